@@ -1,0 +1,30 @@
+"""Tune a controller while it flies. Exports load on first use, so that importing this is free."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "Autopilot": "quadrotor.autopilot",
+    "Command": "quadrotor.signals",
+    "Reference": "quadrotor.signals",
+    "State": "quadrotor.signals",
+    "Problem": "learning.problem",
+    "InputError": "settings",
+    "load_config": "settings",
+}
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Everything that knows cflib, degrees or the firmware's signs."""

@@ -1,0 +1,1 @@
+"""Recordings, metrics, reports and gain files."""

@@ -1,0 +1,1 @@
+"""Online policy optimisation for any robot."""

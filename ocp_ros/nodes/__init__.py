@@ -1,0 +1,1 @@
+"""Thin rclpy shells, and the node graph as plain data."""

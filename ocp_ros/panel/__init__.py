@@ -1,0 +1,1 @@
+"""The Qt panel and its rqt plugin."""

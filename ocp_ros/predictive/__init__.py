@@ -1,0 +1,1 @@
+"""MPC, confidence coefficients and prediction power."""

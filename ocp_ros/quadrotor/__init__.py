@@ -1,0 +1,1 @@
+"""The quadrotor: model, cascade policy, tuner, trajectories and flight phases."""

@@ -1,0 +1,94 @@
+"""The two flat messages between the controller and the tuner. Recordings store both by field name."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+
+from ocp_ros.learning.layout import Layout
+from ocp_ros.settings.catalog.controller import GAIN_NAMES
+
+# Controller to tuner, every step: all that the step saw, used and commanded.
+RECORD = Layout(
+    sequence=1,
+    time=1,
+    position=3,
+    velocity=3,
+    quaternion_xyzw=4,
+    body_rates=3,
+    target_position=3,
+    target_velocity=3,
+    target_acceleration=3,
+    target_jerk=3,
+    target_heading=1,
+    target_heading_rate=1,
+    mode=1,  # A `Mode`.
+    thrust=1,
+    rate_command=3,
+    heading_command=1,
+    log_gains=len(GAIN_NAMES),  # In force at this step.
+    epoch=1,  # Counts the times that a person or the guard has overruled the tuner.
+    integral=3,
+    thrust_scale=1,  # Nominal over true mass, if the motors give what is asked of them.
+    bias=3,  # m/s², world frame: mostly wind.
+    drag=1,  # 1/s
+    saturated=1,  # 1 while the thrust is at a limit.
+    oscillation=1,  # The guard acts when this reaches 1.
+    phase=1,  # This field and those below are filled in by `Flight`.
+    lap=1,  # Laps flown since the entry ramp, with their fraction; negative off the trajectory.
+    latency=1,  # s, from the state's arrival to its command; real-time flights only.
+)
+
+# Tuner to controller: whole gains, the identified loop, and what the tuner is doing.
+UPDATE = Layout(
+    version=1,
+    epoch=1,  # Gains from an earlier epoch than the controller's are ignored.
+    time=1,
+    log_gains=len(GAIN_NAMES),
+    delay=1,
+    motor_lag=1,
+    rate_gain=1,
+    rate_damping=1,
+    velocity_lag=1,
+    probe=1,  # From 0 to 1: how strongly to excite the loop, to identify it.
+    peak_sensitivity=4,  # Of the loops in `LOOPS`.
+    activity=1,  # An `Activity`.
+)
+LOOPS = ("tilt", "yaw", "xy", "z")
+
+
+class Activity(IntEnum):
+    """What the tuner is doing. Recordings store the numbers, so they never change."""
+
+    WAITING = 0
+    LEARNING = 1
+    CONVERGED = 2
+    FIXED = 3
+    PAUSED = 4
+    UNEXCITED = 5
+    SATURATED = 6
+    OSCILLATING = 7
+    STALE = 8
+    JUMPED = 9
+    DIVERGING = 10
+    OVERRULED = 11
+
+    @property
+    def sentence(self) -> str:
+        """Say it, and why, in plain words."""
+        return _SENTENCES[self]
+
+
+_SENTENCES = {
+    Activity.WAITING: "Waiting: gains are tuned only on the trajectory.",
+    Activity.LEARNING: "Learning: the gains are moving towards a lower tracking error.",
+    Activity.CONVERGED: "Converged: the gains have settled, and still follow any change.",
+    Activity.FIXED: "Off: the gains are held fixed.",
+    Activity.PAUSED: "Paused by the user.",
+    Activity.UNEXCITED: "Paused: a hover says too little about the gains. Fly a trajectory.",
+    Activity.SATURATED: "Paused: the thrust is at its limit, where gains make no difference.",
+    Activity.OSCILLATING: "Paused: the vehicle is oscillating.",
+    Activity.STALE: "Paused: states are arriving late or not at all.",
+    Activity.JUMPED: "Paused: the state estimate or the target jumped.",
+    Activity.DIVERGING: "Paused: the sensitivity grew, as it does near instability.",
+    Activity.OVERRULED: "Paused: the gains were set by hand or rolled back, and are settling.",
+}

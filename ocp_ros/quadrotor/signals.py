@@ -1,0 +1,67 @@
+"""What goes into and comes out of the controller.
+
+SI units. World z is up; body x is forward, y left and z up.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+GRAVITY = 9.81
+
+Vector = Any  # Any sequence of numbers: a tuple, a list or a NumPy array.
+_ZERO = (0.0, 0.0, 0.0)
+
+
+@dataclass(slots=True)
+class State:
+    """The vehicle's estimate of itself at `time`. Velocity is in the world frame."""
+
+    time: float
+    position: Vector
+    velocity: Vector = _ZERO
+    quaternion_xyzw: Vector = (0.0, 0.0, 0.0, 1.0)
+    body_rates: Vector = _ZERO
+
+
+@dataclass(slots=True)
+class Reference:
+    """Where the vehicle should be at its state's time, in the world frame."""
+
+    position: Vector
+    velocity: Vector = _ZERO
+    acceleration: Vector = _ZERO
+    jerk: Vector = _ZERO
+    heading: float = 0.0
+    heading_rate: float = 0.0
+
+
+@dataclass(slots=True)
+class Command:
+    """What the vehicle should do. Each vehicle uses the fields that it can."""
+
+    thrust: float  # m/s²: force over the profile's nominal mass. Exactly zero stops the motors.
+    body_rates: Vector = _ZERO  # rad/s
+    heading: float = 0.0  # rad: the z-y-x Euler yaw to hold, for a vehicle with its own heading loop.
+    rate_gains: Vector = (0.0, 0.0)  # 1/s: Kʷ for xy and z, for a vehicle that closes equation 5.20.
+    stamp: float = 0.0  # The time of the state that this answers.
+
+
+class Mode(IntEnum):
+    """How much of the controller may adapt."""
+
+    GROUNDED = 0  # Nothing: the floor's force would mislead the integrator and the estimator.
+    AIRBORNE = 1  # The integrator and the estimators.
+    LEARNING = 2  # The gains too.
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """Something that the user should hear about, with its reason in plain words."""
+
+    time: float
+    source: str  # "flight", "guard", "tuner", "link" or "user"
+    kind: str  # One word for programs, such as "rollback".
+    message: str

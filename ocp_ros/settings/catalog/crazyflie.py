@@ -1,0 +1,3 @@
+"""Settings of the link to a Crazyflie."""
+
+SETTINGS = ()

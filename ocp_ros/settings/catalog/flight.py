@@ -1,0 +1,3 @@
+"""Settings of the trajectory, the flight phases and the failsafes."""
+
+SETTINGS = ()

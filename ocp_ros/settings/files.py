@@ -1,0 +1,90 @@
+"""Reading users' text and YAML files, with one-line errors and size limits."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ocp_ros.settings.config import flatten
+from ocp_ros.settings.errors import InputError, suggestion
+
+CONFIG_DIR = Path(__file__).parent.parent / "config"
+MAX_YAML_BYTES = 256_000
+MAX_YAML_VALUES = 100_000
+
+
+def read_text(path: str | Path, max_bytes: int) -> str:
+    """Return a UTF-8 file's text, without a byte-order mark and with plain newlines."""
+    path = Path(path).expanduser()
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is not a file")
+        if (size := path.stat().st_size) > max_bytes:
+            raise InputError(f"{path} has {size:,} bytes; the limit is {max_bytes:,}")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, of which PyYAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: str | Path) -> dict[Any, Any]:
+    """Return the mapping at the top of a YAML file."""
+    try:
+        content = yaml.load(read_text(path, MAX_YAML_BYTES), _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: not valid YAML: {error.problem}") from None
+    except InputError:
+        raise
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} must hold `name: value` lines")
+    values = [content]
+    for value in values:  # Aliases can make a small file endless.
+        if len(values) > MAX_YAML_VALUES:
+            raise InputError(f"{path} expands to more than {MAX_YAML_VALUES:,} values")
+        if isinstance(value, (dict, list)):
+            values.extend(value.values() if isinstance(value, dict) else value)
+    return content
+
+
+def read_settings(path: str | Path, newest_version: int) -> dict[str, Any]:
+    """Return a versioned YAML file's values by dotted name. A file with no `version` is version 1."""
+    values = flatten(read_yaml(path))
+    version = values.pop("version", 1)
+    if str(version).removesuffix(".0") not in map(str, range(1, newest_version + 1)):
+        raise InputError(f"{path} has format version {version}; this ocp_ros reads up to {newest_version}")
+    return values
+
+
+def built_in_names(folder: str) -> list[str]:
+    """Return the names of the files that ship in config/`folder`."""
+    return sorted(path.stem for path in (CONFIG_DIR / folder).glob("*.yaml"))
+
+
+def locate(name: str | Path, folder: str) -> Path:
+    """Return the file for a built-in name in config/`folder`, or for a user's path."""
+    names = built_in_names(folder)
+    if (word := str(name).lower()) in names:
+        return CONFIG_DIR / folder / f"{word}.yaml"
+    if not (path := Path(name).expanduser()).exists():
+        raise InputError(
+            f"{str(name)!r} is neither a file nor one of the {folder} {', '.join(names)}{suggestion(word, names)}"
+        )
+    return path

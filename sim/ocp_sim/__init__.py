@@ -1,0 +1,1 @@
+"""The simulated vehicle, and experiments on it."""
