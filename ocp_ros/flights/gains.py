@@ -1,0 +1,80 @@
+"""Saved gains: a ROS 2 parameter file that names its vehicle and its flight."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ocp_ros.flights.storage import write_atomically
+from ocp_ros.settings import Config, InputError
+from ocp_ros.settings.catalog.controller import GAINS
+from ocp_ros.settings.files import read_settings
+
+GAINS_VERSION = 1
+GAINS_FILE = "gains.yaml"
+# No node has this name, so ROS's own tools pass over the section.
+_ORIGIN = "ocp_saved_gains"
+_PARAMETERS = "ros__parameters"
+
+
+def save_gains(path: str | Path, gains: Mapping[str, float], vehicle: str, flight: str) -> Path:
+    """Write `gains` atomically. The file that was there is kept, as NAME.previous.yaml."""
+    path = Path(path).expanduser()
+    origin = {"version": GAINS_VERSION, "vehicle": vehicle, "flight": flight}
+    origin["saved"] = datetime.now().astimezone().isoformat(timespec="seconds")
+    # These gains already include the scale that their flight started with.
+    values = {"gains": {name: float(gain) for name, gain in gains.items()}, "controller": {"gain_scale": 1.0}}
+    content = {_ORIGIN: {_PARAMETERS: origin}, "/**": {_PARAMETERS: values}}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.is_file():
+        write_atomically(path.with_suffix(f".previous{path.suffix}"), path.read_bytes(), durable=True)
+    write_atomically(
+        path, yaml.safe_dump(content, sort_keys=False, allow_unicode=True).encode(), durable=True
+    )
+    return path
+
+
+def load_gains(path: str | Path, config: Mapping[str, Any], force: bool = False) -> dict[str, Any]:
+    """Return the overrides that start a flight on the gains in a file, or in a flight's folder.
+
+    Gains saved for another vehicle than `config`'s are refused, unless `force`. A file typed by hand
+    may name no vehicle, leave out ROS's two outer levels, and give only some of the gains.
+    """
+    path = Path(path).expanduser()
+    path = path / GAINS_FILE if path.is_dir() else path
+    content = read_settings(path, GAINS_VERSION)
+    try:
+        origin, values = _sections(content)
+        gains = Config(GAINS, values := _only_gains(values))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if str(version := origin.get("version", 1)).removesuffix(".0") != str(GAINS_VERSION):
+        raise InputError(f"{path} has format version {version}; this ocp_ros reads up to {GAINS_VERSION}")
+    ours = config["nominal.name"]
+    if not force and str(saved_for := origin.get("vehicle", ours)).strip().lower() != ours.strip().lower():
+        raise InputError(f"{path} was tuned for {saved_for!r}, not {ours!r}: force it to use it anyway")
+    return {name: gains[name] for name in values} | {"controller.gain_scale": 1.0}
+
+
+def _sections(content: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the file's origin and its parameters, each by dotted name without the node's."""
+    origin: dict[str, Any] = {}
+    values: dict[str, Any] = {}
+    for name, value in content.items():
+        node, _, short = name.rpartition(f"{_PARAMETERS}.")
+        section = origin if node == f"{_ORIGIN}." or short in ("vehicle", "flight") else values
+        if section.setdefault(short, value) != value:
+            raise InputError(f"{short} is given twice")
+    return origin, values
+
+
+def _only_gains(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the gains among a node's parameters, such as `ros2 param dump` lists."""
+    gains = {name: value for name, value in values.items() if name.startswith("gains.")}
+    if not gains:
+        raise InputError("no gains found: expected lines such as `position_xy: 4.0` under `gains:`")
+    return gains

@@ -1,0 +1,105 @@
+"""How well a flight tracked, and which of its gains are worth keeping."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ocp_ros.flights.log import FlightLog
+from ocp_ros.learning.layout import Array
+from ocp_ros.quadrotor.records import RECORD
+from ocp_ros.settings.catalog.controller import GAIN_NAMES
+
+LONGEST_GAP = 0.25  # s: a lap still counts if so much of its start or end was lost.
+
+
+@dataclass(frozen=True)
+class Lap:
+    """One complete lap: its rows of `FlightLog.steps`, and its RMS position error in m."""
+
+    rows: slice
+    rms_error: float
+
+
+def rms(values: Array) -> float:
+    """Return the root mean square of the finite values, or NaN if there is none."""
+    values = values[np.isfinite(values)]
+    return float(np.sqrt(np.mean(values**2))) if len(values) else math.nan
+
+
+def complete_laps(log: FlightLog) -> list[Lap]:
+    """Return the laps that were flown from start to end, over all of the flight's trajectories."""
+    lap, time = log.steps[:, RECORD.lap], log.elapsed
+    number = np.where(log.tracking, np.floor(lap), -1)
+    starts = np.flatnonzero((np.diff(number) != 0) | ((np.diff(lap) < 0) & log.tracking[1:])) + 1
+    laps = []
+    for start, stop in zip([0, *starts], [*starts, len(lap)], strict=True):
+        last = stop - 1
+        if last <= start or number[start] < 0 or lap[last] <= lap[start]:
+            continue
+        seconds = time[last] - time[start]
+        period, step = seconds / (lap[last] - lap[start]), seconds / (last - start)
+        # A lap's edges fall between steps, so allow for the gap to the step beyond each of them.
+        before = time[start] - time[max(start - 1, 0)]
+        after = time[min(stop, len(lap) - 1)] - time[last]
+        missing = (lap[start] - number[start]) * period, (number[start] + 1 - lap[last]) * period
+        if all(
+            m <= min(gap, LONGEST_GAP) + 1.5 * step for m, gap in zip(missing, (before, after), strict=True)
+        ):
+            laps.append(Lap(slice(int(start), int(stop)), rms(log.error[start:stop])))
+    return laps
+
+
+def named_gains(log_gains: Array) -> dict[str, float]:
+    """Return gains by name, from their logarithms, to twelve digits so that 4 reads as 4."""
+    return {name: float(f"{gain:.12g}") for name, gain in zip(GAIN_NAMES, np.exp(log_gains), strict=True)}
+
+
+def best_gains(log: FlightLog) -> dict[str, float]:
+    """Return the gains to fly next, or nothing if the controller never ran.
+
+    They are the last on the trajectory, unless the flight crashed, failed or was oscillating by then.
+    In that case they are those from the middle of its best calm lap, or else its starting gains.
+    """
+    if not len(log.steps):
+        return {}
+    log_gains, oscillating = log.steps[:, RECORD.log_gains], log.steps[:, RECORD.oscillation] >= 1
+    last = np.flatnonzero(log.tracking)[-1] if log.tracking.any() else len(log.steps) - 1
+    ending = slice(int(np.searchsorted(log.elapsed, log.elapsed[last] - 1)), last + 1)
+    if not (log.crashed or log.failure or oscillating[ending].any()):
+        return named_gains(log_gains[last])
+    calm = [lap for lap in complete_laps(log) if not oscillating[lap.rows].any()]
+    if not calm:
+        return named_gains(log_gains[0])
+    rows = min(calm, key=lambda lap: lap.rms_error).rows
+    return named_gains(log_gains[(rows.start + rows.stop) // 2])
+
+
+def summarise(log: FlightLog) -> dict[str, Any]:
+    """Return a flight's result. Errors cover the time on the trajectory, and are NaN if there was none."""
+    error, tracked = log.error[log.tracking], log.tracking
+    summary = {
+        "crashed": bool(log.crashed),
+        "failure": log.failure,
+        "rms_error_m": rms(error),
+        "max_error_m": float(error.max()) if len(error) else math.nan,
+        "lap_rms_error_m": [lap.rms_error for lap in complete_laps(log)],
+        "tracked_s": float(np.diff(log.elapsed)[tracked[:-1]].sum()),
+        "saturated_fraction": float(log.steps[tracked, RECORD.saturated].mean()) if len(error) else math.nan,
+        "gains": best_gains(log),
+    }
+    return summary | _timing(log) | log.facts
+
+
+def _timing(log: FlightLog) -> dict[str, float]:
+    """Return the loop's rate and latency, for a flight in real time."""
+    latency = log.steps[:, RECORD.latency]
+    if not (latency > 0).any() or log.elapsed[-1] <= 0:
+        return {}
+    return {
+        "rate_hz": float((len(latency) - 1) / log.elapsed[-1]),
+        "latency_p99_ms": 1e3 * float(np.percentile(latency[latency > 0], 99)),
+    }
