@@ -1,0 +1,197 @@
+"""What every node shares: parameters from settings, a steady clock, events and diagnostics."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Mapping, MutableSequence, Sequence
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+from rclpy.publisher import Publisher
+from rclpy.qos import QoSProfile
+from std_srvs.srv import Trigger
+
+from ocp_ros.learning.layout import Array
+from ocp_ros.nodes import messages, topics
+from ocp_ros.nodes.messages import OK, Report
+from ocp_ros.nodes.parameters import descriptor, parameter
+from ocp_ros.nodes.topics import Topic
+from ocp_ros.nodes.wire import TableWire
+from ocp_ros.quadrotor.signals import Event
+from ocp_ros.settings import Config, InputError, Setting, load_config
+
+GRAPH = Setting("graph", "", "The name of this run of the graph. Messages from any other are ignored.")
+
+
+class SettingsNode(Node):
+    """A node whose parameters are the settings in `sections`, and `options` of its own.
+
+    `config` holds every setting: the profile that the parameter `vehicle` names, overlaid by the parameters
+    given at start, which may be of any section. `load` replaces that rule for a node with other settings.
+    """
+
+    def __init__(
+        self, name: str, sections: Sequence[str], options: Iterable[Setting] = (), **ros: Any
+    ) -> None:
+        super().__init__(name, **ros)
+        self.given = {key: item.value for key, item in self._parameter_overrides.items()}
+        self.given.pop("use_sim_time", None)
+        options = (GRAPH, *options)
+        self.options = Config(
+            options, {s.name: self.given.pop(s.name) for s in options if s.name in self.given}
+        )
+        self.graph: str = self.options["graph"]
+        self.config = self.load(dict(self.given))
+        owned = [s for key, s in self.config.settings.items() if key.partition(".")[0] in sections]
+        self._settings = {setting.name: setting for setting in (*owned, *options)}
+        values = {**self.config, **self.options}
+        declarations = [
+            (key, parameter(key, values[key]).value, descriptor(setting, self.is_live(setting)))
+            for key, setting in self._settings.items()
+        ]
+        self.declare_parameters("", declarations, ignore_override=True)
+
+        self.interrupts = 0  # 1 once asked to land and leave, 2 once asked to cut.
+        self.done = False  # Set it to leave, as after a first interrupt.
+        self.failed = False  # Set it to leave with status 1.
+        self.simulated_time: bool = self.get_parameter("use_sim_time").value
+        self._epoch = time.time() - time.monotonic()
+        self._steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self._events = self.publisher(topics.EVENTS)
+        self._diagnostics = self.publisher(topics.DIAGNOSTICS)
+        self.every(1.0, self._diagnose)
+
+    # For subclasses to override.
+
+    def load(self, given: dict[str, Any]) -> Config:
+        """Return the settings, from the parameters given at start."""
+        vehicle = given.pop("vehicle", "cf21_upgrade")
+        return load_config(vehicle, {key: given[key] for key in given if not key.startswith("plant.")})
+
+    def is_live(self, setting: Setting) -> bool:
+        """Say whether a setting may change in flight."""
+        return setting.live
+
+    def configure(self, config: Config, changes: Mapping[str, Any]) -> None:
+        """Take up new values of live settings, or refuse them by raising InputError."""
+
+    def health(self) -> Report:
+        """Return what /diagnostics shows of this node."""
+        return Report(OK, "Running")
+
+    def interrupt(self) -> None:
+        """Act on a rise of `interrupts`."""
+
+    def busy(self) -> bool:
+        """Say whether leaving must wait, as it must while the vehicle is in the air."""
+        return False
+
+    def close(self) -> None:
+        """Finish up, after the last callback."""
+
+    # For subclasses to call.
+
+    def now(self) -> float:
+        """Return ROS time in seconds, without the jumps that the system's clock makes after start."""
+        if self.simulated_time:
+            return self.get_clock().now().nanoseconds * 1e-9
+        return time.monotonic() + self._epoch
+
+    def every(self, period: float, callback: Callable[[], None]) -> Any:
+        """Call `callback` periodically, whatever happens to ROS time."""
+        return self.create_timer(period, callback, clock=self._steady)
+
+    def publisher(self, topic: Topic) -> Publisher:
+        return self.create_publisher(topic.type, topic.name, topic.qos)
+
+    def table_publisher(self, topic: Topic) -> Callable[[bytes], None]:
+        """Return a function that publishes rows of the topic's layout, given as bytes."""
+        assert topic.layout
+        publish, encode = self.publisher(topic).publish, TableWire(topic.layout, self.graph).encode
+        return lambda rows: publish(encode(rows))
+
+    def listen(self, topic: Topic, callback: Callable[[Any], None], raw: bool = False) -> None:
+        self.create_subscription(topic.type, topic.name, callback, topic.qos, raw=raw)
+
+    def listen_table(self, topic: Topic, callback: Callable[[Array], None], depth: int | None = None) -> None:
+        """Pass this graph's rows to `callback`. With `depth`, only so many messages ever wait."""
+        assert topic.layout
+        decode = TableWire(topic.layout, self.graph).decode
+
+        def receive(raw: bytes) -> None:
+            if len(rows := decode(raw)):
+                callback(rows)
+
+        qos = QoSProfile(depth=depth, durability=topic.qos.durability) if depth else topic.qos
+        self.create_subscription(topic.type, topic.name, receive, qos, raw=True)
+
+    def listen_status(self, topic: Topic, callback: Callable[[Any], None]) -> None:
+        """Pass this graph's DiagnosticStatus messages to `callback`."""
+        self.listen(topic, lambda m: callback(m) if messages.same_graph(self.graph, m.hardware_id) else None)
+
+    def serve(self, name: str, action: Callable[[], tuple[bool, str]]) -> None:
+        """Offer `action` as a Trigger service. An InputError is a refusal."""
+
+        def answer(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+            try:
+                response.success, response.message = action()
+            except InputError as error:
+                response.success, response.message = False, str(error)
+            return response
+
+        self.create_service(Trigger, name, answer)
+
+    def emit(self, event: Event) -> None:
+        """Publish an event, and log it."""
+        self._events.publish(messages.event_to_message(event, self.graph))
+        self.get_logger().info(event.message)
+
+    def tell(self, source: str, kind: str, message: str) -> None:
+        """Emit an event that happens now."""
+        self.emit(Event(self.now(), source, kind, message))
+
+    def drain(self, events: MutableSequence[Event]) -> None:
+        """Emit and remove all of `events`."""
+        for event in list(events):
+            self.emit(event)
+        events.clear()
+
+    def show(self, values: Mapping[str, Any]) -> None:
+        """Set parameters to values that are in force already, so without calling `configure`."""
+        super().set_parameters_atomically([parameter(name, value) for name, value in values.items()])
+
+    def set_parameters_atomically(self, parameter_list: list[Parameter]) -> SetParametersResult:
+        """Answer the parameter services. Settings do the checking, so 3 serves for 3.0, and "3" too."""
+        try:
+            values = {item.name: self._check(item) for item in parameter_list}
+            changes = {name: value for name, value in values.items() if name in self.config}
+            if changes:
+                config = self.config.replace(changes)
+                self.configure(config, changes)
+                self.config = config
+        except InputError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self.options = self.options.replace({name: values[name] for name in values.keys() - changes.keys()})
+        self.show(values)
+        for name, value in changes.items():
+            self.tell("user", "setting", f"{name} set to {parameter(name, value).value}.")
+        return SetParametersResult(successful=True)
+
+    def _check(self, item: Parameter) -> Any:
+        if not self.has_parameter(item.name):
+            raise InputError(f"{self.get_name()} has no parameter {item.name!r}")
+        if item.name not in self._settings or self.describe_parameter(item.name).read_only:
+            raise InputError(f"{item.name} cannot change while the node runs")
+        return self._settings[item.name].check(item.value)
+
+    def _diagnose(self) -> None:
+        if self._diagnostics.get_subscription_count():
+            array = DiagnosticArray(
+                status=[self.health().to_message(self.get_fully_qualified_name(), self.graph)]
+            )
+            array.header.stamp = messages.to_stamp(self.now())
+            self._diagnostics.publish(array)

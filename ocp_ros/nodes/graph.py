@@ -1,0 +1,102 @@
+"""The node graph as plain data. The launch files and `ocp up` only translate it. Needs no ROS."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import secrets
+import signal
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ocp_ros.settings import Config, InputError
+
+DEFAULT_NAMESPACE = "cf"
+LAUNCHER_VARIABLE = "OCP_ROS_LAUNCHER"  # A node lands and leaves when the process with this id is gone.
+SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+PATIENCE = 60.0  # s that a launcher gives the nodes to land and write the report.
+
+
+@dataclass(frozen=True)
+class Member:
+    """One node: `python -m module`. When an `essential` one ends, the rest are asked to leave."""
+
+    name: str
+    module: str
+    parameters: Mapping[str, Any]
+    essential: bool = False
+
+    def write_parameters(self, folder: Path) -> Path:
+        """Write the node's ROS parameter file. JSON is YAML in which text cannot pass for a number."""
+        values = {name: parameter_value(value) for name, value in self.parameters.items()}
+        path = folder / f"{self.name}.yaml"
+        path.write_text(
+            json.dumps({"/**": {"ros__parameters": values}}, ensure_ascii=False, indent=1), "utf-8"
+        )
+        return path
+
+
+@dataclass(frozen=True)
+class Graph:
+    """One vehicle's nodes, and the variables to add to their environment."""
+
+    namespace: str
+    members: tuple[Member, ...]
+    environment: Mapping[str, str]
+    folder: Path
+
+
+def describe(
+    config: Config,
+    folder: Path,
+    *,
+    hardware: Mapping[str, Any] | None = None,
+    start: str = "take_off",
+    once: bool = True,
+    namespace: str = DEFAULT_NAMESPACE,
+    network: bool = False,
+    use_sim_time: bool = False,
+) -> Graph:
+    """Return the graph that flies `config` and records into `folder`.
+
+    With `hardware`, the Crazyflie node's own parameters, that node takes the simulator's place.
+    `start` is what the controller does once all are ready: `take_off`, `tune` or `wait`.
+    With `once`, the graph ends when its first flight does.
+    """
+    everything = {**config, "graph": secrets.token_hex(4), "use_sim_time": use_sim_time}
+    known = {name: value for name, value in everything.items() if not name.startswith("plant.")}
+    orders = {"start": start, "once": once, "wait_for": ("tuner", "recorder")}
+    members = (
+        Member("controller", "ocp_ros.nodes.controller", known | orders, essential=True),
+        Member("tuner", "ocp_ros.nodes.tuner", known),
+        Member("sim", "ocp_sim.node", everything, essential=True)
+        if hardware is None
+        else Member("crazyflie", "ocp_ros.nodes.crazyflie", {**known, **hardware}, essential=True),
+        Member("recorder", "ocp_ros.nodes.recorder", everything | {"folder": str(folder.absolute())}),
+    )
+    environment = {LAUNCHER_VARIABLE: str(os.getpid()), "OPENBLAS_NUM_THREADS": "1"}
+    environment |= {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"} if network else local_environment()
+    return Graph(check_namespace(namespace), members, environment, folder)
+
+
+def local_environment() -> dict[str, str]:
+    """Return the variables that keep a node on this machine, since anyone who can reach it can fly it."""
+    return {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_STATIC_PEERS": "", "ROS_DISCOVERY_SERVER": ""}
+
+
+def check_namespace(namespace: str) -> str:
+    """Return a namespace in its absolute form."""
+    name = namespace.strip().strip("/")
+    if name and not re.fullmatch(r"[A-Za-z_]\w{0,63}(/[A-Za-z_]\w{0,63}){0,2}", name, re.ASCII):
+        raise InputError(f"namespace {namespace!r} must be letters, digits and underscores, a letter first")
+    return f"/{name}"
+
+
+def parameter_value(value: Any) -> Any:
+    """Return a setting's value as ROS can hold it. An empty list has no type there, so names are text."""
+    if not isinstance(value, tuple):
+        return value
+    return ", ".join(value) if all(isinstance(item, str) for item in value) else [float(x) for x in value]

@@ -1,0 +1,94 @@
+"""A node's process: spinning, signals and exit status.
+
+Launch and terminals signal every node at once, so no signal ends a node directly. Ctrl-C, SIGTERM,
+SIGHUP or the launcher's death asks it to land, and it leaves once the vehicle is down.
+A second Ctrl-C, or SIGQUIT, cuts the motors.
+"""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import rclpy
+from rclpy.signals import SignalHandlerOptions
+from rclpy.task import Future
+
+from ocp_ros.nodes.base import SettingsNode
+from ocp_ros.nodes.graph import LAUNCHER_VARIABLE, SIGNALS, local_environment
+from ocp_ros.settings import InputError
+
+try:
+    from rclpy.experimental.events_executor import EventsExecutor as Executor
+except ImportError:  # Before rclpy 7.1.5. This one takes twice the processor time.
+    from rclpy.executors import SingleThreadedExecutor as Executor
+
+# One Ctrl-C can arrive twice: from the terminal, and passed on by launch.
+_ECHO = 0.3
+_POLL = 0.05
+
+
+class Interrupts:
+    """Turns signals into a `level`: 0 to fly on, 1 to land and leave, 2 to cut."""
+
+    def __init__(self) -> None:
+        self._level = 0
+        self._first_ctrl_c: float | None = None
+        self._launcher = os.environ.get(LAUNCHER_VARIABLE)
+        for number in SIGNALS:
+            signal.signal(number, self._receive)
+        signal.signal(signal.SIGTSTP, signal.SIG_IGN)  # Ctrl-Z would freeze the loop in the air.
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
+
+    def _receive(self, number: int, _: Any) -> None:
+        cut = number == signal.SIGQUIT
+        if number == signal.SIGINT:
+            self._first_ctrl_c = self._first_ctrl_c or time.monotonic()
+            cut = time.monotonic() - self._first_ctrl_c > _ECHO
+        self._level = max(self._level, 2 if cut else 1)
+
+    @property
+    def level(self) -> int:
+        orphaned = self._launcher is not None and self._launcher != str(os.getppid())
+        return max(self._level, orphaned)
+
+
+def spin(node: SettingsNode, interrupts: Interrupts) -> None:
+    """Run the node's callbacks until it has been asked to leave and is no longer busy."""
+    executor, never = Executor(), Future()
+    executor.add_node(node)
+    gc.collect()
+    gc.freeze()  # A full collection would otherwise take several control periods.
+    while True:
+        if (level := interrupts.level) > node.interrupts:
+            node.interrupts = level
+            node.interrupt()
+        if (node.interrupts or node.done) and not node.busy():
+            return
+        executor.spin_until_future_complete(never, _POLL)
+
+
+def run(make_node: Callable[[], SettingsNode]) -> NoReturn:
+    """Be the process of one node. Exit with 0 when done, 1 if it failed, and 2 for bad input."""
+    interrupts = Interrupts()
+    if "ROS_AUTOMATIC_DISCOVERY_RANGE" not in os.environ:
+        os.environ.update(local_environment())
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        node = make_node()
+        try:
+            spin(node, interrupts)
+        finally:
+            node.close()
+            node.destroy_node()
+    except InputError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
+    finally:
+        rclpy.try_shutdown()
+    sys.exit(1 if node.failed else 0)

@@ -1,0 +1,86 @@
+"""Every topic's and service's name, type and quality of service. Names are relative to a vehicle's namespace."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from geometry_msgs.msg import PoseStamped
+from nav_msgs.msg import Odometry, Path
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rosgraph_msgs.msg import Clock
+from std_msgs.msg import Float64, Float64MultiArray
+from trajectory_msgs.msg import MultiDOFJointTrajectory
+
+from ocp_ros.learning.layout import Layout
+from ocp_ros.quadrotor.records import RECORD, UPDATE
+from ocp_ros.settings.catalog.controller import GAIN_NAMES
+
+WORLD_FRAME = "world"
+BODY_FRAME = "base_link"
+BATCH_PERIOD = 0.02  # s: rows travel in batches, since a message costs far more than a row.
+
+
+@dataclass(frozen=True)
+class Topic:
+    """A topic. One with a `layout` carries rows of it, end to end in a Float64MultiArray."""
+
+    name: str
+    type: Any
+    qos: QoSProfile
+    layout: Layout | None = None
+
+
+def newest() -> QoSProfile:
+    """Only the latest message counts, and a lost one is not sent again."""
+    return QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def reliable(depth: int) -> QoSProfile:
+    """Lost messages are sent again. A slow reader loses the oldest, and never holds the writer up."""
+    return QoSProfile(depth=depth)
+
+
+def latched(depth: int) -> QoSProfile:
+    """Reliable, and a late reader gets the last `depth` messages."""
+    return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+# The fields of `Command`, and a number that tells one run of the controller from the next.
+COMMAND_FIELDS = Layout(thrust=1, body_rates=3, heading=1, rate_gains=2, stamp=1, sender=1)
+TRUTH_FIELDS = Layout(time=1, position=3)
+
+# The control loop.
+STATE = Topic("odom", Odometry, newest())
+COMMAND = Topic("command", Float64MultiArray, newest(), COMMAND_FIELDS)
+REFERENCE = Topic("reference", MultiDOFJointTrajectory, newest())
+
+# Tuning and recording.
+STEPS = Topic("steps", Float64MultiArray, reliable(250), RECORD)
+TUNING = Topic("tuning", Float64MultiArray, latched(50), UPDATE)
+TRUTH = Topic("truth", Float64MultiArray, reliable(250), TRUTH_FIELDS)
+EVENTS = Topic("events", DiagnosticStatus, latched(100))
+STATUS = Topic("status", DiagnosticStatus, reliable(1))
+VEHICLE = Topic("vehicle", DiagnosticStatus, reliable(1))
+
+# Slow and reliable, for stock tools.
+DIAGNOSTICS = Topic("/diagnostics", DiagnosticArray, reliable(10))
+CLOCK = Topic("/clock", Clock, newest())
+POSE = Topic("pose", PoseStamped, reliable(1))
+TARGET_POSE = Topic("target_pose", PoseStamped, reliable(1))
+PATH = Topic("path", Path, reliable(1))
+TARGET_PATH = Topic("target_path", Path, reliable(1))
+PLOTS = {
+    name: Topic(f"plot/{name}", Float64, reliable(10))
+    for name in ("error", "thrust", "mass", "delay", *(f"gains/{gain}" for gain in GAIN_NAMES))
+}
+
+# Services, all std_srvs/Trigger.
+TAKE_OFF = "take_off"
+LAND = "land"
+STOP = "stop"
+TUNE = "tune"
+SAVE_GAINS = "save_gains"
+LOAD_GAINS = "load_gains"
+REVERT_GAINS = "revert_gains"
