@@ -1,0 +1,4 @@
+# Standing still in still air.
+version: 1
+trajectory:
+  name: hover

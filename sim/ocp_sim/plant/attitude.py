@@ -1,0 +1,47 @@
+"""The plant's own quaternion algebra, on CasADi vectors in xyzw order.
+
+It repeats the controller's on purpose: a mistake in shared code would cancel itself in simulation.
+"""
+
+from typing import Any
+
+import casadi as ca
+
+
+def to_world(attitude: Any, vector: Any) -> Any:
+    """Return a body-frame vector in the world frame."""
+    twice = 2 * ca.cross(attitude[:3], vector)
+    return vector + attitude[3] * twice + ca.cross(attitude[:3], twice)
+
+
+def to_body(attitude: Any, vector: Any) -> Any:
+    """Return a world-frame vector in the body frame."""
+    return to_world(ca.vertcat(-attitude[:3], attitude[3]), vector)
+
+
+def turned(attitude: Any, angles: Any) -> Any:
+    """Return `attitude` after a small turn by the body-frame rotation vector `angles`.
+
+    The series of tan(θ/2)/θ is right to 1e-9 rad at 35 rad/s for 2 ms, and needs no case for θ = 0.
+    """
+    square = ca.sumsqr(angles)
+    half = angles * (1 / 2 + square / 24 + square**2 / 240)
+    axis, scalar = attitude[:3], attitude[3]
+    result = ca.vertcat(axis + scalar * half + ca.cross(axis, half), scalar - ca.dot(axis, half))
+    return result / ca.norm_2(result)
+
+
+def heading(attitude: Any) -> Any:
+    """Return the z-y-x Euler yaw, in radians."""
+    forward = to_world(attitude, ca.DM([1, 0, 0]))
+    return ca.atan2(forward[1], forward[0])
+
+
+def upright(attitude: Any) -> Any:
+    """Return the cosine of the tilt."""
+    return 1 - 2 * ca.sumsqr(attitude[:2])
+
+
+def levelled(attitude: Any) -> Any:
+    """Return the nearest attitude with no tilt."""
+    return ca.vertcat(0, 0, attitude[2:]) / ca.fmax(ca.norm_2(attitude[2:]), 1e-9)

@@ -1,0 +1,73 @@
+"""Scenarios: a vehicle, its trajectory and the world that it flies in, as one set of settings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ocp_ros.settings import Config, InputError, load_config
+from ocp_ros.settings.files import built_in_names, locate, read_settings
+from ocp_ros.settings.profiles import PROFILE_VERSION
+from ocp_sim.plant.firmware import FULL_SCALE, THRUST_LIMIT
+from ocp_sim.settings import SETTINGS
+
+SCENARIO_VERSION = 1
+DEFAULT_SCENARIO = "figure8"
+DEFAULT_VEHICLE = "cf21_upgrade"
+
+_UNATTENDED = {"flight.auto_take_off": True, "flight.duration": 40.0}
+
+
+def load_scenario(
+    scenario: str | Path = DEFAULT_SCENARIO,
+    vehicle: str | Path | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> Config:
+    """Return a profile, overlaid by a scenario (a built-in name or a YAML file), then `overrides`.
+
+    The result holds the `plant` section: give the controller `config.without("plant")`.
+    """
+    path = locate(scenario, "scenarios")
+    values = _read_scenario(path)
+    own_vehicle = values.pop("vehicle", DEFAULT_VEHICLE)
+    config = _load_vehicle(vehicle or own_vehicle)
+    try:
+        config = config.replace(_UNATTENDED | values)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return config.replace(overrides or {})
+
+
+def _read_scenario(path: Path) -> dict[str, Any]:
+    """Return a scenario's values, over those of the built-in scenario that its `base` names."""
+    values = read_settings(path, SCENARIO_VERSION)
+    for name in {"vehicle", "trajectory.name"} & values.keys():
+        if not isinstance(values[name], str):
+            raise InputError(f"{path}: {name} must be a name or a file, not {values[name]!r}")
+        if Path(values[name]).suffix:  # A file is looked for beside the scenario.
+            values[name] = str(path.parent.resolve() / Path(values[name]).expanduser())
+    if (base := values.pop("base", None)) is None:
+        return values
+    if str(base).lower() not in (names := built_in_names("scenarios")):
+        raise InputError(f"{path}: base must be one of {', '.join(names)}, not {base!r}")
+    return _read_scenario(locate(base, "scenarios")) | values
+
+
+def _load_vehicle(vehicle: str | Path) -> Config:
+    """Return a profile. Where its file states a nominal value and no true one, the nominal one is true."""
+    config = load_config(vehicle, plant=SETTINGS)
+    stated = read_settings(locate(vehicle, "vehicles"), PROFILE_VERSION)
+    nominal = config.section("nominal")
+    believed = {
+        name: (name, nominal[name]) for name in ("mass", "payload", "thrust_scale", "motor_lag", "delay")
+    }
+    believed["drag"] = ("drag", [nominal["drag"] * nominal["mass"]] * 3)
+    believed["max_thrust"] = ("motor_thrust", nominal["max_thrust"] / 4 * FULL_SCALE / THRUST_LIMIT)
+    return config.replace(
+        {
+            f"plant.{name}": value
+            for source, (name, value) in believed.items()
+            if f"nominal.{source}" in stated and f"plant.{name}" not in stated
+        }
+    )

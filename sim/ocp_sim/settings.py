@@ -1,0 +1,76 @@
+"""The simulator's truth, which no controller may read. The defaults describe `cf21_upgrade` in still air."""
+
+from ocp_ros.settings import Setting
+
+_ZERO = (0.0, 0.0, 0.0)
+
+_AIRFRAME = (
+    Setting("plant.mass", 0.039, "True mass without payload.", "kg", 0.005, 50),
+    Setting("plant.inertia", (16.8e-6, 16.8e-6, 29.8e-6), "Principal moments of inertia.", "kg·m²", 1e-7, 10),
+    Setting("plant.arm", 0.046, "Distance from the centre to a motor.", "m", 0.01, 2),
+    Setting("plant.motor_thrust", 0.18, "One motor's thrust at full scale.", "N", 0.01, 600),
+    Setting("plant.motor_torque", 0.0052, "One motor's yaw torque per thrust.", "m", 1e-4, 0.1),
+    Setting("plant.motor_lag", 0.072, "Time constant of the rotors' speed.", "s", 0, 0.5),
+    Setting("plant.thrust_scale", 1.0, "Thrust obtained per thrust asked.", "", 0, 3, live=True),
+    Setting("plant.drag", (0.0156, 0.0156, 0.0219), "Linear drag along the body's axes.", "N·s/m", 0, 100),
+    Setting("plant.panel", 0.0, "Drag that a panel adds along the body's x and y.", "N·s/m", 0, 100),
+    Setting("plant.rate_pid", (250.0, 500.0, 2.5), "The firmware's roll and pitch rate PID.", "", 0, 5000),
+    Setting("plant.payload", 0.0, "Mass that the vehicle carries.", "kg", 0, 50, live=True),
+    Setting("plant.payload_offset", _ZERO, "Where the payload is, in the body frame.", "m", -1, 1, live=True),
+    Setting("plant.payload_drop", 0.0, "When the payload falls off; 0 is never.", "s", 0, 1e6, live=True),
+    Setting("plant.battery", 1.0, "Share of a full charge at the start.", "", 0, 1, live=True),
+    Setting("plant.endurance", 420.0, "How long a full charge holds a hover with no payload.", "s", 1, 1e6),
+    Setting("plant.battery_reserve", 0.4, "Charge at which draining stops, for long flights.", "", 0, 1),
+    Setting("plant.battery_sag", 0.45, "Fall of the battery's voltage at full thrust.", "V", 0, 1.5),
+    Setting("plant.thrust_fade", 0.03, "Thrust lost per volt, in spite of compensation.", "1/V", 0, 0.6),
+    Setting("plant.start", (0.0, 0.0, 0.0), "Starting position. The floor is z = 0.", "m", -1000, 1000),
+    Setting("plant.heading", 0.0, "Starting heading.", "rad", -6.3, 6.3),
+    Setting("plant.crash_speed", 2.0, "Hitting the floor faster than this is a crash.", "m/s", 0.1, 100),
+)
+
+_AIR = (
+    Setting("plant.wind", _ZERO, "Steady wind, in the world frame.", "m/s", -20, 20, live=True),
+    Setting("plant.gust", 0.0, "RMS of gusts along x and y; half of it along z.", "m/s", 0, 10, live=True),
+    Setting("plant.gust_time", 1.0, "Correlation time of the gusts.", "s", 0.05, 60),
+    Setting("plant.fan", _ZERO, "The fans' wind while they run.", "m/s", -20, 20, live=True),
+    Setting("plant.fan_toggle", 0.0, "Time that the fans stay off, then on; 0 is always on.", "s", 0, 3600),
+    Setting("plant.fan_lag", 0.5, "Time constant of the fans as they start and stop.", "s", 0.001, 60),
+    Setting("plant.fan_radius", 0.0, "Radius of the fans' jet; 0 fills the room.", "m", 0, 100, live=True),
+    Setting("plant.fan_center", (0.0, 0.0, 1.0), "A point on the jet's axis.", "m", -1000, 1000, live=True),
+)
+
+_SENSING = (
+    Setting(
+        "plant.sensing",
+        "clean",
+        "`clean` is small white noise. `realistic` also turns on quantisation, attitude bias, velocity lag, "
+        "stamp jitter, jitter and loss, each at a typical value unless it is set.",
+        choices=("clean", "realistic"),
+    ),
+    Setting("plant.noise", 1.0, "Multiplies the white noise of the state estimate.", "", 0, 50, live=True),
+    Setting("plant.quantised", False, "Round states as the firmware's compressed log does."),
+    Setting("plant.attitude_bias", 0.0, "Error of the estimated tilt, in a seeded direction.", "rad", 0, 0.2),
+    Setting("plant.velocity_lag", 0.0, "Time constant of a low-pass on the estimated velocity.", "s", 0, 0.3),
+    Setting("plant.position_offset", _ZERO, "Error of the estimated position.", "m", -100, 100, live=True),
+    Setting("plant.stamp_jitter", 0.0, "Largest error of a state's time stamp.", "s", 0, 0.02),
+)
+
+_LINK = (
+    Setting("plant.delay", 0.02, "Mean delay from state to motors, both ways.", "s", 0, 0.5, live=True),
+    Setting("plant.jitter", 0.0, "The random part of the delay: its mean, each way.", "s", 0, 0.05),
+    Setting("plant.loss", 0.0, "Share of packets that is lost, each way.", "", 0, 1, live=True),
+    Setting("plant.gap_rate", 0.0, "How often the link falls silent, on average.", "1/s", 0, 5, live=True),
+    Setting("plant.gap", 0.1, "How long the link stays silent.", "s", 0, 60, live=True),
+)
+
+SETTINGS = (*_AIRFRAME, *_AIR, *_SENSING, *_LINK)
+
+# What `plant.sensing: realistic` gives to each of these settings that is left at zero.
+REALISTIC = {
+    "plant.quantised": True,
+    "plant.attitude_bias": 0.01,
+    "plant.velocity_lag": 0.015,
+    "plant.stamp_jitter": 0.002,
+    "plant.jitter": 0.001,
+    "plant.loss": 0.01,
+}
