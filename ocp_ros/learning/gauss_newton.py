@@ -1,0 +1,74 @@
+"""A running quadratic model of the cost, built from the sensitivity, and the constrained step to its minimum."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ocp_ros.learning.kernel import Kernel
+from ocp_ros.learning.layout import Array
+from ocp_ros.learning.learner import Learner
+from ocp_ros.learning.problem import Problem
+from ocp_ros.learning.qp import solve_qp
+from ocp_ros.learning.sensitivity import Sensitivity
+
+
+class GaussNewton(Learner):
+    """Each `run` blends one step's cost, gradient G and curvature JᵀJ into running sums:
+
+        sum⁺ = keep · sum + weight · this step's,     with (keep, weight) in `blend`
+
+    and `descend`, called less often, moves the parameters. With `simulate`, the state is not measured
+    but advanced by the problem's own dynamics, which turns the tuner into a recursive model fit.
+    """
+
+    def __init__(self, problem: Problem, simulate: bool = False) -> None:
+        step = Sensitivity(problem)
+        blend = step.symbol("blend", 2)
+        fresh = {"cost": step.cost, "gradient": step.gradient, "curvature": step.curvature()}
+        sums = {name: step.symbol(name, *value.shape) for name, value in fresh.items()}
+        outputs = {name: blend[0] * sums[name] + blend[1] * fresh[name] for name in sums}
+        if simulate:
+            outputs["state"] = step.next_state
+        super().__init__(problem, step, {"blend": blend, **sums}, outputs)
+
+    def _attach(self, kernel: Kernel) -> None:
+        super()._attach(kernel)
+        self.blend, self.cost, self.gradient = kernel["blend"], kernel["cost"], kernel["gradient"]
+        self.curvature = kernel["curvature"].reshape(self.gradient.size, -1, order="F")
+
+    def forget(self) -> None:
+        """Drop the quadratic model and the sensitivity."""
+        self.reset()
+        for running_sum in (self.cost, self.gradient, self.curvature):
+            running_sum.fill(0.0)
+
+    def descend(
+        self,
+        *,
+        fraction: float,
+        limit: ArrayLike,
+        damping: ArrayLike,
+        prior: ArrayLike = 0.0,
+        anchor: ArrayLike = 0.0,
+        slopes: Array | None = None,
+        needs: Array | None = None,
+    ) -> Array:
+        """Take `fraction` of the Gauss-Newton step, projected in its own metric, and return the step d.
+
+            minimise ½ dᵀ(JᵀJ + damping + prior) d + fraction · (G + prior · (θ − anchor))ᵀ d
+            so that  lower ≤ θ + d ≤ upper,  |d| ≤ limit,  slopes · d ≥ needs
+
+        Where the last cannot be met, the step falls short of it by as little as it can.
+        """
+        theta = self.parameters
+        hessian = self.curvature + np.diag(np.zeros_like(theta) + damping + prior)
+        gradient = fraction * (self.gradient + prior * (theta - anchor))
+        low, high = np.maximum(self.lower - theta, np.negative(limit)), np.minimum(self.upper - theta, limit)
+        if slopes is None or needs is None:
+            slopes, needs = np.zeros((0, theta.size)), np.zeros(0)
+        step = solve_qp(hessian, gradient, np.minimum(low, high), high, slopes, needs)
+        theta += step
+        np.clip(theta, self.lower, self.upper, out=theta)
+        self.gradient += self.curvature @ step  # The model's gradient where the parameters now are.
+        return step
