@@ -26,11 +26,20 @@ RECORD = Layout(
     rate_command=3,
     heading_command=1,
     log_gains=len(GAIN_NAMES),  # In force at this step.
+    wanted_log_gains=len(GAIN_NAMES),  # Where they are slewing to.
     epoch=1,  # Counts the times that a person or the guard has overruled the tuner.
+    rollbacks=1,  # Counts the guard's share of those.
     integral=3,
+    position_error=3,  # This field and the next four are what the policy was given.
+    velocity_error=3,
+    feed_force=3,
+    feed_thrust=1,
+    feed_rates=3,
     thrust_scale=1,  # Nominal over true mass, if the motors give what is asked of them.
     bias=3,  # m/s², world frame: mostly wind.
     drag=1,  # 1/s
+    axial_drag=1,  # 1/s, more or less along the body's z axis.
+    jumped=1,  # 1 where the state or the target moved further than a vehicle can.
     saturated=1,  # 1 while the thrust is at a limit.
     oscillation=1,  # The guard acts when this reaches 1.
     phase=1,  # This field and those below are filled in by `Flight`.
@@ -43,6 +52,7 @@ UPDATE = Layout(
     version=1,
     epoch=1,  # Gains from an earlier epoch than the controller's are ignored.
     time=1,
+    method=1,  # An index into `METHODS`.
     log_gains=len(GAIN_NAMES),
     delay=1,
     motor_lag=1,
@@ -53,6 +63,7 @@ UPDATE = Layout(
     peak_sensitivity=4,  # Of the loops in `LOOPS`.
     activity=1,  # An `Activity`.
 )
+LOOP = UPDATE.span("delay", "velocity_lag")
 LOOPS = ("tilt", "yaw", "xy", "z")
 
 
@@ -71,6 +82,7 @@ class Activity(IntEnum):
     JUMPED = 9
     DIVERGING = 10
     OVERRULED = 11
+    IDENTIFYING = 12
 
     @property
     def sentence(self) -> str:
@@ -83,6 +95,7 @@ _SENTENCES = {
     Activity.LEARNING: "Learning: the gains are moving towards a lower tracking error.",
     Activity.CONVERGED: "Converged: the gains have settled, and still follow any change.",
     Activity.FIXED: "Off: the gains are held fixed.",
+    Activity.IDENTIFYING: "Measuring the delay and the motor lag, before any gain may rise.",
     Activity.PAUSED: "Paused by the user.",
     Activity.UNEXCITED: "Paused: a hover says too little about the gains. Fly a trajectory.",
     Activity.SATURATED: "Paused: the thrust is at its limit, where gains make no difference.",

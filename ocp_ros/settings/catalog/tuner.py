@@ -4,13 +4,14 @@ from ocp_ros.settings.catalog.controller import GAIN_NAMES
 from ocp_ros.settings.setting import Setting
 
 UNGUARDED = ("mgaps", "difftune", "orpf")
+METHODS = ("guarded", *UNGUARDED, "fixed")
 
 SETTINGS = (
     Setting(
         "tuner.method",
         "guarded",
         "The tuner. `mgaps`, `difftune` and `orpf` run as published, with no guard.",
-        choices=("guarded", *UNGUARDED, "fixed"),
+        choices=METHODS,
         live=True,
     ),
     Setting("tuner.paused", False, "Hold the gains where they are.", live=True),

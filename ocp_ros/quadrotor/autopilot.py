@@ -1,0 +1,34 @@
+"""The controller and the tuner in lock step, for anyone's simulator."""
+
+from __future__ import annotations
+
+from ocp_ros.quadrotor.controller import Controller
+from ocp_ros.quadrotor.signals import Command, Event, Reference, State
+from ocp_ros.quadrotor.tuner import Tuner
+from ocp_ros.settings import Config, load_config
+
+
+class Autopilot:
+    """Flies a vehicle that is already airborne, and tunes itself meanwhile. Steps may be missing or uneven."""
+
+    def __init__(self, config: Config | None = None) -> None:
+        config = load_config() if config is None else config
+        self.controller, self.tuner = Controller(config), Tuner(config)
+
+    def step(self, state: State, reference: Reference) -> Command:
+        """Return the command for `state`, given the reference for the same time."""
+        controller = self.controller
+        command = controller.step(state, reference)
+        if (update := self.tuner.step(controller.record)) is not None:
+            controller.receive(update)
+        return command
+
+    @property
+    def gains(self) -> dict[str, float]:
+        """The gains in force, by name."""
+        return self.controller.gains
+
+    @property
+    def events(self) -> list[Event]:
+        """What the guard and the tuner have done, and why, oldest first."""
+        return sorted([*self.controller.events, *self.tuner.events], key=lambda event: event.time)

@@ -1,0 +1,49 @@
+"""Thrust and body rates that would fly the reference exactly, by differential flatness."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import casadi as ca
+
+from ocp_ros.learning.filters import Filters
+from ocp_ros.quadrotor.control.forces import Forces
+from ocp_ros.quadrotor.loop import Loop
+from ocp_ros.quadrotor.policy import FeedForward, clip
+from ocp_ros.quadrotor.rotations import UP, norm
+from ocp_ros.quadrotor.signals import GRAVITY
+
+_MOST_SNAP = 300.0  # m/s⁴: beyond it, the reference has jumped.
+
+
+def feed_forward(
+    filters: Filters, sample: Any, rotation: ca.SX, forces: Forces, loop: Loop | None, period: ca.SX
+) -> FeedForward:
+    """Cancel the estimated forces and, given a `loop`, send each command early by its own delay and lag.
+
+    With f the thrust vector that the reference needs and n its direction, the thrust is |f|, and the body
+    turns at n × ḟ / |f|.
+    """
+    snap = clip(filters.slope("snap", sample.target_jerk, period / 2), -_MOST_SNAP, _MOST_SNAP)
+    f = sample.target_acceleration + GRAVITY * UP - forces.bias + forces.drag * sample.target_velocity
+    f_dot = sample.target_jerk + forces.drag * sample.target_acceleration
+    f_ddot = snap + forces.drag * sample.target_jerk
+
+    size = ca.fmax(norm(f), 0.2 * GRAVITY)
+    n = f / size
+    size_dot = ca.dot(n, f_dot)
+    turn = ca.cross(n, f_dot) / size
+    # Tilting about a changing axis twists the body; this much yaw rate keeps the heading.
+    yaw_rate = sample.target_heading_rate - turn[2] / ca.fmax(1 + n[2], 0.5)
+    axis = rotation[:, 2]
+    thrust = forces.axial_drag * ca.dot(axis, sample.target_velocity)
+    if loop is not None:
+        wait = loop.delay + period / 2  # A command is held for a period.
+        size_ddot = ca.dot(n, f_ddot) + (ca.sumsqr(f_dot) - size_dot**2) / size
+        thrust += (wait + loop.motor_lag) * (
+            size_dot + forces.axial_drag * ca.dot(axis, sample.target_acceleration)
+        )
+        thrust += wait * (wait / 2 + loop.motor_lag) * size_ddot
+        turn_dot = (ca.cross(n, f_ddot) - 2 * size_dot * turn) / size - yaw_rate * ca.cross(n, turn)
+        turn += (wait + 1 / loop.rate_gain + loop.rate_damping) * turn_dot
+    return FeedForward(f, thrust, ca.vertcat(rotation[:, :2].T @ turn, yaw_rate))

@@ -1,0 +1,105 @@
+"""The force estimator: thesis section 5.4 for a quadrotor.
+
+    v̇ + g = s · ξ · z_b  +  b  −  d · v  −  c · (z_b · v) z_b
+
+ξ is the thrust command after delay and lag, and z_b the body's z axis. The unknowns are the thrust scale s
+(payload, battery), a bias b (wind) and drags d and c. The attitude is measured, not modelled, so the fit is
+the same whatever the gains are, and can be much faster than the position loop.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import casadi as ca
+
+from ocp_ros.learning.estimators import gradient_update, kalman_update
+from ocp_ros.learning.filters import Filters
+from ocp_ros.learning.layout import Layout
+from ocp_ros.quadrotor.loop import Loop
+from ocp_ros.quadrotor.policy import clip
+from ocp_ros.quadrotor.rotations import UP
+from ocp_ros.quadrotor.signals import GRAVITY
+
+UNKNOWNS = Layout(thrust_scale=1, bias=3, drag=1, axial_drag=1)
+SMOOTHING = 0.03  # s: the low-pass on the observation and on its regressors alike.
+BANDWIDTH = 10.0  # rad/s: how fast the bias follows a gust.
+
+_LOWER = UNKNOWNS.pack(thrust_scale=0.3, bias=-8, drag=0, axial_drag=-1.5)
+_UPPER = UNKNOWNS.pack(thrust_scale=3, bias=8, drag=2.5, axial_drag=1.5)
+_NOISE = 1e-3  # (m/s²)²·s
+_SPREAD = UNKNOWNS.pack(thrust_scale=0.2, bias=0.3, drag=0.3, axial_drag=0.2)
+_DRIFT = (
+    BANDWIDTH**2
+    * _NOISE
+    * UNKNOWNS.pack(thrust_scale=0.3 / GRAVITY**2, bias=(1, 1, 0.7), drag=1e-3, axial_drag=1e-3)
+)
+_RATES = (
+    BANDWIDTH / 2 * UNKNOWNS.pack(thrust_scale=0.5 / GRAVITY**2, bias=(1, 1, 0.5), drag=0.1, axial_drag=0.1)
+)
+# In a hover a vertical bias and the thrust scale look alike. The bias fades, so lasting changes count as mass.
+_FADE = UNKNOWNS.pack(bias=(0, 0, 0.3))  # 1/s
+
+
+class Forces(NamedTuple):
+    """The estimate, and the velocity with the reported one's lag taken out."""
+
+    thrust_scale: ca.SX
+    bias: ca.SX
+    drag: ca.SX
+    axial_drag: ca.SX
+    velocity: ca.SX
+
+
+def estimate_forces(
+    filters: Filters,
+    method: str,
+    first_guess: ca.SX,
+    loop: Loop,
+    last_thrust: ca.SX,
+    thrust_axis: ca.SX,
+    velocity: ca.SX,
+    trusted: ca.SX,
+) -> Forces:
+    """One step of the estimator. `trusted` is 1 in the air, and 0 on the ground and across a jump."""
+    if method == "none":
+        return Forces(**vars(UNKNOWNS.split(first_guess)), velocity=velocity)
+    dt, last_velocity = filters.dt, filters.previous("velocity", velocity)
+    axis, speed = (thrust_axis + filters.previous("axis", thrust_axis)) / 2, (velocity + last_velocity) / 2
+    pushes = ca.horzcat(loop.thrust(filters, last_thrust, 2) * axis, -speed, -ca.dot(axis, speed) * axis)
+    pushes = filters.lag("reported", pushes, loop.velocity_lag)
+    regressors = ca.horzcat(pushes[:, 0], ca.DM.eye(3), pushes[:, 1:])
+
+    observed = filters.low_pass(
+        "observed", trusted * ((velocity - last_velocity) / dt + GRAVITY * UP), SMOOTHING
+    )
+    smooth = ca.project(
+        filters.low_pass("regressors", trusted * regressors, SMOOTHING), regressors.sparsity()
+    )
+    estimate = filters.recall("estimate", first_guess) * (1 - trusted * dt * _FADE)
+    innovation = observed - smooth @ estimate
+    if method == "kalman":
+        covariance = filters.recall("covariance", ca.diag(_SPREAD**2))
+        noise = ca.repmat(_NOISE / dt, 3)
+        estimate, covariance = kalman_update(
+            estimate, covariance, smooth, innovation, trusted * dt * _DRIFT, noise
+        )
+        filters.store("covariance", _capped(covariance))
+    else:
+        estimate = gradient_update(estimate, smooth, innovation, ca.fmin(dt, 0.02) * _RATES)
+    estimate = filters.store("estimate", clip(estimate, _LOWER, _UPPER))
+    unlagged = velocity + trusted * loop.velocity_lag * (regressors @ estimate - GRAVITY * UP)
+    return Forces(**vars(UNKNOWNS.split(estimate)), velocity=unlagged)
+
+
+def _capped(covariance: ca.SX) -> ca.SX:
+    """Stop the uncertainty of whatever a long hover does not show from growing past its first value."""
+    shrink = ca.diag(
+        ca.fmin(
+            1,
+            _SPREAD
+            * UNKNOWNS.pack(thrust_scale=1, bias=5, drag=1, axial_drag=1)
+            / ca.sqrt(ca.diag(covariance)),
+        )
+    )
+    return shrink @ covariance @ shrink

@@ -1,0 +1,59 @@
+"""Which gains flew well, and where to go when the present ones oscillate."""
+
+from __future__ import annotations
+
+from collections import deque
+
+import numpy as np
+
+from ocp_ros.learning.layout import Array
+from ocp_ros.quadrotor import gains
+from ocp_ros.settings.catalog.controller import GAIN_NAMES
+
+LOOK_EVERY = 0.5  # s
+_PROOF = 8  # Gains have flown well once this many calm looks have followed them.
+_CALM = 0.7  # Of the oscillation monitor's level.
+_AXES = (gains.mask(name for name in GAIN_NAMES if name.endswith("_xy")), gains.mask(GAIN_NAMES[1:6:2]))
+# Backing off slows every loop, and the outer ones most, since they must stay slower than the inner.
+_BACK_OFF = np.log(np.repeat([0.4, 0.55, 0.75, 0.82, 1.0], 2))
+_DEEPEST = 4  # Back-offs below the start. Lower gains would not fly either.
+
+
+class Guard:
+    """Remembers gains that were followed by calm flight."""
+
+    def __init__(self, start: Array) -> None:
+        self._start = start
+        self._recent: deque[Array] = deque(maxlen=_PROOF)
+        self.good: Array | None = None
+
+    def look(self, log_gains: Array, oscillation: float, airborne: bool) -> None:
+        """Take note of the flight, once every `LOOK_EVERY`."""
+        if oscillation >= _CALM or not airborne:
+            self._recent.clear()
+            return
+        if len(self._recent) == _PROOF:
+            self.good = self._recent[0]
+        self._recent.append(log_gains.copy())
+
+    def retreat(
+        self, log_gains: Array, swinging: tuple[bool, bool], may_back_off: bool
+    ) -> tuple[Array, str] | None:
+        """Return gains for a vehicle whose (tilt, thrust) is `swinging`, and which they are."""
+        axes = np.asarray(swinging) @ _AXES
+        good, self.good = self.good, None  # Gains get one chance.
+        self._recent.clear()
+        for candidate, words in (
+            (good, "the last gains that flew well"),
+            (self._start, "the starting gains"),
+        ):
+            if candidate is None or (np.abs(candidate - log_gains) * axes).max() < 0.1:
+                continue
+            if candidate is good or not may_back_off or (log_gains - candidate)[2:] @ axes[2:] > 1:
+                return candidate, words
+        lower = np.maximum(
+            log_gains + axes * _BACK_OFF, np.minimum(self._start + _DEEPEST * _BACK_OFF, log_gains)
+        )
+        if not may_back_off or np.allclose(lower, log_gains):
+            return None
+        return lower, "lower gains, since no others have flown well"

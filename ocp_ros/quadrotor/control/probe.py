@@ -1,0 +1,28 @@
+"""The small, brief excitation by which the tuner measures delay and lag."""
+
+from __future__ import annotations
+
+import math
+
+import casadi as ca
+
+from ocp_ros.learning.filters import Filters
+
+# Well above any trajectory, and around the rate loop's resonance; they move the vehicle by about a millimetre.
+_ROLL_HZ, _PITCH_HZ, _THRUST_HZ = (2.9, 5.3, 9.1), (3.7, 6.7, 11.3), (2.5, 4.3)
+_RATE = 0.07  # rad/s, each tone
+_THRUST = 0.3  # m/s², each tone
+
+
+def probe(filters: Filters, asked: ca.SX) -> tuple[ca.SX, ca.SX]:
+    """Return what to add to the thrust and to the body rates, faded in and out with `asked`, from 0 to 1."""
+    strength = filters.recall("probe", 0)
+    strength = filters.store(
+        "probe", strength + ca.fmax(ca.fmin(asked - strength, 4 * filters.dt), -4 * filters.dt)
+    )
+    clock = filters.store("probe_clock", (filters.recall("probe_clock", 0) + filters.dt) * (strength > 0))
+    roll, pitch, thrust = (
+        strength * ca.sum1(ca.sin(2 * math.pi * ca.DM(tones) * clock))
+        for tones in (_ROLL_HZ, _PITCH_HZ, _THRUST_HZ)
+    )
+    return _THRUST * thrust, _RATE * ca.vertcat(roll, pitch, 0)

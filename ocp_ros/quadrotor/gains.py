@@ -1,0 +1,31 @@
+"""The ten gains as a vector of logarithms, θ."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ocp_ros.learning.layout import Array
+from ocp_ros.settings import Config
+from ocp_ros.settings.catalog.controller import GAIN_NAMES, GAINS
+
+LOWER = np.log([setting.low for setting in GAINS])
+UPPER = np.log([setting.high for setting in GAINS])
+
+
+def mask(names: Iterable[str]) -> Array:
+    """Return one for each of these gains, and zero for the rest."""
+    return np.isin(GAIN_NAMES, list(names)).astype(float)
+
+
+def starting(config: Config) -> Array:
+    """Return θ at the start. Over a radio `controller.gain_scale` spares Kʷ, and so scales Kʳ/Kʷ."""
+    scaled = GAIN_NAMES if config["nominal.rate_loop"] == "ideal" else GAIN_NAMES[:-2]
+    log_gains = np.log([config[setting.name] for setting in GAINS])
+    return np.clip(log_gains + mask(scaled) * np.log(config["controller.gain_scale"]), LOWER, UPPER)
+
+
+def by_name(log_gains: Array) -> dict[str, float]:
+    """Return the gains, rounded so that a value that went in through a logarithm comes out the same."""
+    return {name: float(f"{gain:.13g}") for name, gain in zip(GAIN_NAMES, np.exp(log_gains), strict=True)}

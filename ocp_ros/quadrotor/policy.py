@@ -1,0 +1,108 @@
+"""The cascade policy: equations 5.19 and 5.20 of the thesis, and the form of them that flies.
+
+Forces are per unit mass (m/s²), and errors are actual minus desired.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import casadi as ca
+
+from ocp_ros.quadrotor import rotations
+from ocp_ros.quadrotor.signals import GRAVITY
+
+SOFT_CLAMP = ca.DM([268.0, 268.0, 56.0])  # B, rad/s²
+INTEGRAL_LIMIT = ca.DM([2.0, 2.0, 0.4])  # m·s
+_INTEGRAL_BAND = 0.02  # m
+_LEAST_LIFT = 0.2 * GRAVITY  # The thrust vector never vanishes or points down.
+_STEEPEST = 1.7  # Tangent of the largest tilt that is asked for, 60°.
+
+
+class Gains(NamedTuple):
+    """The diagonals of Kⁱ, Kᵖ, Kᵛ, Kʳ and Kʷ."""
+
+    integral: ca.SX
+    position: ca.SX
+    velocity: ca.SX
+    attitude: ca.SX
+    rate: ca.SX
+
+    @classmethod
+    def from_log(cls, log_gains: ca.SX) -> Gains:
+        """From θ = log ϑ, which holds an (xy, z) pair for each."""
+        return cls(*(ca.vertcat(pair[0], pair) for pair in ca.vertsplit(ca.exp(log_gains), 2)))
+
+
+class FeedForward(NamedTuple):
+    """What would keep a vehicle with no error on the reference."""
+
+    force: ca.SX  # aᵈ + g, less the estimated disturbance; world frame.
+    thrust: ca.SX  # Along the body's z axis, on top of the force.
+    rates: ca.SX  # ωᵈ; body frame.
+
+
+def clip(value: Any, low: Any, high: Any) -> ca.SX:
+    """`value`, kept between `low` and `high`."""
+    return ca.fmin(ca.fmax(value, low), high)
+
+
+def thrust_vector(
+    k: Gains, integral: ca.SX, position_error: ca.SX, velocity_error: ca.SX, force: ca.SX
+) -> ca.SX:
+    """Equation 5.19: z = −Kⁱ i − Kᵖ (p − pᵈ) − Kᵛ (v − vᵈ) + aᵈ + g."""
+    return -k.integral * integral - k.position * position_error - k.velocity * velocity_error + force
+
+
+def rate_command(k: Gains, attitude_error: ca.SX, desired_rates: ca.SX) -> ca.SX:
+    """Equation 5.20a, τ′ = −Kʳe − Kʷ(ω − ωᵈ), is Kʷ(ω_cmd − ω) with this ω_cmd = ωᵈ − (Kʳ/Kʷ) e."""
+    return desired_rates - k.attitude / k.rate * attitude_error
+
+
+def angular_acceleration(k: Gains, commanded_rates: ca.SX, body_rates: ca.SX) -> ca.SX:
+    """Equation 5.20b: τ = B tanh(τ′ / B)."""
+    return SOFT_CLAMP * ca.tanh(k.rate * (commanded_rates - body_rates) / SOFT_CLAMP)
+
+
+def integrate(integral: ca.SX, position_error: ca.SX, dt: ca.SX, estimating: Any) -> ca.SX:
+    """i⁺ = i + δ (p − pᵈ), within its limit.
+
+    An estimator removes large errors itself, and an integral wound up meanwhile would then overshoot.
+    So beside one, the integral sees only a narrow band of error.
+    """
+    band = ca.if_else(estimating, _INTEGRAL_BAND, ca.inf)
+    return clip(integral + dt * clip(position_error, -band, band), -INTEGRAL_LIMIT, INTEGRAL_LIMIT)
+
+
+def reachable(force: ca.SX, most: ca.SX) -> ca.SX:
+    """Shorten a thrust vector to one that the motors can give, keeping height before position."""
+    lift = clip(force[2], _LEAST_LIFT, most)
+    # Even with no thrust to spare, some tilt is left to steer by.
+    room = ca.fmin(ca.sqrt(ca.fmax(most**2 - lift**2, (0.3 * lift) ** 2)), _STEEPEST * lift)
+    return ca.vertcat(force[:2] * ca.fmin(1, room / rotations.norm(force[:2])), lift)
+
+
+def attitude_error(quaternion_xyzw: ca.SX, force: ca.SX, heading: ca.SX) -> ca.SX:
+    """The error in the body frame: tilt from `force` in x and y, and the turn from `heading` in z.
+
+    Equation 5.20a takes it in the world frame, which holds only near zero yaw. Taking the tilt alone
+    also means that a heading error, which the motors are slow to remove, never disturbs the position.
+    """
+    wanted = rotations.matrix(quaternion_xyzw).T @ force
+    tilt = rotations.log(rotations.tilt_towards(wanted + ca.DM([1e-9, 0, 0])))  # Upside down, pick a side.
+    turn = rotations.twist(rotations.multiply(quaternion_xyzw, rotations.about_z(-heading)))
+    return ca.vertcat(-tilt[:2], turn)
+
+
+def cascade(
+    k: Gains,
+    errors: tuple[ca.SX, ca.SX, ca.SX],
+    quaternion_xyzw: ca.SX,
+    heading: ca.SX,
+    feed: FeedForward,
+    most: ca.SX,
+) -> tuple[ca.SX, ca.SX, ca.SX]:
+    """Return thrust ξ, body rates ω_cmd and the thrust vector z, from (integral, position, velocity) errors."""
+    force = reachable(thrust_vector(k, *errors, feed.force), most)
+    thrust = ca.dot(force, rotations.rotate(quaternion_xyzw, rotations.UP)) + feed.thrust
+    return thrust, rate_command(k, attitude_error(quaternion_xyzw, force, heading), feed.rates), force

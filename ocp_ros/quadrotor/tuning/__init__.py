@@ -1,0 +1,1 @@
+"""The pieces of the tuner: its models of the loop, their identification, and the margins."""

@@ -1,0 +1,148 @@
+"""Delay, motor lag, rate loop and velocity filter, from the commands and the states that follow them.
+
+It is the tuner again: the "policy parameters" are the loop's timing, the cost is the misfit of a simulated
+loop, and the sensitivity recursion with Gauss-Newton steps is then a recursive prediction-error fit.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+
+import casadi as ca
+import numpy as np
+
+from ocp_ros.learning.filters import Filters
+from ocp_ros.learning.gauss_newton import GaussNewton
+from ocp_ros.learning.layout import Array, Layout
+from ocp_ros.learning.problem import Problem
+from ocp_ros.quadrotor import rotations
+from ocp_ros.quadrotor.loop import Loop
+from ocp_ros.quadrotor.records import RECORD
+from ocp_ros.quadrotor.signals import GRAVITY
+from ocp_ros.settings import Config
+
+_UNKNOWNS = Layout(
+    delay=1, log_motor_lag=1, log_rate_gain=1, rate_damping=1, velocity_lag=1, thrust_scale=1, drag=1
+)
+_LOWER = np.array([0.0, math.log(0.003), math.log(15), 0.0, 0.0, 0.3, -2.0])
+_UPPER = np.array([0.1, math.log(0.3), math.log(1000), 0.05, 0.12, 3.0, 4.0])
+_PRIOR_SPREAD = np.array([0.02, 0.6, 0.6, 0.004, 0.03, 0.4, 1.0])
+_INPUTS = Layout(record=RECORD.size, dt=1, fresh=1, noise=3)
+_LEAST_NOISE = np.array([0.01, 0.02, 0.002])  # Of the three misfits: rad/s, m/s² and m/s.
+_CORRELATION = 0.05  # s of data that count as one independent sample.
+_MEMORY = 4.0  # s of probing.
+_SETTLE = 0.3  # s for the simulated loop to forget a gap.
+
+
+@functools.cache
+def _fit() -> tuple[GaussNewton, slice]:
+    inputs, unknowns = ca.SX.sym("w", _INPUTS.size), ca.SX.sym("theta", _UNKNOWNS.size)
+    w, guess = _INPUTS.split(inputs), _UNKNOWNS.split(unknowns)
+    now, filters, dt = RECORD.split(w.record), Filters(w.dt, w.fresh), w.dt
+    loop = Loop(
+        guess.delay,
+        ca.exp(guess.log_motor_lag),
+        ca.exp(guess.log_rate_gain),
+        guess.rate_damping,
+        guess.velocity_lag,
+    )
+
+    def fast(name: str, signal: ca.SX) -> ca.SX:
+        """Keep the probe's band, and drop wind, trim and the firmware's integrator."""
+        return filters.high_pass(f"{name}_2", filters.high_pass(f"{name}_1", signal, 0.1), 0.1)
+
+    # Gyro against rate command.
+    arrived = filters.delay(
+        "rate_delay", filters.previous("rate_command", now.rate_command[:2]), loop.delay, 3
+    )
+    rates = filters.recall("rates", now.body_rates[:2])
+    rates = filters.store("rates", rates + dt * loop.acceleration(filters, arrived, rates))
+    rate_misfit = fast("rate_misfit", rates - now.body_rates[:2])
+
+    # Acceleration along the thrust axis against thrust command.
+    axis, before = (
+        rotations.rotate(now.quaternion_xyzw, rotations.UP),
+        filters.previous("velocity", now.velocity),
+    )
+    axis, speed = (axis + filters.previous("axis", axis)) / 2, (now.velocity + before) / 2
+    thrust = guess.thrust_scale * loop.thrust(filters, filters.previous("thrust", now.thrust), 3)
+    reported = filters.lag("reported", thrust * axis - guess.drag * speed, loop.velocity_lag)
+    acceleration = (now.velocity - before) / dt
+    misfit = ca.dot(axis, reported - GRAVITY * rotations.UP - acceleration)
+    thrust_misfit = filters.low_pass(
+        "thrust_smooth", fast("thrust_misfit", filters.low_pass("thrust_raw", misfit, 0.03)), 0.03
+    )
+
+    # Reported velocity against the change of position.
+    travel = ca.if_else(w.fresh, speed, (now.position - filters.previous("position", now.position)) / dt)
+    misfit = travel - speed - loop.velocity_lag * acceleration
+    velocity_misfit = filters.low_pass("velocity_smooth", filters.low_pass("velocity_raw", misfit, 0.1), 0.1)
+
+    misfits = (rate_misfit, thrust_misfit, velocity_misfit)
+    filters.low_pass("power", ca.vertcat(*(ca.sumsqr(part) / part.numel() for part in misfits)), 0.3)
+    problem = Problem(
+        state=filters.old,
+        action=ca.SX.sym("u"),
+        parameters=unknowns,
+        inputs=inputs,
+        policy=ca.SX(0),
+        dynamics=filters.new,
+        # asinh takes the weight off outliers, such as a lost command.
+        residuals=[
+            2 * ca.asinh(part / noise / 2) for part, noise in zip(misfits, ca.vertsplit(w.noise), strict=True)
+        ],
+        initial=_LOWER,
+        lower=_LOWER,
+        upper=_UPPER,
+    )
+    return GaussNewton(problem, simulate=True), filters.layout.power
+
+
+class Identifier:
+    """Fits a `Loop` to the step records of a probed flight."""
+
+    def __init__(self, config: Config) -> None:
+        template, self._power = _fit()
+        self._fit = template.copy()
+        self.loop = nominal = Loop.nominal(config)
+        lag, gain = math.log(max(nominal.motor_lag, 1e-9)), math.log(nominal.rate_gain)
+        guess = [nominal.delay, lag, gain, nominal.rate_damping, 0.0, config["nominal.thrust_scale"], 0.3]
+        self._fit.parameters[:] = self._anchor = np.clip(guess, _LOWER, _UPPER)
+        self._record = self._fit.inputs[_INPUTS.record]
+        self._fit.inputs[_INPUTS.noise] = 10 * _LEAST_NOISE
+        self.spread = _UNKNOWNS.split(_PRIOR_SPREAD)
+        self.seconds = 0.0  # Of data fitted.
+        self.restart()
+
+    def restart(self) -> None:
+        """Start the simulated loop anew at the next record."""
+        self._unbroken = 0.0
+
+    def observe(self, record: Array, dt: float) -> None:
+        """Take the record that follows the last one by `dt`."""
+        fit, counts = self._fit, self._unbroken > _SETTLE
+        self._record[...] = record
+        fit.inputs[_INPUTS.dt], fit.inputs[_INPUTS.fresh] = dt, self._unbroken == 0
+        fit.blend[0], fit.blend[1] = 1 - counts * dt / _MEMORY, counts * dt / _CORRELATION
+        fit.run()
+        self._unbroken += dt
+        self.seconds += counts * dt
+
+    def refit(self) -> None:
+        """Move the estimate to the best fit of what has been observed."""
+        fit, prior = self._fit, _PRIOR_SPREAD**-2
+        if not math.isfinite(fit.curvature.sum() + fit.gradient.sum()):
+            fit.forget()
+            self.restart()
+            return
+        fit.inputs[_INPUTS.noise] = np.sqrt(fit.state[self._power] + _LEAST_NOISE**2)
+        fit.descend(fraction=0.6, limit=0.3 * _PRIOR_SPREAD, damping=0.0, prior=prior, anchor=self._anchor)
+        self.spread = _UNKNOWNS.split(np.sqrt(np.linalg.inv(fit.curvature + np.diag(prior)).diagonal()))
+        delay, log_lag, log_gain, damping, velocity_lag = fit.parameters[: len(Loop._fields)].tolist()
+        self.loop = Loop(delay, math.exp(log_lag), math.exp(log_gain), damping, velocity_lag)
+
+    @property
+    def thrust_scale(self) -> float:
+        """Thrust obtained per thrust commanded, for when the controller has no estimate of it."""
+        return float(self._fit.parameters[_UNKNOWNS.thrust_scale])
