@@ -10,16 +10,21 @@ from ocp_ros.learning.layout import Array
 from ocp_ros.quadrotor.signals import Command, State
 from ocp_sim.plant.body import BODY, MOTION
 from ocp_sim.plant.chance import draws, generator
+from ocp_sim.plant.firmware import COMMAND
 from ocp_sim.plant.link import Link
 from ocp_sim.plant.sensing import ESTIMATE
 from ocp_sim.plant.vehicle import Vehicle
 from ocp_sim.plant.wind import Wind
 
+_LEVEL_AFTER, _STOP_AFTER = 0.5, 2.0  # s
+_LEVELLING_GAIN = 6.0  # 1/s
+
 
 class Plant:
     """Commands in, states out, one control period at a time. The same settings and seed give the same flight.
 
-    The vehicle starts at rest with its motors off, and keeps its last command while no other reaches it.
+    The vehicle starts at rest with its motors off. While no command reaches it, it does as stock firmware:
+    it keeps the last one, levels out on the same thrust after 0.5 s, and stops its motors after 2 s.
     """
 
     def __init__(self, config: Mapping[str, Any], seed: int = 0) -> None:
@@ -28,6 +33,8 @@ class Plant:
         self._link = Link(self.vehicle.config, seed, self.period)
         self._stamp_jitter = self.vehicle.config["plant.stamp_jitter"]
         self._stamp_chance = draws(generator(seed, "stamps").random)
+        self._held, self._heard = (0.0,) * COMMAND.size, 0  # The last command, and the step that brought it.
+        self._patience = round(_LEVEL_AFTER / self.period)
 
     def configure(self, config: Mapping[str, Any]) -> None:
         """Take up changed live settings."""
@@ -43,7 +50,10 @@ class Plant:
             if math.isfinite(sum(setpoint)):
                 link.send_up(now, setpoint)
         while up and (tick := int((up[0][0] - now) * ticks + 0.5)) < ticks:
-            vehicle.hold(up.popleft()[1], tick)
+            self._held, self._heard = up.popleft()[1], now
+            vehicle.hold(self._held, tick)
+        if now - self._heard > self._patience:
+            vehicle.hold(self._unattended((now - self._heard) * self.period))
         vehicle.advance()
 
         now += 1
@@ -55,6 +65,15 @@ class Plant:
         while down and down[0][0] <= now:
             states.append(down.popleft()[1])
         return states
+
+    def _unattended(self, silence: float) -> list[float]:
+        """Return the setpoint that the vehicle gives itself after `silence` seconds with no command."""
+        x, y, z, w = self.vehicle.estimate[_QUATERNION]
+        setpoint = list(self._held)
+        setpoint[COMMAND.body_rates] = [2 * _LEVELLING_GAIN * e for e in (-y * z - w * x, x * z - w * y, 0)]
+        if silence > _STOP_AFTER:
+            setpoint[COMMAND.thrust] = 0.0
+        return setpoint
 
     @property
     def time(self) -> float:

@@ -1,0 +1,99 @@
+"""The options that every flight takes, and the settings that they resolve to."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ocp_ros.flights.gains import load_gains
+from ocp_ros.settings import Config, InputError, Setting, load_config
+from ocp_ros.settings.files import built_in_names
+from ocp_sim.scenarios import DEFAULT_SCENARIO, load_scenario
+
+
+def number(default: float, low: float, high: float, unit: str = "") -> Callable[[str], Any]:
+    """Return an argparse type that reads a number of `default`'s type, as a setting is read."""
+
+    def parse(text: str) -> Any:
+        try:
+            return Setting("the value", default, "", unit, low, high).check(text.strip().removesuffix(unit))
+        except InputError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return parse
+
+
+def add_flight_arguments(parser: argparse.ArgumentParser, scenario: bool = True) -> None:
+    """Add the options, and the optional SCENARIO unless `scenario` is false."""
+    add = parser.add_argument
+    if scenario:
+        names = ", ".join(built_in_names("scenarios"))
+        add("scenario", nargs="?", metavar="SCENARIO", help=f"{names} or a YAML file ({DEFAULT_SCENARIO})")
+    else:
+        parser.set_defaults(scenario=None)
+    add("--vehicle", metavar="PROFILE", help=f"{', '.join(built_in_names('vehicles'))} or a YAML file")
+    add("--gains", metavar="FILE", help="start from saved gains: a gains.yaml, or a flight's folder")
+    add("--force", action="store_true", help="accept gains that were saved for another vehicle")
+    add("--payload", metavar="GRAMS", type=number(0.0, 0, 50_000, "g"), help="the payload that it carries")
+    add("--space", metavar="XxYxZ", help="the fence around the take-off point, in metres, such as 3x3x2")
+    add("--trajectory", metavar="FILE", help="a Crazyswarm polynomial CSV file, or a built-in trajectory")
+    add("--duration", metavar="SECONDS", type=number(0.0, 0, 86_400, "s"), help="time on the trajectory")
+    add("--seed", metavar="N", type=number(0, 0, 2**31), default=0, help="seed of everything random (0)")
+    add("--out", metavar="DIR", help="where to make the results' folder (./flights)")
+    add_set_argument(parser)
+
+
+def add_set_argument(parser: argparse.ArgumentParser) -> None:
+    """Add `--set`, which `assignments` reads."""
+    parser.add_argument(
+        "--set", metavar="NAME=VALUE", action="append", default=[], help="change a setting; may be repeated"
+    )
+
+
+def assignments(args: argparse.Namespace) -> dict[str, str]:
+    """Return the values of `--set` by name. The last one for a name counts."""
+    values = {}
+    for assignment in args.set:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set needs NAME=VALUE, not {assignment!r}")
+        values[name.removesuffix(":").strip().lower()] = value.strip()
+    return values
+
+
+def resolve(
+    args: argparse.Namespace, overrides: Mapping[str, Any] | None = None, simulated: bool = True
+) -> Config:
+    """Return the flight's settings: profile, scenario, `overrides`, `--gains`, other options, then `--set`.
+
+    A real vehicle (`simulated` false) has no scenario and no `plant` section, and needs an explicit profile.
+    """
+    if simulated:
+        config = load_scenario(args.scenario or DEFAULT_SCENARIO, args.vehicle, overrides)
+    elif args.scenario:
+        raise InputError(f"a real vehicle takes no scenario, but got {args.scenario!r}: use --trajectory")
+    elif not args.vehicle:
+        raise InputError(f"a real vehicle needs --vehicle: {', '.join(built_in_names('vehicles'))} or a file")
+    else:
+        config = load_config(args.vehicle, overrides)
+    if args.gains is not None:
+        config = config.replace(load_gains(args.gains, config, args.force))
+    payload = None if args.payload is None else args.payload / 1000
+    options = {
+        "nominal.payload": payload,
+        "plant.payload": payload if simulated else None,
+        "safety.space": None if args.space is None else _lengths(args.space),
+        "trajectory.name": args.trajectory,
+        "flight.duration": args.duration,
+        "tuner.seed": args.seed or None,
+    }
+    return config.replace(
+        {name: value for name, value in options.items() if value is not None} | assignments(args)
+    )
+
+
+def _lengths(space: str) -> str:
+    """Turn "3x3x2 m" into a list as settings spell it. Between x's, a comma is a decimal one."""
+    return re.sub("[x×]", ";", space.lower().strip().removesuffix("m"))

@@ -1,0 +1,108 @@
+"""A whole flight in one process: plant, controller and tuner take turns, so a seed gives one result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ocp_ros.flights.log import FlightLog
+from ocp_ros.quadrotor.controller import Controller
+from ocp_ros.quadrotor.flight import Flight, Phase
+from ocp_ros.quadrotor.records import RECORD
+from ocp_ros.quadrotor.signals import Command, Event
+from ocp_ros.quadrotor.tuner import Tuner
+from ocp_ros.settings import Config, InputError
+from ocp_sim.plant import Plant
+from ocp_sim.plant.body import BODY
+
+MAX_STEPS = 2_500_000  # The log is kept in memory, at about 0.5 kB a step.
+_LONGEST_WAIT = 30.0  # s, for the take-off.
+_LONGEST_OVERRUN = 1800.0  # s, beyond the time on the trajectory.
+_STRETCH = 0.2  # s, between looks at whether the flight is over.
+
+
+def fly(config: Config, seed: int = 0, progress: Callable[[float], None] | None = None) -> FlightLog:
+    """Take off, fly `flight.duration` on the trajectory, and land. `progress` is told the simulated time."""
+    return Simulation(config, seed).run(progress)
+
+
+class Simulation:
+    """A flight that can be advanced a stretch at a time, and acted on in between."""
+
+    def __init__(self, config: Config, seed: int = 0) -> None:
+        _check_length(config)
+        self.config, self.seed = config, seed
+        believed = config.without("plant").replace({"flight.auto_take_off": True})
+        self.flight = Flight(believed, Controller(believed))
+        self.tuner = Tuner(believed)
+        self.plant = Plant(config, seed)
+        self._command: Command | None = None
+        self._events: list[Event] = []
+        self._steps, self._updates, self._positions = bytearray(), bytearray(), bytearray()
+
+    def advance(self, seconds: float) -> None:
+        """Fly on for this long."""
+        plant, flight, command = self.plant, self.flight, self._command
+        fly_period, control, tune, record = plant.step, flight.step, self.tuner.step, flight.record
+        keep_step, keep_position = self._steps.extend, self._positions.extend
+        position, record_bytes = plant.vehicle.body[BODY.position].data, record.data
+        period, first = plant.period, plant.vehicle.steps + 1
+        for count in range(first, first + round(seconds / period)):
+            states, now = fly_period(command), count * period
+            keep_position(position)
+            if not states:
+                command = flight.tick(now)
+            for state in states:
+                command = control(state, now - state.time)
+                keep_step(record_bytes)
+                if (update := tune(record)) is not None:
+                    flight.receive(update)
+                    self._updates.extend(update.data)
+        self._command = command
+        for events in (flight.events, self.tuner.events):
+            self._events += events
+            events.clear()
+
+    def run(self, progress: Callable[[float], None] | None = None) -> FlightLog:
+        """Fly until the vehicle is on the floor for good."""
+        plant, flight = self.plant, self.flight
+        while not (plant.crashed or (flight.finished and plant.grounded)):
+            if flight.phase is Phase.IDLE and plant.time > _LONGEST_WAIT:
+                return self.log(f"The vehicle had not taken off after {_LONGEST_WAIT:g} s.")
+            if plant.time > self.config["flight.duration"] + _LONGEST_OVERRUN:
+                return self.log(f"The vehicle had not landed after {plant.time:.0f} s.")
+            self.advance(_STRETCH)
+            if progress:
+                progress(plant.time)
+        return self.log()
+
+    def log(self, failure: str | None = None) -> FlightLog:
+        """Return the flight, which ends it. Touching the floor on the trajectory counts as a crash."""
+        positions = np.frombuffer(self._positions).reshape(-1, 3)
+        truth = np.column_stack([self.plant.period * np.arange(1, len(positions) + 1), positions])
+        steps = np.frombuffer(self._steps).reshape(-1, RECORD.size)
+        answered = np.diff(steps[:, RECORD.sequence], prepend=-1) != 0  # A refused state writes no record.
+        log = FlightLog(
+            dict(self.config),
+            steps if answered.all() else steps[answered],
+            np.frombuffer(self._updates),
+            sorted(self._events, key=lambda event: event.time),
+            truth,
+            facts={"seed": self.seed},
+        )
+        log.crashed = self.plant.crashed or bool((log.position[log.tracking, 2] <= 0).any())
+        log.failure = (
+            self.flight.failure or failure or ("The vehicle hit the floor." if log.crashed else None)
+        )
+        return log
+
+
+def _check_length(config: Config) -> None:
+    duration, rate = config["flight.duration"], config["nominal.rate"]
+    if not (duration or config["flight.auto_tune"]):
+        raise InputError("a flight in lock step needs a duration above 0, since nobody can tell it to land")
+    if duration * rate > MAX_STEPS:
+        raise InputError(
+            f"the duration is {duration:g} s; at {rate:g} Hz the limit is {MAX_STEPS / rate:g} s"
+        )
