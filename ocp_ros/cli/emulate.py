@@ -1,0 +1,64 @@
+"""`ocp emulate`: a simulated Crazyflie that cflib can connect to."""
+
+from __future__ import annotations
+
+import argparse
+import signal
+import threading
+
+from ocp_ros.cli.flight_options import add_set_argument, assignments, number
+from ocp_ros.cli.result import Result
+from ocp_sim.emulator import FAULTS, Emulator, Fault, Model
+from ocp_sim.emulator.model import POSITIONING, TAGS
+from ocp_sim.scenarios import DEFAULT_SCENARIO, DEFAULT_VEHICLE, load_scenario
+
+DEFAULT_PORT = 19850  # The first that cfclient scans.
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("scenario", nargs="?", default=DEFAULT_SCENARIO, metavar="SCENARIO", help="its wind and payload")
+    add("--port", type=number(0, 0, 65535), default=DEFAULT_PORT, help=f"0 picks a free one ({DEFAULT_PORT})")
+    add("--vehicle", metavar="PROFILE", help=f"a built-in profile or a YAML file ({DEFAULT_VEHICLE})")
+    add("--payload", metavar="GRAMS", type=number(0.0, 0, 50_000, "g"), help="the payload that it carries")
+    add("--protocol", type=int, choices=TAGS, default=Model.protocol, help="the firmware's (%(default)s)")
+    add("--positioning", choices=POSITIONING, default=Model.positioning, help="(%(default)s)")
+    add(
+        "--fault",
+        action="append",
+        default=[],
+        metavar="NAME@START[+DURATION]",
+        help="seconds after lift-off; may be repeated. "
+        + "; ".join(f"{n}: {what}" for n, what in FAULTS.items()),
+    )
+    add(
+        "--duration",
+        metavar="SECONDS",
+        type=number(0.0, 0, 86_400, "s"),
+        help="how long to serve (until Ctrl-C)",
+    )
+    add("--seed", metavar="N", type=number(0, 0, 2**31), default=0, help="seed of everything random (0)")
+    add_set_argument(parser)
+
+
+def run(args: argparse.Namespace) -> Result:
+    payload = {} if args.payload is None else {"plant.payload": args.payload / 1000}
+    config = load_scenario(args.scenario, args.vehicle, payload | assignments(args))
+    model = Model(args.protocol, config["crazyflie.brushless"], args.positioning)
+    emulator = Emulator(config, model, args.port, args.seed, [Fault.parse(text) for text in args.fault])
+    leave = threading.Event()
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, lambda *_: leave.set())
+    with emulator:
+        what = f"{model.device} ({config['nominal.name']}), firmware {model.tag}"
+        print(f"{what}, at {emulator.uri}. Ctrl-C switches it off.", flush=True)
+        leave.wait(args.duration or None)
+    stage = emulator.cf.supervisor.stage.name.lower()
+    data = {
+        "uri": emulator.uri,
+        "crashed": emulator.crashed,
+        "highest_m": emulator.highest,
+        "supervisor": stage,
+    }
+    text = f"{'Crashed' if emulator.crashed else 'No crash'}; highest {emulator.highest:.2f} m; supervisor: {stage}."
+    return Result(data, text, ok=not emulator.crashed)

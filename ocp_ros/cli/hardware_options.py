@@ -1,0 +1,53 @@
+"""The options that go with a Crazyflie's address, and asking before anything spins."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import Any
+
+from ocp_ros.crazyflie.uri import check_uri
+from ocp_ros.settings import InputError
+
+DEFAULT_MOCAP_TOPIC = "/poses"
+
+
+def add_hardware_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the options. The command adds its own `uri`."""
+    add = parser.add_argument_group("on a Crazyflie").add_argument
+    add(
+        "--mocap",
+        nargs="?",
+        const=DEFAULT_MOCAP_TOPIC,
+        metavar="TOPIC",
+        help=f"forward motion-capture poses from this topic ({DEFAULT_MOCAP_TOPIC})",
+    )
+    add("--body", metavar="NAME", help="the vehicle's name, if the topic is a NamedPoseArray")
+    add("--allow-unguarded", action="store_true", help="allow the tuners mgaps, difftune and orpf")
+    add("--yes", action="store_true", help="do not ask before the motors start")
+
+
+def hardware_overrides(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the options as settings: none without `args.uri`."""
+    options = {name: getattr(args, name) for name in ("mocap", "body", "allow_unguarded")}
+    given = {name: value for name, value in options.items() if value}
+    if args.uri is None:
+        if given:
+            raise InputError(f"--{next(iter(given)).replace('_', '-')} needs a Crazyflie's URI")
+        return {}
+    return {f"crazyflie.{name}": value for name, value in {"uri": check_uri(args.uri), **given}.items()}
+
+
+def require_someone_to_ask(args: argparse.Namespace) -> None:
+    """Refuse, before anything starts, if `confirm` could not be answered."""
+    if not (args.yes or sys.stdin.isatty()):
+        raise InputError("there is no terminal to ask on before the motors start: add --yes")
+
+
+def confirm(question: str, args: argparse.Namespace) -> bool:
+    """Ask on the terminal, unless `--yes` has answered. Anything but yes is no."""
+    require_someone_to_ask(args)
+    if args.yes:
+        return True
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -1,0 +1,95 @@
+"""Every unit and sign between this package (SI; x forward, y left, z up) and the firmware.
+
+Nothing else in the package knows degrees, counts, millimetres or the firmware's inverted pitch.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from enum import IntFlag
+from typing import NamedTuple
+
+from cflib.utils.encoding import decompress_quaternion
+
+from ocp_ros.quadrotor.signals import Command, State
+
+MAX_COUNTS = 60_000  # The firmware caps a thrust setpoint here; `nominal.max_thrust` is what it gives.
+MIN_COUNTS = 1_000  # Below this the firmware stops the motors and resets its controller.
+POSITION_RANGE = 32.767  # m: a logged position wraps beyond this.
+
+# 26 bytes, which is exactly one log block.
+TELEMETRY = (
+    *(f"stateEstimateZ.{name}" for name in ("x", "y", "z", "vx", "vy", "vz", "quat")),
+    *(f"stateEstimateZ.rate{axis}" for axis in ("Roll", "Pitch", "Yaw")),
+    "supervisor.info",
+    "pm.vbatMV",
+)
+
+
+class Status(IntFlag):
+    """The bits of `supervisor.info`."""
+
+    CAN_ARM = 1
+    ARMED = 2
+    AUTO_ARM = 4
+    CAN_FLY = 8
+    FLYING = 16
+    TUMBLED = 32
+    LOCKED = 64
+    CRASHED = 128
+    DECK_FAULT = 2048
+
+
+class Telemetry(NamedTuple):
+    """One packet of the log block."""
+
+    state: State
+    status: Status
+    battery_v: float
+
+
+class Setpoint(NamedTuple):
+    """The arguments of cflib's `send_setpoint`: deg/s (deg in angle mode), deg, and counts."""
+
+    roll: float = 0.0
+    pitch: float = 0.0
+    yaw: float = 0.0
+    thrust: int = 0
+
+
+def to_telemetry(time: float, values: Sequence[int]) -> Telemetry:
+    """Convert the values of `TELEMETRY`. The firmware logs the pitch rate negated, and all else plainly."""
+    x, y, z, vx, vy, vz, quaternion, roll_rate, pitch_rate, yaw_rate, status, millivolts = values
+    state = State(
+        time=time,
+        position=(x / 1000, y / 1000, z / 1000),
+        velocity=(vx / 1000, vy / 1000, vz / 1000),
+        quaternion_xyzw=decompress_quaternion(quaternion).tolist(),
+        body_rates=(roll_rate / 1000, -pitch_rate / 1000, yaw_rate / 1000),
+    )
+    return Telemetry(state, Status(status), millivolts / 1000)
+
+
+def to_setpoint(command: Command, max_thrust: float) -> Setpoint | None:
+    """Return a command as roll and pitch rates, heading and thrust; None if it is not finite.
+
+    `max_thrust` is in the command's unit, m/s². cflib negates the pitch to suit the firmware, so it is not
+    negated here. The firmware negates a yaw rate, but not a heading.
+    """
+    roll_rate, pitch_rate, _ = command.body_rates
+    if not math.isfinite(command.thrust + roll_rate + pitch_rate + command.heading):
+        return None
+    if command.thrust <= 0:
+        return Setpoint()
+    return Setpoint(
+        roll=math.degrees(_limit(roll_rate)),
+        pitch=math.degrees(_limit(pitch_rate)),
+        yaw=math.degrees(math.remainder(command.heading, math.tau)),
+        thrust=max(round(MAX_COUNTS * min(command.thrust / max_thrust, 1.0)), MIN_COUNTS),
+    )
+
+
+def _limit(rate: float) -> float:
+    """Keep a rate inside the gyro's range, 2000 deg/s, and so inside a 32-bit float's."""
+    return min(max(rate, -34.9), 34.9)

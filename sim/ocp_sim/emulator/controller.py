@@ -1,0 +1,70 @@
+"""How a control law of the simulator becomes one of the emulated firmware's controllers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import casadi as ca
+
+from ocp_ros.learning.kernel import Kernel
+from ocp_ros.learning.layout import Array
+from ocp_sim.emulator.commander import Setpoint
+from ocp_sim.emulator.parameters import Parameter
+from ocp_sim.plant.firmware import Firmware
+from ocp_sim.plant.sensing import ESTIMATE
+
+TICK = 0.002  # s
+
+
+@dataclass(frozen=True)
+class Controller:
+    """One value of `stabilizer.controller`. To add one, list it in `crazyflie.CONTROLLERS`.
+
+    `parameters(config, model)` gives its entries of the parameter table. `from_table(table)` and
+    `from_setpoint(setpoint)` give the fields of the law's parameters and of its setpoint.
+    """
+
+    number: int
+    law: Firmware
+    parameters: Callable[..., Sequence[Parameter]]
+    from_table: Callable[[Mapping[str, float]], Mapping[str, Any]]
+    from_setpoint: Callable[[Setpoint], Mapping[str, Any]]
+
+
+class RunningController:
+    """A controller, compiled, with its memory."""
+
+    def __init__(self, controller: Controller) -> None:
+        self._controller, law = controller, controller.law
+        layouts = {
+            "estimate": ESTIMATE,
+            "setpoint": law.setpoint,
+            "memory": law.memory,
+            "parameters": law.parameters,
+        }
+        symbols = {name: ca.SX.sym(name, layout.size) for name, layout in layouts.items()}
+        motors, memory = law.tick(*(layout.split(symbols[name]) for name, layout in layouts.items()), TICK)
+        outputs = {"motors": motors, "memory": law.memory.join(**vars(memory))}
+        self._kernel = Kernel(f"emulator_{law.name}", symbols, outputs)
+        self._setpoint: Setpoint | None = None
+
+    def reset(self) -> None:
+        """Forget integrals and derivatives, as the firmware does when it switches to a controller."""
+        self._kernel["memory"][:] = 0
+
+    def configure(self, table: Mapping[str, float]) -> None:
+        """Take up the parameter table."""
+        controller = self._controller
+        self._kernel["parameters"][:] = controller.law.parameters.pack(**controller.from_table(table))
+
+    def step(self, estimate: Array, setpoint: Setpoint) -> list[float]:
+        """Return each motor's share of full thrust."""
+        kernel, controller = self._kernel, self._controller
+        if setpoint is not self._setpoint:
+            kernel["setpoint"][:] = controller.law.setpoint.pack(**controller.from_setpoint(setpoint))
+            self._setpoint = setpoint
+        kernel["estimate"][:] = estimate
+        kernel.run()
+        return kernel["motors"].tolist()
