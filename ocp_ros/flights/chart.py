@@ -47,6 +47,7 @@ class Chart:
     equal: bool = False  # Both axes at one scale, as for a path.
     x_marks: Sequence[Mark] = ()
     y_marks: Sequence[Mark] = ()
+    shaded: Sequence[tuple[float, float]] = ()  # Stretches of x to grey out.
     shade_label: str = ""
     caption: str = ""
 

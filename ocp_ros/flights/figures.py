@@ -35,7 +35,7 @@ STYLE: dict[Any, Any] = {
 
 
 def save_figure(charts: Chart | Sequence[Chart], path: Path, columns: int = 3) -> Path:
-    """Draw one chart, or a grid of them, in the format of `path`'s suffix. Write its data beside it as CSV."""
+    """Draw a chart, or a grid of them, in the format of `path`'s suffix, with its data beside it as CSV."""
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -71,6 +71,8 @@ def _draw(axes: Any, chart: Chart) -> None:
         else:
             form = {"line": "-", "dashed": "--", "points": "o-"}[series.style]
             axes.plot(x, y, form, color=colour, label=series.label)
+    for start, end in chart.shaded:
+        axes.axvspan(start, end, color="#f1f3f6", linewidth=0, zorder=0)
     for mark in chart.x_marks:
         axes.axvline(mark.at, color=mark.colour, linewidth=0.6, alpha=0.6)
     for mark in chart.y_marks:

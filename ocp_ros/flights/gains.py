@@ -12,7 +12,7 @@ import yaml
 from ocp_ros.flights.storage import write_atomically
 from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.catalog.controller import GAINS
-from ocp_ros.settings.files import read_settings
+from ocp_ros.settings.files import read_settings, read_yaml
 
 GAINS_VERSION = 1
 GAINS_FILE = "gains.yaml"
@@ -21,7 +21,9 @@ _ORIGIN = "ocp_saved_gains"
 _PARAMETERS = "ros__parameters"
 
 
-def save_gains(path: str | Path, gains: Mapping[str, float], vehicle: str, flight: str) -> Path:
+def save_gains(
+    path: str | Path, gains: Mapping[str, float], vehicle: str, flight: str, *, keep_previous: bool = True
+) -> Path:
     """Write `gains` atomically. The file that was there is kept, as NAME.previous.yaml."""
     path = Path(path).expanduser()
     origin = {"version": GAINS_VERSION, "vehicle": vehicle, "flight": flight}
@@ -30,7 +32,7 @@ def save_gains(path: str | Path, gains: Mapping[str, float], vehicle: str, fligh
     values = {"gains": {name: float(gain) for name, gain in gains.items()}, "controller": {"gain_scale": 1.0}}
     content = {_ORIGIN: {_PARAMETERS: origin}, "/**": {_PARAMETERS: values}}
     path.parent.mkdir(parents=True, exist_ok=True)
-    if path.is_file():
+    if keep_previous and path.is_file():
         write_atomically(path.with_suffix(f".previous{path.suffix}"), path.read_bytes(), durable=True)
     write_atomically(
         path, yaml.safe_dump(content, sort_keys=False, allow_unicode=True).encode(), durable=True
@@ -58,6 +60,11 @@ def load_gains(path: str | Path, config: Mapping[str, Any], force: bool = False)
     if not force and str(saved_for := origin.get("vehicle", ours)).strip().lower() != ours.strip().lower():
         raise InputError(f"{path} was tuned for {saved_for!r}, not {ours!r}: force it to use it anyway")
     return {name: gains[name] for name in values} | {"controller.gain_scale": 1.0}
+
+
+def is_saved_gains(path: str | Path) -> bool:
+    """Say whether a ROS parameter file is one that `save_gains` wrote."""
+    return _ORIGIN in read_yaml(path)
 
 
 def _sections(content: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

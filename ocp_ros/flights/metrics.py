@@ -11,6 +11,7 @@ import numpy as np
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.learning.layout import Array
 from ocp_ros.quadrotor.records import RECORD
+from ocp_ros.quadrotor.signals import Mode
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
 LONGEST_GAP = 0.25  # s: a lap still counts if so much of its start or end was lost.
@@ -18,10 +19,11 @@ LONGEST_GAP = 0.25  # s: a lap still counts if so much of its start or end was l
 
 @dataclass(frozen=True)
 class Lap:
-    """One complete lap: its rows of `FlightLog.steps`, and its RMS position error in m."""
+    """One complete lap: its rows of `FlightLog.steps`, its RMS position error in m, and its gains halfway."""
 
     rows: slice
     rms_error: float
+    gains: dict[str, float]
 
 
 def rms(values: Array) -> float:
@@ -49,8 +51,15 @@ def complete_laps(log: FlightLog) -> list[Lap]:
         if all(
             m <= min(gap, LONGEST_GAP) + 1.5 * step for m, gap in zip(missing, (before, after), strict=True)
         ):
-            laps.append(Lap(slice(int(start), int(stop)), rms(log.error[start:stop])))
+            gains = named_gains(log.steps[(start + stop) // 2, RECORD.log_gains])
+            laps.append(Lap(slice(int(start), int(stop)), rms(log.error[start:stop]), gains))
     return laps
+
+
+def best_calm_lap(log: FlightLog) -> Lap | None:
+    """Return the complete lap with the lowest error, among those with no oscillation."""
+    calm = [lap for lap in complete_laps(log) if not (log.steps[lap.rows, RECORD.oscillation] >= 1).any()]
+    return min(calm, key=lambda lap: lap.rms_error, default=None)
 
 
 def named_gains(log_gains: Array) -> dict[str, float]:
@@ -61,21 +70,20 @@ def named_gains(log_gains: Array) -> dict[str, float]:
 def best_gains(log: FlightLog) -> dict[str, float]:
     """Return the gains to fly next, or nothing if the controller never ran.
 
-    They are the last on the trajectory, unless the flight crashed, failed or was oscillating by then.
+    They are the last tuned ones in the air, unless the flight crashed, failed or ended in oscillation.
     In that case they are those from the middle of its best calm lap, or else its starting gains.
     """
     if not len(log.steps):
         return {}
-    log_gains, oscillating = log.steps[:, RECORD.log_gains], log.steps[:, RECORD.oscillation] >= 1
-    last = np.flatnonzero(log.tracking)[-1] if log.tracking.any() else len(log.steps) - 1
-    ending = slice(int(np.searchsorted(log.elapsed, log.elapsed[last] - 1)), last + 1)
-    if not (log.crashed or log.failure or oscillating[ending].any()):
-        return named_gains(log_gains[last])
-    calm = [lap for lap in complete_laps(log) if not oscillating[lap.rows].any()]
-    if not calm:
-        return named_gains(log_gains[0])
-    rows = min(calm, key=lambda lap: lap.rms_error).rows
-    return named_gains(log_gains[(rows.start + rows.stop) // 2])
+    airborne = np.flatnonzero(log.steps[:, RECORD.mode] != Mode.GROUNDED)
+    last = airborne[-1] if len(airborne) else len(log.steps) - 1
+    end = log.elapsed[log.tracking][-1] if log.tracking.any() else log.elapsed[last]
+    ending = log.steps[np.searchsorted(log.elapsed, end - 1) : last + 1]
+    if log.crashed or log.failure or (ending[:, RECORD.oscillation] >= 1).any():
+        best = best_calm_lap(log)
+        return best.gains if best else named_gains(log.steps[0, RECORD.log_gains])
+    # The gains in force may be the starting ones, flown for a comparison.
+    return named_gains(log.steps[last, RECORD.wanted_log_gains])
 
 
 def summarise(log: FlightLog) -> dict[str, Any]:

@@ -1,0 +1,82 @@
+"""`ocp report`: rebuild a flight's report, set flights side by side, or export them."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from ocp_ros.cli.result import Result
+
+COMPARISON_FILE = "comparison.html"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's options."""
+    parser.add_argument(
+        "flights", nargs="+", metavar="FLIGHT", help="a flight's folder, or a folder of flights"
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="PATH",
+        help=f"an .html file or a folder (default: the flight's folder; for several, ./{COMPARISON_FILE})",
+    )
+    parser.add_argument(
+        "--csv", action="store_true", help="also export each flight's tables, laps and events"
+    )
+    parser.add_argument(
+        "--figures",
+        type=str.lower,
+        choices=("pdf", "svg", "png"),
+        help="also write each chart as a figure, beside a CSV of its data",
+    )
+
+
+def run(args: argparse.Namespace) -> Result:
+    """Write the page, and beside it whatever else was asked for."""
+    from ocp_ros.flights.advice import advise, describe
+    from ocp_ros.flights.export import export_csv
+    from ocp_ros.flights.figures import save_figure
+    from ocp_ros.flights.folder import REPORT_FILE, restore_gains
+    from ocp_ros.flights.metrics import summarise
+    from ocp_ros.flights.plots import comparison_charts, flight_charts
+    from ocp_ros.flights.recording import find_flights, read_flight
+    from ocp_ros.flights.report import comparison_report, flight_report, labelled
+    from ocp_ros.flights.storage import as_input_error, write_atomically
+
+    flights = [flight for path in args.flights for flight in find_flights(path)]
+    logs = [read_flight(flight) for flight in flights]
+    single = len(logs) == 1
+    own = flights[0] / REPORT_FILE if flights[0].is_dir() else flights[0].with_suffix(".html")
+    page = _page_path(args.out, own if single else Path(COMPARISON_FILE))
+    data: dict[str, Any] = {"report": page, "out": page.parent}
+    with as_input_error(page):
+        page.parent.mkdir(parents=True, exist_ok=True)
+        html = flight_report(logs[0]) if single else comparison_report(logs)
+        write_atomically(page, html.encode(errors="replace"))
+        if single and args.out is None and flights[0].is_dir():
+            restore_gains(logs[0], flights[0])
+        if args.csv:
+            data["csv"] = page.parent / "csv"
+            for number, log in enumerate(logs, 1):
+                export_csv(log, data["csv"] if single else data["csv"] / f"{number}_{log.name}")
+        if args.figures:
+            data["figures"] = page.parent / "figures"
+            for name, chart in (
+                flight_charts(logs[0]) if single else comparison_charts(labelled(logs))
+            ).items():
+                save_figure(chart, data["figures"] / f"{name}.{args.figures}")
+
+    results = [{"name": log.name, **summarise(log), "advice": advise(log)} for log in logs]
+    blocks = ["\n".join([result["name"], describe(result), *result["advice"]]) for result in results]
+    written = [f"{name.title():12}{data[name]}" for name in ("report", "csv", "figures") if name in data]
+    text = "\n\n".join([*blocks, "\n".join(written)])
+    return Result((results[0] if single else {}) | data | {"flights": results}, text)
+
+
+def _page_path(out: Path | None, default: Path) -> Path:
+    if out is None:
+        return default.absolute()
+    out = out.expanduser().absolute()
+    return out if out.suffix.lower() in (".html", ".htm") else out / default.name

@@ -1,0 +1,52 @@
+"""The estimator's and the tuner's numbers in the terms that an engineer thinks in, for report and panel."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ocp_ros.flights.chart import PALETTE
+from ocp_ros.learning.layout import Array
+from ocp_ros.quadrotor.records import RECORD
+from ocp_ros.quadrotor.signals import GRAVITY
+from ocp_ros.settings.catalog.controller import GAIN_NAMES
+
+LEAST_DRAG = 0.15  # 1/s: with less, a force says too little about the wind's speed.
+# A gain's two axes share a colour; the vertical one is dashed.
+GAIN_COLOURS = {name: PALETTE[index // 2] for index, name in enumerate(GAIN_NAMES)}
+
+
+def apparent_mass(steps: Array, nominal_mass: float) -> Any:
+    """Return the mass that the estimated hover thrust holds up, m₀ (g − b_z) / (s g), in kg.
+
+    A hover cannot tell the thrust scale s from the vertical bias b_z, but it does determine this.
+    Weak motors and a downdraught count as mass.
+    """
+    scale, lift = steps[..., RECORD.thrust_scale], steps[..., RECORD.bias][..., 2]
+    return nominal_mass * (GRAVITY - lift) / (GRAVITY * np.where(scale > 0, scale, np.nan))
+
+
+def side_force(steps: Array) -> Any:
+    """Return the size of the horizontal bias force, in m/s². A tilted attitude estimate counts too."""
+    return np.linalg.norm(steps[..., RECORD.bias][..., :2], axis=-1)
+
+
+def wind_text(steps: Array) -> str:
+    """Say how hard the air pushes in these rows, and at what speed where the drag is known."""
+    force, drag = float(np.median(side_force(steps))), float(np.median(steps[..., RECORD.drag]))
+    return f"{force / drag:.1f} m/s" if drag > LEAST_DRAG else f"{force:.2f} m/s²"
+
+
+def missing(values: Array) -> bool:
+    """Return whether a field was never filled in."""
+    return not np.nan_to_num(values).any()
+
+
+def length_text(metres: float) -> str:
+    """Write a distance to two or three digits, in the unit that suits it."""
+    if not np.isfinite(metres):
+        return "n/a"
+    if metres >= 1:
+        return f"{metres:.2f} m"
+    return f"{100 * metres:.1f} cm" if metres >= 0.00995 else f"{1000 * metres:.1f} mm"

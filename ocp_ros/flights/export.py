@@ -1,0 +1,48 @@
+"""A flight as CSV files, for other tools."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from ocp_ros.flights.log import TRUTH, FlightLog
+from ocp_ros.flights.metrics import complete_laps
+from ocp_ros.flights.spreadsheet import write_csv
+from ocp_ros.learning.layout import Layout
+from ocp_ros.quadrotor.records import LOOPS, RECORD, UPDATE
+from ocp_ros.settings.catalog.controller import GAIN_NAMES
+
+_SUFFIXES = {"log_gains": GAIN_NAMES, "peak_sensitivity": LOOPS, "quaternion_xyzw": "xyzw"}
+
+
+def column_names(layout: Layout) -> list[str]:
+    """Return a name for each number of a layout, such as `position_x`."""
+    names = []
+    for field, size in layout.sizes.items():
+        suffixes = _SUFFIXES.get(field, "xyz" if size == 3 else range(size))
+        names += [field] if size == 1 else [f"{field.removesuffix('_xyzw')}_{suffix}" for suffix in suffixes]
+    return names
+
+
+def export_csv(log: FlightLog, folder: Path) -> list[Path]:
+    """Write each of the flight's tables, its laps and its events. Units are SI."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = []
+    tables = {"steps": (RECORD, log.steps), "updates": (UPDATE, log.updates), "truth": (TRUTH, log.truth)}
+    for name, (layout, rows) in tables.items():
+        if rows is not None:
+            paths.append(folder / f"{name}.csv")
+            # A time since 1970 needs more digits than any measurement has.
+            formats = ["%.6f" if column == layout.time else "%.9g" for column in range(layout.size)]
+            np.savetxt(paths[-1], rows, formats, ",", header=",".join(column_names(layout)), comments="")
+    laps = (
+        (number, log.steps[lap.rows.start, RECORD.time], lap.rms_error, *lap.gains.values())
+        for number, lap in enumerate(complete_laps(log), 1)
+    )
+    events = ((event.time, event.source, event.kind, event.message) for event in log.events)
+    return [
+        *paths,
+        write_csv(folder / "laps.csv", ("lap", "time", "rms_error_m", *GAIN_NAMES), laps),
+        write_csv(folder / "events.csv", ("time", "source", "kind", "message"), events),
+    ]

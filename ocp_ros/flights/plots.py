@@ -1,0 +1,205 @@
+"""The charts of a flight, and of several flights side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ocp_ros.flights.chart import GREY, PALETTE, Chart, Mark, Series
+from ocp_ros.flights.estimates import GAIN_COLOURS, apparent_mass, missing
+from ocp_ros.flights.log import FlightLog
+from ocp_ros.flights.metrics import complete_laps
+from ocp_ros.flights.thinning import extremes, path_rows
+from ocp_ros.learning.layout import Array
+from ocp_ros.quadrotor.records import LOOPS, RECORD, UPDATE
+from ocp_ros.quadrotor.signals import GRAVITY, Event
+from ocp_ros.settings.catalog.controller import GAIN_NAMES
+
+TIME = "time (s)"
+ALARM = "#c62f3e"
+MOST_MARKS = 150
+
+
+def event_colour(event: Event) -> str | None:
+    """Return the colour of an event's mark on the time axis. A routine one has none."""
+    if event.source in ("guard", "link") or event.kind in ("failsafe", "crash"):
+        return ALARM
+    return PALETTE[6] if event.source == "user" else None
+
+
+def flight_charts(log: FlightLog) -> dict[str, Chart]:
+    """Return the charts for which a flight has data, by a name fit for a file."""
+    if len(log.steps) < 2:
+        return {}
+    charts = {
+        "path_top": _path(log, "Path from above", 0, 1),
+        "path_side": _path(log, "Path from the side", 0, 2),
+        "lap_error": _lap_errors({"RMS error": log}),
+        "error": _over_time(
+            log, "Distance from the target", "error (cm)", [_error(log, "error")], log_y=True
+        ),
+        "gains": _gains(log),
+        **_estimates(log),
+        **_identified(log),
+        **_health(log),
+    }
+    return {name: chart for name, chart in charts.items() if any(len(series.x) for series in chart.series)}
+
+
+def comparison_charts(logs: dict[str, FlightLog]) -> dict[str, Chart]:
+    """Return charts of several flights by label. Time counts from each one's start on the trajectory."""
+    logs = {label: log for label, log in logs.items() if len(log.steps) > 1}
+    errors, marks = [], []
+    for index, (label, log) in enumerate(logs.items()):
+        colour, start = PALETTE[index % len(PALETTE)], log.elapsed[np.argmax(log.tracking)]
+        series = _error(log, label)
+        errors.append(replace(series, x=series.x - start))
+        marks += [Mark(mark.at - start, f"{label}: {mark.label}", colour) for mark in _marks(log)]
+    x_label = "time on the trajectory (s)"
+    charts = {
+        "lap_error": _lap_errors(logs),
+        "error": Chart("Distance from the target", x_label, "error (cm)", errors, log_y=True, x_marks=marks),
+        **{f"path_{i}": _path(log, label, 0, 1) for i, (label, log) in enumerate(logs.items(), 1)},
+    }
+    return {name: chart for name, chart in charts.items() if any(len(series.x) for series in chart.series)}
+
+
+def _path(log: FlightLog, title: str, across: int, up: int) -> Chart:
+    shown = np.flatnonzero(log.tracking) if log.tracking.any() else np.arange(len(log.steps))
+    rows = shown[path_rows(log.elapsed[shown])]
+    gaps = np.flatnonzero(np.diff(log.elapsed[rows]) > 0.5) + 1
+    flown, target, time = (
+        np.insert(values[rows], gaps, np.nan, axis=0)
+        for values in (log.position, log.steps[:, RECORD.target_position], log.elapsed)
+    )
+    series = [
+        Series("flown", flown[:, across], flown[:, up], shade=time),
+        Series("target", target[:, across], target[:, up], "dashed", "#12b5a5"),
+    ]
+    return Chart(title, f"{'xyz'[across]} (m)", f"{'xyz'[up]} (m)", series, equal=True, shade_label=TIME)
+
+
+def _lap_errors(logs: dict[str, FlightLog]) -> Chart:
+    series = []
+    for label, log in logs.items():
+        errors = np.array([100 * lap.rms_error for lap in complete_laps(log)])
+        style: Any = "bars" if len(logs) == 1 and len(errors) <= 60 else "points"
+        series.append(Series(label, np.arange(1, len(errors) + 1), errors, style))
+    return Chart("Error per lap", "lap", "RMS error (cm)", series, log_y=len(logs) > 1)
+
+
+def _error(log: FlightLog, label: str) -> Series:
+    shown = log.tracking if log.tracking.any() else True
+    return Series(label, *extremes(log.elapsed, np.where(shown, np.maximum(100 * log.error, 0.01), np.nan)))
+
+
+def _gains(log: FlightLog) -> Chart:
+    series = []
+    for name in log.setting("nominal.tunable"):
+        values = log.steps[:, RECORD.log_gains][:, GAIN_NAMES.index(name)]
+        style: Any = "dashed" if name.endswith("_z") else "line"
+        series.append(
+            Series(name, *extremes(log.elapsed, np.exp(values - values[0])), style, GAIN_COLOURS[name])
+        )
+    return _over_time(log, "Gains", "times the starting value", series, log_y=True)
+
+
+def _estimates(log: FlightLog) -> dict[str, Chart]:
+    if log.setting("estimator.method") == "none":
+        return {}
+    mass = log.setting("nominal.mass")
+    told = Mark(1e3 * (mass + log.setting("nominal.payload")), "as told")
+    masses = [_airborne(log, "mass", 1e3 * apparent_mass(log.steps, mass))]
+    forces = [_airborne(log, axis, log.steps[:, RECORD.bias][:, index]) for index, axis in enumerate("xy")]
+    return {
+        "mass": _over_time(
+            log, "Estimated mass", "mass (g)", masses, y_marks=[told], caption="Weak motors count as mass."
+        ),
+        "wind": _over_time(
+            log, "Wind", "side force (m/s²)", forces, caption="A tilted attitude estimate counts as wind."
+        ),
+    }
+
+
+def _identified(log: FlightLog) -> dict[str, Chart]:
+    time, update = log.elapsed_at(log.updates[:, UPDATE.time]), UPDATE.split(log.updates.T)
+
+    def lines(named: dict[str, Array]) -> list[Series]:
+        return [
+            Series(name, *extremes(time, values)) for name, values in named.items() if not missing(values)
+        ]
+
+    delays = {"delay": update.delay, "motor lag": update.motor_lag, "velocity lag": update.velocity_lag}
+    peaks = dict(
+        zip(LOOPS, np.where(update.peak_sensitivity > 0, update.peak_sensitivity, np.nan), strict=True)
+    )
+    limit = log.setting("tuner.max_sensitivity")
+    charts = {
+        "delay": _over_time(
+            log, "Delay and lag", "time (ms)", lines({k: 1e3 * v for k, v in delays.items()})
+        ),
+        "margins": _over_time(
+            log,
+            "Stability margins",
+            "peak sensitivity",
+            lines({name: np.minimum(values, 3 * limit) for name, values in peaks.items()}),
+            y_marks=[Mark(limit, "limit", ALARM)],
+            caption="How much each loop amplifies its worst disturbance. Lower is safer.",
+        ),
+    }
+    if (confidence := getattr(update, "confidence", None)) is not None:
+        named = {f"λ{index}": values for index, values in enumerate(np.atleast_2d(confidence), 1)}
+        charts["confidence"] = _over_time(log, "Confidence in the forecast", "confidence", lines(named))
+    return charts
+
+
+def _health(log: FlightLog) -> dict[str, Chart]:
+    step = RECORD.split(log.steps.T)
+    most = log.setting("nominal.max_thrust") / log.setting("nominal.mass")
+    saturated = step.saturated[log.tracking].mean() if log.tracking.any() else step.saturated.mean()
+    timing = [Series("between states", *extremes(log.elapsed[1:], 1e3 * np.diff(log.elapsed)))]
+    if not missing(step.latency):
+        timing.append(Series("state to command", *extremes(log.elapsed, 1e3 * step.latency)))
+    return {
+        "thrust": _over_time(
+            log,
+            "Thrust and saturation",
+            "thrust (% of the most)",
+            [Series("thrust", *extremes(log.elapsed, 100 * step.thrust / most))],
+            y_marks=[Mark(100, "limit", ALARM), Mark(100 * GRAVITY / most, "hover, unloaded", GREY)],
+            caption=f"Saturated {saturated:.0%} of the time.",
+        ),
+        "oscillation": _over_time(
+            log,
+            "Oscillation",
+            "level",
+            [Series("oscillation", *extremes(log.elapsed, step.oscillation))],
+            y_marks=[Mark(1, "the guard acts", ALARM)],
+        ),
+        "timing": _over_time(log, "Loop timing", "time (ms)", timing, y_marks=[Mark(0, "")]),
+    }
+
+
+def _airborne(log: FlightLog, label: str, values: Array) -> Series:
+    return Series(label, *extremes(log.elapsed, np.where(log.steps[:, RECORD.mode] > 0, values, np.nan)))
+
+
+def _over_time(log: FlightLog, title: str, y_label: str, series: Sequence[Series], **options: Any) -> Chart:
+    return Chart(title, TIME, y_label, series, x_marks=_marks(log), shaded=_off_trajectory(log), **options)
+
+
+def _marks(log: FlightLog) -> list[Mark]:
+    marked = [(event, colour) for event in log.events if (colour := event_colour(event))]
+    marked = marked[:: len(marked) // MOST_MARKS + 1]
+    times = log.elapsed_at([event.time for event, _ in marked])
+    return [
+        Mark(float(time), event.message, colour) for time, (event, colour) in zip(times, marked, strict=True)
+    ]
+
+
+def _off_trajectory(log: FlightLog) -> list[tuple[float, float]]:
+    edges = np.flatnonzero(np.diff(~log.tracking, prepend=False, append=False)).clip(max=len(log.steps) - 1)
+    return [(start, end) for start, end in log.elapsed[edges].reshape(-1, 2).tolist()]

@@ -1,0 +1,216 @@
+"""A flight's recording: which topics it has, and how it is written and read.
+
+Each file stores the names and sizes of its tables' fields, and is read by those names. So a recording
+opens whole after fields have been added, moved or removed; a field that it lacks reads as NaN.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ocp_ros.flights import cdr
+from ocp_ros.flights.bag import BagWriter, Stamped, bag_files, read_file
+from ocp_ros.flights.log import TRUTH, FlightLog
+from ocp_ros.learning.layout import Array, Layout
+from ocp_ros.quadrotor.records import RECORD, UPDATE
+from ocp_ros.quadrotor.signals import Event
+from ocp_ros.settings import InputError
+from ocp_ros.settings.catalog.controller import GAIN_NAMES
+
+RECORDING_VERSION = 1
+RECORDING = "recording"  # The bag's name in a flight's folder.
+BLOCK_SECONDS = 0.05  # A message holds so much of a table, whatever the loop's rate.
+
+TABLES = {"/steps": RECORD, "/updates": UPDATE, "/truth": TRUTH}
+TYPES = {
+    **dict.fromkeys(TABLES, cdr.TABLE),
+    "/events": cdr.LOG,
+    # The rest repeat parts of /steps, for viewers.
+    "/pose": cdr.POSE,
+    "/target": cdr.POSE,
+    "/gains": cdr.NAMED_VALUES,
+}
+
+
+class Recorder:
+    """Collects a flight, and writes what it has at each `flush`. A disk that fails never stops it."""
+
+    def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
+        self.error: str | None = None  # Why the last flush was lost.
+        self._bag = BagWriter(folder / RECORDING, TYPES)
+        self._rows: dict[str, list[Array]] = {topic: [] for topic in TABLES}
+        self._events: list[Event] = []
+        self._outcome: dict[str, Any] = {}
+        self._notes = {
+            "version": str(RECORDING_VERSION),
+            "fields": json.dumps({topic: layout.sizes for topic, layout in TABLES.items()}),
+            "settings": json.dumps(dict(settings)),
+        }
+
+    def add_steps(self, rows: Any) -> None:
+        """Take a copy of one `RECORD` vector, or of several."""
+        self._add("/steps", rows)
+
+    def add_updates(self, rows: Any) -> None:
+        """Take a copy of one `UPDATE` vector, or of several."""
+        self._add("/updates", rows)
+
+    def add_truth(self, rows: Any) -> None:
+        """Take a copy of one `TRUTH` vector, or of several."""
+        self._add("/truth", rows)
+
+    def add_event(self, event: Event) -> None:
+        """Take an event."""
+        self._events.append(event)
+
+    def note(self, **outcome: Any) -> None:
+        """Store `crashed`, `failure` or any of the flight's `facts`, in place of earlier values."""
+        self._outcome |= outcome
+
+    def flush(self) -> None:
+        """Write all that has come since the last flush. It then survives a SIGKILL."""
+        messages = [
+            (cdr.nanoseconds(event.time), "/events", cdr.encode_event(event)) for event in self._events
+        ]
+        self._events.clear()
+        for topic, blocks in self._rows.items():
+            if blocks:
+                messages.extend(_messages(topic, np.concatenate(blocks)))
+                blocks.clear()
+        outcome = json.dumps(self._outcome, default=lambda value: np.asarray(value).tolist())
+        try:
+            self._bag.write(_interleaved(messages), self._notes | {"outcome": outcome})
+            self.error = None
+        except OSError as error:
+            self._fail(error)
+
+    def close(self) -> None:
+        """Flush, and finish the file."""
+        self.flush()
+        try:
+            self._bag.close()
+        except OSError as error:
+            self._fail(error)
+
+    def _add(self, topic: str, rows: Any) -> None:
+        if len(rows):
+            self._rows[topic].append(np.array(rows, float).reshape(-1, TABLES[topic].size))
+
+    def _fail(self, error: OSError) -> None:
+        self.error = f"cannot write to {self._bag.folder.parent}: {error.strerror}"
+
+
+def _messages(topic: str, rows: Array) -> Iterator[Stamped]:
+    times = rows[:, TABLES[topic].time]
+    edges = np.flatnonzero(np.diff(np.floor(times / BLOCK_SECONDS + 1e-6))) + 1
+    for count, block in enumerate(np.split(rows, edges)):
+        first = block[0]
+        time = float(first[TABLES[topic].time])
+        stamp = cdr.nanoseconds(time)
+        yield stamp, topic, cdr.encode_table(block)
+        if topic == "/steps":
+            half = first[RECORD.target_heading] / 2
+            heading = (0.0, 0.0, np.sin(half), np.cos(half))
+            yield stamp, "/pose", cdr.encode_pose(time, first[RECORD.position], first[RECORD.quaternion_xyzw])
+            yield stamp, "/target", cdr.encode_pose(time, first[RECORD.target_position], heading)
+            if count % 5 == 0:
+                yield (
+                    stamp,
+                    "/gains",
+                    cdr.encode_named_values(time, GAIN_NAMES, np.exp(first[RECORD.log_gains])),
+                )
+
+
+def _interleaved(messages: list[Stamped]) -> list[Stamped]:
+    """Merge the topics by time, keeping each one's own order even where the clock jumped back."""
+    latest = dict.fromkeys(TYPES, 0)
+
+    def place(message: Stamped) -> int:
+        stamp, topic, _ = message
+        latest[topic] = max(latest[topic], stamp)
+        return latest[topic]
+
+    return sorted(messages, key=place)
+
+
+def find_flights(path: str | Path) -> list[Path]:
+    """Return the flight's folder that `path` is or lies in, or else the flights in it, oldest first."""
+    path = Path(path).expanduser()
+    if not path.exists():
+        raise InputError(f"cannot read {path}: there is no such file or folder")
+    if path.suffix == ".mcap" and path.parent.name != RECORDING:
+        return [path]
+    for folder in (path, *path.resolve().parents[: 1 if path.is_dir() else 2]):
+        if (folder / RECORDING).is_dir():
+            return [folder]
+    if bag_files(path):
+        return [path]
+    if flights := sorted(bag.parent for bag in path.glob(f"*/{RECORDING}")):
+        return flights
+    raise InputError(f"{path} is not a flight: it has no {RECORDING}/*.mcap")
+
+
+def read_flight(path: str | Path) -> FlightLog:
+    """Return the flight in a folder or an MCAP file, with all that was saved of it if it was cut short."""
+    flight, *others = find_flights(path)
+    if others:
+        raise InputError(f"{path} holds {len(others) + 1} flights: name one, such as {others[-1]}")
+    tables: dict[str, list[Array]] = {topic: [] for topic in TABLES}
+    settings, events, outcome = None, [], {}
+    for file in [flight] if flight.is_file() else bag_files(flight / RECORDING) or bag_files(flight):
+        notes, blocks = _read_part(file, events)
+        if notes:
+            settings = settings or json.loads(notes["settings"])
+            outcome |= json.loads(notes["outcome"])
+            for topic, fields in json.loads(notes["fields"]).items():
+                if blocks.get(topic):
+                    tables[topic].append(_by_name(np.concatenate(blocks.pop(topic)), fields, TABLES[topic]))
+    if settings is None:
+        raise InputError(f"{flight} holds no recording by ocp_ros")
+    steps, updates, truth = (np.concatenate(parts) if parts else np.empty(0) for parts in tables.values())
+    settings = {name: tuple(value) if isinstance(value, list) else value for name, value in settings.items()}
+    crashed, failure = bool(outcome.pop("crashed", False)), outcome.pop("failure", None)
+    events = list(dict.fromkeys(events))  # A restarted recorder is sent the latest events again.
+    return FlightLog(
+        settings, steps, updates, events, truth, crashed, failure, outcome, flight.resolve().name
+    )
+
+
+def _read_part(file: Path, events: list[Event]) -> tuple[dict[str, str], dict[str, list[Array]]]:
+    """Return one file's last notes and its tables' blocks, and add its events to `events`."""
+    notes: dict[str, str] = {}
+    blocks: dict[str, list[Array]] = {topic: [] for topic in TABLES}
+    try:
+        for item in read_file(file):
+            if isinstance(item, dict):
+                if (version := item.get("version")) != str(RECORDING_VERSION):
+                    raise InputError(
+                        f"{file} has format version {version}; this ocp_ros reads up to {RECORDING_VERSION}"
+                    )
+                # Notes that were cut short by a full disk end in the middle of their last entry.
+                notes = item if item.get("outcome", "").endswith("}") else notes
+            elif notes and item[1] in blocks:
+                blocks[item[1]].append(cdr.decode_table(item[2]))
+            elif notes and item[1] == "/events":
+                events.append(cdr.decode_event(item[2]))
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror}") from None
+    return notes, blocks
+
+
+def _by_name(numbers: Array, fields: Mapping[str, int], layout: Layout) -> Array:
+    """Return rows that were stored with `fields` in today's `layout`."""
+    stored = Layout(**fields)
+    rows = numbers.reshape(-1, stored.size)
+    if list(fields.items()) == list(layout.sizes.items()):
+        return rows
+    table = np.full((len(rows), layout.size), np.nan)
+    for name in fields.keys() & layout.sizes.keys():
+        width = min(fields[name], layout.sizes[name])
+        table[:, layout.span(name, name)][:, :width] = rows[:, stored.span(name, name)][:, :width]
+    return table
