@@ -1,4 +1,4 @@
-"""A running quadratic model of the cost, built from the sensitivity, and the constrained step to its minimum."""
+"""A running quadratic model of the cost, built from the sensitivity, and the projected step down it."""
 
 from __future__ import annotations
 
@@ -49,21 +49,21 @@ class GaussNewton(Learner):
         fraction: float,
         limit: ArrayLike,
         damping: ArrayLike,
-        prior: ArrayLike = 0.0,
-        anchor: ArrayLike = 0.0,
+        pull: ArrayLike = 0.0,
         slopes: Array | None = None,
         needs: Array | None = None,
     ) -> Array:
         """Take `fraction` of the Gauss-Newton step, projected in its own metric, and return the step d.
 
-            minimise ½ dᵀ(JᵀJ + damping + prior) d + fraction · (G + prior · (θ − anchor))ᵀ d
+            minimise ½ dᵀ(JᵀJ + damping) d + fraction · (G + pull)ᵀ d
             so that  lower ≤ θ + d ≤ upper,  |d| ≤ limit,  slopes · d ≥ needs
 
-        Where the last cannot be met, the step falls short of it by as little as it can.
+        `damping` is a matrix or its diagonal, and `pull` the gradient of a prior. Where `needs` cannot be
+        met, the step falls short of them by as little as it can.
         """
         theta = self.parameters
-        hessian = self.curvature + np.diag(np.zeros_like(theta) + damping + prior)
-        gradient = fraction * (self.gradient + prior * (theta - anchor))
+        hessian = self.curvature + (damping if np.ndim(damping) == 2 else np.eye(theta.size) * damping)
+        gradient = fraction * (self.gradient + pull)
         low, high = np.maximum(self.lower - theta, np.negative(limit)), np.minimum(self.upper - theta, limit)
         if slopes is None or needs is None:
             slopes, needs = np.zeros((0, theta.size)), np.zeros(0)

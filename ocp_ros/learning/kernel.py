@@ -52,7 +52,8 @@ class Kernel:
                 raise ValueError(
                     f"{name}: state {key!r} goes in with {inputs[key].shape}, out with {result.shape}"
                 )
-        self._function, self.compiled = compile_function(_reading_first(name, list(inputs.values()), results))
+        self.graph = ca.Function(f"{name}_graph", list(inputs.values()), results, {"cse": True})
+        self._function, self.compiled = compile_function(_reading_first(name, self.graph))
         self._bind()
 
     def _bind(self) -> None:
@@ -80,20 +81,22 @@ class Kernel:
         twin._bind()
         return twin
 
+    def __deepcopy__(self, memo: object) -> Kernel:
+        return self.copy()
+
 
 def _zeros(expression: Any) -> Array:
     rows, columns = expression.shape
     return np.zeros(rows if columns == 1 else (rows, columns), order="F")
 
 
-def _reading_first(name: str, inputs: list[Any], outputs: list[Any]) -> ca.Function:
+def _reading_first(name: str, graph: ca.Function) -> ca.Function:
     """Return the function with every result computed before any is stored, as shared buffers need.
 
     CasADi stores each result as soon as it has it. An outer MX function gives it scratch space.
     """
-    inner = ca.Function(f"{name}_graph", inputs, outputs, {"cse": True})
-    arguments = inner.mx_in()
-    return ca.Function(name, arguments, inner.call(arguments, False, True))
+    arguments = graph.mx_in()
+    return ca.Function(name, arguments, graph.call(arguments, False, True))
 
 
 def compile_function(function: ca.Function) -> tuple[ca.Function, bool]:

@@ -13,14 +13,14 @@ from ocp_ros.learning.sensitivity import Sensitivity
 class MGaps(Learner):
     """θ⁺ = Π(θ − rate · G), fused with the recursion in one kernel.
 
-    A step whose gradient is not finite changes neither the parameters nor the sensitivity.
+    A step that is not finite changes neither the parameters nor the sensitivity.
     """
 
     def __init__(self, problem: Problem, rate: float = 1e-3) -> None:
         step = Sensitivity(problem)
         eta = step.symbol("rate")
         lower, upper = (step.symbol(name, problem.parameters.numel()) for name in ("lower", "upper"))
-        finite = ca.fabs(ca.sum1(step.gradient)) < ca.inf
+        finite = ca.fabs(ca.sum(step.gradient) + ca.sum(step.advanced["sensitivity"])) < ca.inf
         descended = ca.fmin(ca.fmax(step.parameters - eta * step.gradient, lower), upper)
         step.advanced = {
             name: ca.if_else(finite, value, step.inputs[name]) for name, value in step.advanced.items()

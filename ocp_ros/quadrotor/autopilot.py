@@ -9,7 +9,7 @@ from ocp_ros.settings import Config, load_config
 
 
 class Autopilot:
-    """Flies a vehicle that is already airborne, and tunes itself meanwhile. Steps may be missing or uneven."""
+    """Flies a vehicle that is already airborne, and tunes itself. Steps may be missing or uneven."""
 
     def __init__(self, config: Config | None = None) -> None:
         config = load_config() if config is None else config

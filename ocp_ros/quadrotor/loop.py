@@ -9,45 +9,49 @@ import casadi as ca
 from ocp_ros.learning.filters import Filters
 from ocp_ros.settings import Config
 
+GYRO_LAG = 0.0035  # γ, s: the firmware's 80 Hz gyro filter and its 2 ms tick, as one lag.
+
 
 class Loop(NamedTuple):
     """The loop's timing, as numbers or as expressions.
 
-    thrust / commanded   = exp(−sT) / (τs + 1)
-    rates / commanded    = exp(−sT) / ((τ/K) s² + (1/K + D) s + 1)
-    reported velocity    = velocity / (τᵥs + 1)
+    thrust / commanded    = exp(−sT) / (τs + 1)
+    gyro / commanded      = exp(−sT) / (1 + s/(s + I) · (s (τs + 1)(γs + 1) / K + D s))
+    reported / velocity   = 1 / (τᵥs + 1)
     """
 
     delay: Any  # T, s
     motor_lag: Any  # τ, s
     rate_gain: Any  # K, 1/s
     rate_damping: Any  # D, s
+    rate_integral: Any  # I, 1/s
     velocity_lag: Any  # τᵥ, s
 
     @classmethod
     def nominal(cls, config: Config) -> Loop:
         """The profile's first guess."""
+        loop = cls._make([*(config[f"nominal.{name}"] for name in cls._fields[:-1]), 0.0])
         if config["nominal.rate_loop"] == "ideal":
-            return cls(
-                config["nominal.delay"], config["nominal.motor_lag"], config["gains.rate_xy"], 0.0, 0.0
-            )
-        return cls(*(config[f"nominal.{name}"] for name in cls._fields[:-1]), 0.0)
+            return loop._replace(rate_gain=config["gains.rate_xy"], rate_damping=0.0, rate_integral=0.0)
+        return loop
 
     def thrust(self, filters: Filters, commanded: ca.SX, sections: int = 1) -> ca.SX:
         """Return the mean thrust over a step."""
-        return filters.lag(
-            "motors", filters.delay("thrust_delay", commanded, self.delay, sections), self.motor_lag
-        )
+        arrived = filters.delay("thrust_delay", commanded, self.delay, sections)
+        return filters.lag("motors", arrived, self.motor_lag)
 
-    def acceleration(self, filters: Filters, arrived: ca.SX, rates: ca.SX) -> ca.SX:
-        """Return the mean angular acceleration over a step, for a rate command that has `arrived`.
+    def acceleration(self, filters: Filters, arrived: ca.SX, rates: ca.SX, gyro_lag: Any = GYRO_LAG) -> ca.SX:
+        """Return the mean angular acceleration α over a step, for a rate command that has `arrived`.
 
-        τ α̇ + (1 + KD) α = K (ω_cmd − ω), by the trapezoid rule on τα, which stays stable as τ → 0.
+        (τs + 1)(γs + 1) α = K ((1 + I/s)(ω_cmd − ω) − D α), solved by the trapezoid rule. Each lag's state is
+        its output times its time constant, which stays well behaved as that goes to zero.
         """
-        lag, gain, dt = self.motor_lag, self.rate_gain, filters.dt
-        stored = filters.recall("torque", ca.DM.zeros(rates.numel()))
-        mean = (gain * (arrived - rates) + 2 * stored / dt) / (
-            2 * lag / dt + 1 + gain * (self.rate_damping + dt / 2)
-        )
-        filters.store("torque", 2 * lag * mean - stored)
+        dt, zero = filters.dt, ca.DM.zeros(rates.numel())
+        trim, motors, gyro = (filters.recall(name, zero) for name in ("trim", "torque", "gyro"))
+        slow, quick = 1 + 2 * self.motor_lag / dt, 1 + 2 * gyro_lag / dt
+        drive = self.rate_gain * (arrived - rates + trim) + 2 * (motors + slow * gyro) / dt
+        mean = drive / (slow * quick + self.rate_gain * (self.rate_damping + dt / 2))
+        filters.store("trim", trim + dt * self.rate_integral * (arrived - rates - dt * mean / 2))
+        filters.store("torque", 2 * self.motor_lag * (quick * mean - 2 * gyro / dt) - motors)
+        filters.store("gyro", 2 * gyro_lag * mean - gyro)
         return mean

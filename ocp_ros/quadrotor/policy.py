@@ -102,7 +102,7 @@ def cascade(
     feed: FeedForward,
     most: ca.SX,
 ) -> tuple[ca.SX, ca.SX, ca.SX]:
-    """Return thrust ξ, body rates ω_cmd and the thrust vector z, from (integral, position, velocity) errors."""
+    """Return thrust ξ, rates ω_cmd and the thrust vector z, from (integral, position, velocity) errors."""
     force = reachable(thrust_vector(k, *errors, feed.force), most)
     thrust = ca.dot(force, rotations.rotate(quaternion_xyzw, rotations.UP)) + feed.thrust
     return thrust, rate_command(k, attitude_error(quaternion_xyzw, force, heading), feed.rates), force

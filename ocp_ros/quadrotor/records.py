@@ -58,6 +58,7 @@ UPDATE = Layout(
     motor_lag=1,
     rate_gain=1,
     rate_damping=1,
+    rate_integral=1,
     velocity_lag=1,
     probe=1,  # From 0 to 1: how strongly to excite the loop, to identify it.
     peak_sensitivity=4,  # Of the loops in `LOOPS`.

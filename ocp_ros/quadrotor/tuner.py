@@ -16,7 +16,7 @@ from ocp_ros.quadrotor.records import LOOP, RECORD, UPDATE, Activity
 from ocp_ros.quadrotor.signals import Event, Mode
 from ocp_ros.quadrotor.tuning import guarded, probing
 from ocp_ros.quadrotor.tuning.identification import Identifier
-from ocp_ros.quadrotor.tuning.margins import Margins
+from ocp_ros.quadrotor.tuning.margins import Loops, Margins
 from ocp_ros.quadrotor.tuning.models import INPUTS
 from ocp_ros.quadrotor.tuning.published import published_rate, published_tuner
 from ocp_ros.settings import Config
@@ -33,7 +33,6 @@ _HOLD = {  # s that learning stays paused after each cause has gone.
     Activity.OVERRULED: 2.0,
 }
 _MOVING = 0.05  # m/s and m/s² of the reference, below which it is a hover.
-_UNSTABLE = 99.0  # The peak sensitivity reported for an unstable loop.
 
 
 class Tuner:
@@ -45,7 +44,6 @@ class Tuner:
         self._estimating = config["estimator.method"] != "none"
         self._identifier = Identifier(config)
         self._probing = probing.Probing(self._identifier)
-        self._margins = Margins(self._period, self._ideal)
         self._guarded = guarded.GuardedStep()
         self._published = {method: published_tuner(method, config) for method in UNGUARDED if prepare}
         self.events: deque[Event] = deque(maxlen=1000)
@@ -55,7 +53,7 @@ class Tuner:
         self._sequence, self._epoch, self._rollbacks = -1.0, -1.0, math.inf
         self._held_for = self._activity = Activity.WAITING
         self._method, self._probe, self._ceiling = "", False, math.inf
-        self._last_margins: tuple[bytes, tuple[Array, Array, Array]] | None = None
+        self._last_margins: tuple[object, Margins] | None = None
         self._announced: dict[str, float] = {}
         self.configure(config)
 
@@ -175,29 +173,21 @@ class Tuner:
         if not self._estimating and self._identifier.seconds:
             thrust_gain = self._identifier.thrust_scale / thrust_scale
         self._learner.inputs[INPUTS.loop], self._learner.inputs[INPUTS.thrust_gain] = loop, thrust_gain
-        margins, slopes, stable = self._evaluate(loop, thrust_gain)
-        self.update[UPDATE.peak_sensitivity] = np.where(
-            stable, np.minimum(1 / margins.min(axis=1), _UNSTABLE), _UNSTABLE
-        )
+        loops, log_gains = Loops(loop, thrust_gain, self._period, self._ideal), self._learner.parameters
+        key = (log_gains.tobytes(), loop, thrust_gain)
+        if self._last_margins is None or self._last_margins[0] != key:
+            self._last_margins = key, loops.margins(log_gains)
+        margins = self._last_margins[1]
+        self.update[UPDATE.peak_sensitivity] = margins.peak_sensitivities
 
         if self._method == "guarded" and self._guarded.diverging:
             self._guarded.learner.forget()
             self._hold(Activity.DIVERGING)
         activity = self._choose_activity(mode, moving)
         if activity == Activity.LEARNING and self._method == "guarded":
-            if not self._ideal:  # The firmware closes the heading loop itself.
-                margins[1], stable[1] = 1.0, True
-            self._guarded.step(
-                margins, slopes, stable, 1 / min(self._ceiling, self.config["tuner.max_sensitivity"])
-            )
+            self._guarded.step(loops, margins, 1 / min(self._ceiling, self.config["tuner.max_sensitivity"]))
             activity = Activity.CONVERGED if self._guarded.converged else activity
         self._announce(activity)
-
-    def _evaluate(self, loop: Loop, thrust_gain: float) -> tuple[Array, Array, Array]:
-        key = np.array([*self._learner.parameters, *loop, thrust_gain]).tobytes()
-        if self._last_margins is None or self._last_margins[0] != key:
-            self._last_margins = key, self._margins.evaluate(self._learner.parameters, loop, thrust_gain)
-        return self._last_margins[1]
 
     def _cautious_loop(self) -> Loop:
         """The identified loop, with more delay the less is known, and the lag that the controller leaves."""

@@ -8,11 +8,12 @@ import casadi as ca
 
 from ocp_ros.learning.filters import Filters
 from ocp_ros.quadrotor.control.forces import Forces
-from ocp_ros.quadrotor.loop import Loop
+from ocp_ros.quadrotor.loop import GYRO_LAG, Loop
 from ocp_ros.quadrotor.policy import FeedForward, clip
 from ocp_ros.quadrotor.rotations import UP, norm
 from ocp_ros.quadrotor.signals import GRAVITY
 
+_SMOOTHING = 0.05  # s, of the estimate's rate of change.
 _MOST_SNAP = 300.0  # m/s⁴: beyond it, the reference has jumped.
 
 
@@ -45,5 +46,11 @@ def feed_forward(
         )
         thrust += wait * (wait / 2 + loop.motor_lag) * size_ddot
         turn_dot = (ca.cross(n, f_ddot) - 2 * size_dot * turn) / size - yaw_rate * ca.cross(n, turn)
-        turn += (wait + 1 / loop.rate_gain + loop.rate_damping) * turn_dot
+        behind = (1 / loop.rate_gain + loop.rate_damping) * turn_dot
+        turn += (wait - GYRO_LAG) * turn_dot + filters.high_pass(
+            "behind", behind, 1 / (loop.rate_integral + 1e-3)
+        )
+        # Turn with the estimate too, or the tilt would follow a gust only as fast as the attitude loop.
+        drift = filters.slope("drag_change", forces.drag, _SMOOTHING) * sample.target_velocity
+        turn += ca.cross(n, drift - filters.slope("bias_change", forces.bias, _SMOOTHING)) / size
     return FeedForward(f, thrust, ca.vertcat(rotation[:, :2].T @ turn, yaw_rate))

@@ -27,17 +27,15 @@ BANDWIDTH = 10.0  # rad/s: how fast the bias follows a gust.
 
 _LOWER = UNKNOWNS.pack(thrust_scale=0.3, bias=-8, drag=0, axial_drag=-1.5)
 _UPPER = UNKNOWNS.pack(thrust_scale=3, bias=8, drag=2.5, axial_drag=1.5)
-_NOISE = 1e-3  # (m/s²)²·s
-_SPREAD = UNKNOWNS.pack(thrust_scale=0.2, bias=0.3, drag=0.3, axial_drag=0.2)
-_DRIFT = (
-    BANDWIDTH**2
-    * _NOISE
-    * UNKNOWNS.pack(thrust_scale=0.3 / GRAVITY**2, bias=(1, 1, 0.7), drag=1e-3, axial_drag=1e-3)
-)
+_SPREAD = UNKNOWNS.pack(thrust_scale=0.2, bias=0.3, drag=0.3, axial_drag=0.15)
+# Random walks. The fast ones are in proportion to the noise, which fixes their bandwidth.
+_FAST_DRIFT = BANDWIDTH**2 * UNKNOWNS.pack(thrust_scale=0.3 / GRAVITY**2, bias=(1, 1, 0.7))
+_SLOW_DRIFT = UNKNOWNS.pack(drag=1e-3, axial_drag=1e-3)
+_LEAST_NOISE, _CORRELATION = 2e-4, 0.04  # (m/s²)²·s and s
 _RATES = (
     BANDWIDTH / 2 * UNKNOWNS.pack(thrust_scale=0.5 / GRAVITY**2, bias=(1, 1, 0.5), drag=0.1, axial_drag=0.1)
 )
-# In a hover a vertical bias and the thrust scale look alike. The bias fades, so lasting changes count as mass.
+# In a hover a vertical bias and the thrust scale look alike. The bias fades, so what lasts counts as mass.
 _FADE = UNKNOWNS.pack(bias=(0, 0, 0.3))  # 1/s
 
 
@@ -80,10 +78,12 @@ def estimate_forces(
     innovation = observed - smooth @ estimate
     if method == "kalman":
         covariance = filters.recall("covariance", ca.diag(_SPREAD**2))
-        noise = ca.repmat(_NOISE / dt, 3)
-        estimate, covariance = kalman_update(
-            estimate, covariance, smooth, innovation, trusted * dt * _DRIFT, noise
-        )
+        # The noise is measured, so that a gust or a knock, which only the bias can explain, spares the drags.
+        power = ca.sumsqr(innovation)
+        noise = _LEAST_NOISE + _CORRELATION * (filters.low_pass("power", power, 0.5) + power) / 2
+        drift = trusted * dt * (noise * _FAST_DRIFT + _SLOW_DRIFT)
+        noises = ca.repmat(noise / dt, 3)
+        estimate, covariance = kalman_update(estimate, covariance, smooth, innovation, drift, noises)
         filters.store("covariance", _capped(covariance))
     else:
         estimate = gradient_update(estimate, smooth, innovation, ca.fmin(dt, 0.02) * _RATES)
@@ -98,7 +98,7 @@ def _capped(covariance: ca.SX) -> ca.SX:
         ca.fmin(
             1,
             _SPREAD
-            * UNKNOWNS.pack(thrust_scale=1, bias=5, drag=1, axial_drag=1)
+            * UNKNOWNS.pack(thrust_scale=1, bias=20, drag=1, axial_drag=1)
             / ca.sqrt(ca.diag(covariance)),
         )
     )

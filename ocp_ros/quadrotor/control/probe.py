@@ -8,7 +8,7 @@ import casadi as ca
 
 from ocp_ros.learning.filters import Filters
 
-# Well above any trajectory, and around the rate loop's resonance; they move the vehicle by about a millimetre.
+# Above any trajectory, and around the rate loop's resonance. They move the vehicle by about a millimetre.
 _ROLL_HZ, _PITCH_HZ, _THRUST_HZ = (2.9, 5.3, 9.1), (3.7, 6.7, 11.3), (2.5, 4.3)
 _RATE = 0.07  # rad/s, each tone
 _THRUST = 0.3  # m/s², each tone

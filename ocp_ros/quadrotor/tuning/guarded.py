@@ -11,25 +11,39 @@ import numpy as np
 from ocp_ros.learning.gauss_newton import GaussNewton
 from ocp_ros.learning.layout import Array
 from ocp_ros.quadrotor import gains
+from ocp_ros.quadrotor.tuning.margins import Loops, Margins
 from ocp_ros.quadrotor.tuning.models import lagged_problem
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
 INTERVAL = 0.1  # s between steps.
-COST_WEIGHTS = {"position": 1.0, "velocity": 1e-3, "rate": 1e-4, "thrust": 1e-5, "torque": 1e-9}
+COST_WEIGHTS = {"position": 1.0, "velocity": 1e-3, "rate": 3e-5, "thrust": 3e-6, "torque": 1e-9}
 
-_MEMORY = 2.0  # s that the cost is averaged over.
-_FRACTION = 0.1  # Of the Gauss-Newton step, each interval.
-_LIMIT = 0.08  # Largest change of a log gain, each interval.
-_DAMPING = 0.05  # Of the cost: a gain that barely changes the cost moves slowly.
-_PRIOR = 0.004  # Of the cost: and it goes back to where it started.
+_MEMORY = 1.5  # s that the cost is averaged over.
+_FRACTION = 0.25  # Of the Gauss-Newton step, each interval.
+_LIMIT = 0.14  # Largest change of a log gain, each interval.
+
+# These three are in proportion to the cost, so that they mean the same at a millimetre as at a metre.
+_DAMPING = 1.0  # A gain that barely changes the cost moves slowly,
+_PRIOR = 0.004  # and stays near where it started.
+_GUSTS = 3.0  # Until the flight has shown its own disturbances, gains should resist broadband ones.
+_GUSTS_FADE = 4.0  # s
 _FLOOR = 0.5e-3**2  # m²: a cost below this is not worth tuning for.
-_SETTLED = 0.1  # Largest change of a log gain, over `_SETTLED_STEPS`, that counts as converged.
-_SETTLED_STEPS = 40
+
+_SETTLED, _SETTLED_STEPS = 0.15, 30  # A change of log gain, over so many steps, that counts as converged.
 _MATTERING = gains.mask(GAIN_NAMES[2:])  # Beside an estimator, the integral gains hardly do.
-# The direction in which every loop gets slower, and so more stable.
-_SLOWER = -_LIMIT * np.repeat([1.0, 1.0, 0.5, 0.3, 0.0], 2)
-_LOOP_GAINS = np.array(
-    [gains.mask(names) for names in (GAIN_NAMES[6:7], GAIN_NAMES[7:8], GAIN_NAMES[0:6:2], GAIN_NAMES[1:6:2])]
+
+# Making a cascade λ times faster multiplies its position, velocity and attitude gains by about λ², λ and λ.
+# That way is made cheap: one gain at a time, the cost has ridges that take many laps to get around.
+_FASTER = np.array([[0, 0, 2, 0, 1, 0, 0.8, 0, 0.8, 0], [0, 0, 0, 2, 0, 1, 0, 0, 0, 0]])
+_METRIC = np.linalg.inv(np.eye(len(GAIN_NAMES)) + 4.0 * _FASTER.T @ _FASTER)
+# For each of the loops, the way out of instability.
+_SLOWER = -_LIMIT * np.array(
+    [
+        [0, 0, 0, 0, 0, 0, 0.5, 0, 0, 0],
+        [0, 0, 0, 0, 0, 0, 0, 0.5, 0, 0],
+        [1, 0, 1, 0, 0.4, 0, 0, 0, 0, 0],
+        [0, 1, 0, 1, 0, 0.4, 0, 0, 0, 0],
+    ]
 )
 
 
@@ -45,6 +59,7 @@ class GuardedStep:
         self.learner = _template().copy()
         self._anchor = np.zeros(len(GAIN_NAMES))
         self._path: deque[Array] = deque(maxlen=_SETTLED_STEPS)
+        self._gusts = _GUSTS
 
     def restart(self, log_gains: Array) -> None:
         """Start from these gains, which the prior now pulls towards."""
@@ -58,22 +73,25 @@ class GuardedStep:
         blend[0], blend[1] = 1 - share, share
         self.learner.run()
 
-    def step(self, margins: Array, slopes: Array, stable: Array, least_margin: float) -> None:
+    def step(self, loops: Loops, margins: Margins, least_margin: float) -> None:
         """Move the gains, keeping each margin above `least_margin` to first order, or making it better."""
         learner = self.learner
-        if not stable.all():  # A margin's slope would point deeper into instability.
-            moved = learner.parameters + _SLOWER * np.minimum(~stable @ _LOOP_GAINS, 1)
+        if not margins.stable.all():  # A margin's slope would point deeper into instability.
+            moved = learner.parameters + ~margins.stable @ _SLOWER
             learner.parameters[:] = np.clip(moved, learner.lower, learner.upper)
             return
         scale = 2 * learner.cost[0] + _FLOOR
+        pull = _PRIOR * _METRIC @ (learner.parameters - self._anchor)
+        if self._gusts > 0.01:
+            pull += self._gusts * loops.gust_slopes(learner.parameters).mean(axis=0)
+            self._gusts *= math.exp(-INTERVAL / _GUSTS_FADE)
         learner.descend(
             fraction=_FRACTION,
             limit=_LIMIT,
-            damping=_DAMPING * scale,
-            prior=_PRIOR * scale,
-            anchor=self._anchor,
-            slopes=slopes.reshape(margins.size, -1),
-            needs=0.5 * (least_margin - margins.ravel()),
+            damping=_DAMPING * scale * _METRIC,
+            pull=scale * pull,
+            slopes=margins.slopes.reshape(margins.distances.size, -1),
+            needs=0.5 * (least_margin - margins.distances.ravel()),
         )
         self._path.append(learner.parameters * _MATTERING)
 
@@ -85,7 +103,5 @@ class GuardedStep:
     @property
     def diverging(self) -> bool:
         """Whether the sensitivity has grown far beyond the error that it explains, as in an unstable loop."""
-        largest = self.learner.curvature.diagonal().max()
-        return not (
-            math.isfinite(self.learner.gradient.sum()) and largest < 400 * (self.learner.cost[0] + _FLOOR)
-        )
+        largest, cost = self.learner.curvature.diagonal().max(), self.learner.cost[0]
+        return not (math.isfinite(self.learner.gradient.sum()) and largest < 400 * (cost + _FLOOR))

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
+from typing import Any
 
 import casadi as ca
 import numpy as np
@@ -23,11 +25,18 @@ from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_ros.settings import Config
 
 _UNKNOWNS = Layout(
-    delay=1, log_motor_lag=1, log_rate_gain=1, rate_damping=1, velocity_lag=1, thrust_scale=1, drag=1
+    delay=1,
+    log_motor_lag=1,
+    log_rate_gain=1,
+    rate_damping=1,
+    rate_integral=1,
+    velocity_lag=1,
+    thrust_scale=1,
+    drag=1,
 )
-_LOWER = np.array([0.0, math.log(0.003), math.log(15), 0.0, 0.0, 0.3, -2.0])
-_UPPER = np.array([0.1, math.log(0.3), math.log(1000), 0.05, 0.12, 3.0, 4.0])
-_PRIOR_SPREAD = np.array([0.02, 0.6, 0.6, 0.004, 0.03, 0.4, 1.0])
+_LOWER = np.array([0.0, math.log(0.003), math.log(15), -0.005, 0.0, 0.0, 0.3, -2.0])
+_UPPER = np.array([0.1, math.log(0.3), math.log(1000), 0.05, 6.0, 0.12, 3.0, 4.0])
+_PRIOR_SPREAD = np.array([0.02, 0.6, 0.6, 0.004, 1.0, 0.03, 0.4, 1.0])
 _INPUTS = Layout(record=RECORD.size, dt=1, fresh=1, noise=3)
 _LEAST_NOISE = np.array([0.01, 0.02, 0.002])  # Of the three misfits: rad/s, m/s² and m/s.
 _CORRELATION = 0.05  # s of data that count as one independent sample.
@@ -35,21 +44,20 @@ _MEMORY = 4.0  # s of probing.
 _SETTLE = 0.3  # s for the simulated loop to forget a gap.
 
 
+def _loop(unknowns: list[Any], exp: Callable[[Any], Any]) -> Loop:
+    delay, log_motor_lag, log_rate_gain, *rest = unknowns[: len(Loop._fields)]
+    return Loop(delay, exp(log_motor_lag), exp(log_rate_gain), *rest)
+
+
 @functools.cache
 def _fit() -> tuple[GaussNewton, slice]:
     inputs, unknowns = ca.SX.sym("w", _INPUTS.size), ca.SX.sym("theta", _UNKNOWNS.size)
     w, guess = _INPUTS.split(inputs), _UNKNOWNS.split(unknowns)
     now, filters, dt = RECORD.split(w.record), Filters(w.dt, w.fresh), w.dt
-    loop = Loop(
-        guess.delay,
-        ca.exp(guess.log_motor_lag),
-        ca.exp(guess.log_rate_gain),
-        guess.rate_damping,
-        guess.velocity_lag,
-    )
+    loop = _loop(ca.vertsplit(unknowns), ca.exp)
 
     def fast(name: str, signal: ca.SX) -> ca.SX:
-        """Keep the probe's band, and drop wind, trim and the firmware's integrator."""
+        """Keep the probe's band, and drop wind and drag."""
         return filters.high_pass(f"{name}_2", filters.high_pass(f"{name}_1", signal, 0.1), 0.1)
 
     # Gyro against rate command.
@@ -58,7 +66,7 @@ def _fit() -> tuple[GaussNewton, slice]:
     )
     rates = filters.recall("rates", now.body_rates[:2])
     rates = filters.store("rates", rates + dt * loop.acceleration(filters, arrived, rates))
-    rate_misfit = fast("rate_misfit", rates - now.body_rates[:2])
+    rate_misfit = filters.high_pass("rate_misfit", rates - now.body_rates[:2], 0.3)
 
     # Acceleration along the thrust axis against thrust command.
     axis, before = (
@@ -107,7 +115,7 @@ class Identifier:
         self._fit = template.copy()
         self.loop = nominal = Loop.nominal(config)
         lag, gain = math.log(max(nominal.motor_lag, 1e-9)), math.log(nominal.rate_gain)
-        guess = [nominal.delay, lag, gain, nominal.rate_damping, 0.0, config["nominal.thrust_scale"], 0.3]
+        guess = [nominal.delay, lag, gain, *nominal[3:], config["nominal.thrust_scale"], 0.3]
         self._fit.parameters[:] = self._anchor = np.clip(guess, _LOWER, _UPPER)
         self._record = self._fit.inputs[_INPUTS.record]
         self._fit.inputs[_INPUTS.noise] = 10 * _LEAST_NOISE
@@ -137,10 +145,10 @@ class Identifier:
             self.restart()
             return
         fit.inputs[_INPUTS.noise] = np.sqrt(fit.state[self._power] + _LEAST_NOISE**2)
-        fit.descend(fraction=0.6, limit=0.3 * _PRIOR_SPREAD, damping=0.0, prior=prior, anchor=self._anchor)
+        pull = prior * (fit.parameters - self._anchor)
+        fit.descend(fraction=0.6, limit=0.3 * _PRIOR_SPREAD, damping=prior, pull=pull)
         self.spread = _UNKNOWNS.split(np.sqrt(np.linalg.inv(fit.curvature + np.diag(prior)).diagonal()))
-        delay, log_lag, log_gain, damping, velocity_lag = fit.parameters[: len(Loop._fields)].tolist()
-        self.loop = Loop(delay, math.exp(log_lag), math.exp(log_gain), damping, velocity_lag)
+        self.loop = _loop(fit.parameters.tolist(), math.exp)
 
     @property
     def thrust_scale(self) -> float:

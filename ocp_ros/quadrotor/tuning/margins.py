@@ -1,4 +1,4 @@
-"""Stability margins of the four loops, linearised at hover.
+"""The four loops in the frequency domain, linearised at hover.
 
 A loop L's margin is the least distance |1 + L(jω)| of its Nyquist curve from −1, whose reciprocal is the peak
 sensitivity. A peak of 2.5 leaves at least a gain margin of 1.67 and a phase margin of 23°.
@@ -6,62 +6,78 @@ sensitivity. A peak of 2.5 leaves at least a gain margin of 1.67 and a phase mar
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ocp_ros.learning.layout import Array
-from ocp_ros.quadrotor.loop import Loop
+from ocp_ros.quadrotor.loop import GYRO_LAG, Loop
 from ocp_ros.quadrotor.records import LOOPS
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
-_BANDS, _POINTS = 6, 22  # Each band is its own constraint, since a loop may have several peaks.
+_BANDS, _POINTS = 6, 24  # Each band is its own constraint, since a loop may have several peaks.
 _NUDGE = 1e-6
 _NUDGES = np.vstack([np.zeros(len(GAIN_NAMES)), _NUDGE * np.eye(len(GAIN_NAMES))])
+_GUST_BAND = 1j * np.geomspace(0.5, 20, 16)  # rad/s
 
 
-class Margins:
-    """The loops of one vehicle. `thrust_gain` is the true thrust scale over the one that the controller uses."""
+class Margins(NamedTuple):
+    """For each of `LOOPS`: the margin in each band, its derivatives by the log gains, and stability."""
 
-    def __init__(self, period: float, ideal: bool) -> None:
-        self._period, self._ideal = period, ideal
-        self._s = 1j * np.geomspace(0.5, min(np.pi / period, 1000.0), _BANDS * _POINTS)
-        self._integrators = (self._s / (self._s + 1)) ** np.array([[1], [1], [2], [2]])
+    distances: Array
+    slopes: Array
+    stable: Array
 
-    def evaluate(self, log_gains: Array, loop: Loop, thrust_gain: float) -> tuple[Array, Array, Array]:
-        """Return the margins (loops × bands), their derivatives by each log gain, and which loops are stable."""
-        curves = 1 + self._loops(
-            np.exp(log_gains), np.broadcast_to(self._s, (len(LOOPS), self._s.size)), loop, thrust_gain
-        )
+    @property
+    def peak_sensitivities(self) -> Array:
+        """One for each loop, and 99 for an unstable one."""
+        return 1 / np.maximum(self.distances.min(axis=1) * self.stable, 1 / 99)
+
+
+class Loops:
+    """One vehicle's loops. `thrust_gain` is the true thrust scale over the one that the controller uses."""
+
+    def __init__(self, loop: Loop, thrust_gain: float, period: float, ideal: bool) -> None:
+        self._loop, self._thrust_gain, self._period, self._ideal = loop, thrust_gain, period, ideal
+
+    def margins(self, log_gains: Array) -> Margins:
+        """Return the margins of these gains."""
+        s = 0.5j * (min(np.pi / self._period, 1000.0) / 0.5) ** np.linspace(0, 1, _BANDS * _POINTS)
+        curves = 1 + self._open(np.exp(log_gains), np.tile(s, (len(LOOPS), 1)))
         # Nyquist's criterion: with the integrators taken out, a stable curve makes no net turn about zero.
-        bare = curves * self._integrators
-        stable = np.abs(np.angle(bare[:, 0]) + np.angle(bare[:, 1:] / bare[:, :-1]).sum(axis=1)) < np.pi
-        nearest = np.abs(curves).reshape(len(LOOPS), _BANDS, _POINTS).argmin(axis=2) + _POINTS * np.arange(
-            _BANDS
-        )
-        nudged = np.exp(log_gains + _NUDGES).T[:, :, None]
-        margins = np.abs(
-            1 + self._loops(nudged, self._s[nearest], loop, thrust_gain)
-        )  # loops × nudges × bands
-        return margins[:, 0], (margins[:, 1:] - margins[:, :1]).transpose(0, 2, 1) / _NUDGE, stable
+        bare = curves * (s / (s + 1)) ** np.array([[1], [1], [2], [2]])
+        turn = np.angle(bare[:, 0]) + np.angle(bare[:, 1:] / bare[:, :-1]).sum(axis=1)
+        nearest = np.abs(curves).reshape(-1, _BANDS, _POINTS).argmin(axis=2) + _POINTS * np.arange(_BANDS)
+        distances = np.abs(1 + self._nudged(log_gains, s[nearest]))
+        slopes = (distances[:, 1:] - distances[:, :1]).transpose(0, 2, 1) / _NUDGE
+        return Margins(distances[:, 0], slopes, np.abs(turn) < np.pi)
 
-    def _loops(self, gains: Array, s: np.ndarray, loop: Loop, thrust_gain: float) -> np.ndarray:
+    def gust_slopes(self, log_gains: Array) -> Array:
+        """Return, for xy and z, the derivatives of log RMS position error under a broadband force."""
+        s = _GUST_BAND
+        response = 1 / (s**2 * (1 + self._nudged(log_gains, np.tile(s, (len(LOOPS), 1)))[2:]))
+        log_rms = np.log(np.abs(response) ** 2 @ s.imag) / 2
+        return (log_rms[:, 1:] - log_rms[:, :1]) / _NUDGE
+
+    def _nudged(self, log_gains: Array, s: np.ndarray) -> np.ndarray:
+        """L as loops × (the gains, then each one nudged) × frequencies."""
+        return self._open(np.exp(log_gains + _NUDGES).T[:, :, None], s)
+
+    def _open(self, gains: Array, s: np.ndarray) -> np.ndarray:
         """L(s) of tilt, yaw, xy and z, each at its own row of `s`."""
         i_xy, i_z, p_xy, p_z, v_xy, v_z, r_xy, r_z, w_xy, w_z = gains
-        wait = np.exp(-s * (loop.delay + self._period / 2))
+        loop, hold = self._loop, self._period / 2
+        wait = np.exp(-s * (loop.delay + hold))
         motors, reported = loop.motor_lag * s + 1, s / (loop.velocity_lag * s + 1)
-        # The ideal vehicle's rate loop is sampled too; the firmware's is in the identified K and D.
-        inner = s * motors * (np.exp(s * self._period / 2) if self._ideal else 1)
-        rate_xy, damping = (w_xy, 0.0) if self._ideal else (loop.rate_gain, loop.rate_damping)
+        inner = s * motors * (np.exp(s * hold) if self._ideal else GYRO_LAG * s + 1)
+        rate_gain = w_xy if self._ideal else loop.rate_gain
 
         def tilt(row: int) -> np.ndarray:
-            return r_xy / w_xy * wait[row] / (s[row] * (inner[row] / rate_xy + damping * s[row] + 1))
+            behind = (inner[row] / rate_gain + loop.rate_damping * s[row]) / (s[row] + loop.rate_integral)
+            return r_xy / w_xy * wait[row] / (s[row] + s[row] ** 2 * behind)
 
-        yaw = r_z / w_z * wait[1] / (s[1] * (inner[1] / w_z + 1))
-        open_tilt = tilt(2)
-        xy = (
-            (i_xy / s[2] + p_xy + v_xy * reported[2])
-            * (thrust_gain / s[2] ** 2)
-            * open_tilt
-            / (1 + open_tilt)
-        )
-        z = (i_z / s[3] + p_z + v_z * reported[3]) * (thrust_gain * wait[3] / (s[3] ** 2 * motors[3]))
+        yaw = r_z / w_z * wait[1] / (s[1] * (1 + inner[1] / w_z))
+        mass = self._thrust_gain / s**2
+        xy = (i_xy / s[2] + p_xy + v_xy * reported[2]) * mass[2] / (1 + 1 / tilt(2))
+        z = (i_z / s[3] + p_z + v_z * reported[3]) * (mass[3] * wait[3] / motors[3])
         return np.array([tilt(0), yaw, xy, z])

@@ -15,7 +15,7 @@ from ocp_ros.learning.filters import Filters
 from ocp_ros.learning.layout import Layout
 from ocp_ros.learning.problem import Problem
 from ocp_ros.quadrotor import gains, policy, rotations
-from ocp_ros.quadrotor.loop import Loop
+from ocp_ros.quadrotor.loop import GYRO_LAG, Loop
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.thesis import COST_WEIGHTS
 
@@ -58,7 +58,7 @@ def _lagged(s: SimpleNamespace) -> list[ca.SX]:
     flown = record.thrust * record.thrust_scale
     thrust = s.w.thrust_gain * (flown + loop.thrust(filters, s.u.thrust - flown))
     arrived = record.rate_command + filters.delay("rate_delay", s.u.rates - record.rate_command, loop.delay)
-    acceleration = loop.acceleration(filters, arrived, x.body_rates)
+    acceleration = loop.acceleration(filters, arrived, x.body_rates, (1 - s.w.ideal) * GYRO_LAG)
     turned = dt * s.rotation @ (x.body_rates + dt / 2 * acceleration - record.body_rates)
     axis = s.rotation[:, 2] + ca.cross(x.turn + turned / 2, s.rotation[:, 2])
     velocity = filters.recall("velocity", ca.DM.zeros(3))

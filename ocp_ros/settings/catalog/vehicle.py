@@ -23,6 +23,7 @@ SETTINGS = (
     Setting("nominal.motor_lag", 0.072, "Time constant of the motors: a first guess.", "s", 0, 0.3),
     Setting("nominal.rate_gain", 100.0, "The firmware's rate P gain: a first guess.", "1/s", 20, 600),
     Setting("nominal.rate_damping", 0.01, "The firmware's rate D gain over its P gain.", "s", 0, 0.05),
+    Setting("nominal.rate_integral", 2.0, "The firmware's rate I gain over its P gain.", "1/s", 0, 6),
     Setting("nominal.max_body_rate", 10.0, "Largest body rate that is commanded.", "rad/s", 1, 35),
     Setting("nominal.tunable", GAIN_NAMES[:7], "The gains that act on this vehicle.", choices=GAIN_NAMES),
 )
