@@ -1,0 +1,50 @@
+# `make demo`, `make test` and `make install` each set up .venv first, if need be.
+PYTHON ?= python3
+BIN := .venv/bin
+
+# A ROS 2 that is sourced is used as it is, with its own Qt. Without one, wheels take its place.
+ifdef ROS_DISTRO
+EXTRAS := crazyflie,panel
+VENV_OPTIONS := --system-site-packages
+else
+EXTRAS := crazyflie,panel,qt,ros
+endif
+KIND := $(or $(ROS_DISTRO),wheels)
+SETUP := setup.py requirements.lock
+INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
+
+.PHONY: install demo test lint lock
+install: .venv/$(KIND).dev
+
+demo: .venv/$(KIND).run
+	@if $(BIN)/python -c "import rclpy" 2>/dev/null; then $(BIN)/ocp up detuned --duration 24; else \
+	echo "rclpy cannot be had on this machine, so the demo flies in one process."; $(BIN)/ocp sim detuned; fi
+
+test: install
+	$(BIN)/python -m pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock:
+	uv pip compile setup.py --all-extras --universal --python-version 3.10 --no-header --no-annotate -q -o requirements.lock
+
+# Wheels and a ROS 2 installation must not meet, so a change between them starts .venv anew.
+.venv/$(KIND):
+	$(PYTHON) -m venv --clear $(VENV_OPTIONS) .venv
+	@touch .venv/COLCON_IGNORE $@
+
+.venv/$(KIND).run: .venv/$(KIND) $(SETUP)
+	@echo "Installing into .venv, which takes a few minutes the first time."
+	$(INSTALL) ".[$(EXTRAS)]"
+	$(BIN)/python -m ocp_sim.warm_up
+	@echo "export PATH=\"$(CURDIR)/$(BIN):\$$PATH\" AMENT_PREFIX_PATH=\"$(CURDIR)/.venv:\$$AMENT_PREFIX_PATH\"" > .venv/ros.sh
+	@echo "export PYTHONPATH=\"$(CURDIR):$(CURDIR)/sim:$$(echo "$(CURDIR)"/.venv/lib/*/site-packages):\$$PYTHONPATH\"" >> .venv/ros.sh
+	@touch $@
+
+.venv/$(KIND).dev: .venv/$(KIND).run
+	$(INSTALL) ".[$(EXTRAS),dev]"
+	@touch $@
