@@ -22,7 +22,16 @@ from platformdirs import user_cache_path
 from ocp_ros.learning.layout import Array
 
 _NATIVE = "-march=native" if platform.machine() in ("x86_64", "AMD64") else "-mcpu=native"
-_FLAGS = ("-O3", _NATIVE, "-fno-math-errno", "-fno-trapping-math", "-fPIC", "-shared")
+_FLAGS: tuple[str, ...] = (
+    "-O3",
+    _NATIVE,
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-ffp-contract=fast",
+    "-fPIC",
+    "-shared",
+)
+_FLAGS += ("-fno-semantic-interposition", "-finline-limit=100000")  # One flat function, with no null checks.
 # Compile time grows faster than the graph, so a huge one gets lighter optimisation.
 _HUGE_GRAPH = 30_000
 # CasADi's generated code calls libm's fmin and fmax; its own C89 forms are inlined instead.

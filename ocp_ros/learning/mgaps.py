@@ -13,18 +13,16 @@ from ocp_ros.learning.sensitivity import Sensitivity
 class MGaps(Learner):
     """θ⁺ = Π(θ − rate · G), fused with the recursion in one kernel.
 
-    A step that is not finite changes neither the parameters nor the sensitivity.
+    A gradient that is not finite leaves the parameters alone and starts the sensitivity anew.
     """
 
     def __init__(self, problem: Problem, rate: float = 1e-3) -> None:
         step = Sensitivity(problem)
         eta = step.symbol("rate")
         lower, upper = (step.symbol(name, problem.parameters.numel()) for name in ("lower", "upper"))
-        finite = ca.fabs(ca.sum(step.gradient) + ca.sum(step.advanced["sensitivity"])) < ca.inf
+        finite = ca.fabs(ca.sum(step.gradient)) < ca.inf
         descended = ca.fmin(ca.fmax(step.parameters - eta * step.gradient, lower), upper)
-        step.advanced = {
-            name: ca.if_else(finite, value, step.inputs[name]) for name, value in step.advanced.items()
-        }
+        step.advanced = {name: ca.if_else(finite, value, 0) for name, value in step.advanced.items()}
         outputs = {
             "parameters": ca.if_else(finite, descended, step.parameters),
             "gradient": step.gradient,

@@ -1,0 +1,1 @@
+"""The benchmarks of `ocp bench`: a module each, whose `run()` returns figures by name."""
