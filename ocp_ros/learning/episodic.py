@@ -25,8 +25,8 @@ class _Episodic(MGaps):
     def _begin(self) -> None:
         self._steps, self._cost, self._gradient = 0, 0.0, np.zeros_like(self.parameters)
 
-    def step(self, state: ArrayLike, inputs: ArrayLike | None = None) -> Array:
-        super().step(state, inputs)
+    def learn(self) -> None:
+        self.run()
         if math.isfinite(cost := self.kernel["cost"][0]):
             self._cost += cost
             self._gradient += self.gradient
@@ -36,7 +36,6 @@ class _Episodic(MGaps):
                 self.parameters[:] = np.clip(proposal, self.lower, self.upper)
             self.reset()
             self._begin()
-        return self.parameters
 
     def reset(self, parameters: ArrayLike | None = None) -> None:
         super().reset(parameters)

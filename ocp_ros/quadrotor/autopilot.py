@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ocp_ros.quadrotor.controller import Controller
-from ocp_ros.quadrotor.signals import Command, Event, Reference, State
+from ocp_ros.quadrotor.signals import Command, Event, Forecast, Reference, State
 from ocp_ros.quadrotor.tuner import Tuner
 from ocp_ros.settings import Config, load_config
 
@@ -22,6 +22,10 @@ class Autopilot:
         if (update := self.tuner.step(controller.record)) is not None:
             controller.receive(update)
         return command
+
+    def expect(self, forecast: Forecast) -> None:
+        """Take a forecast of the disturbance. It is used as far as it proves itself."""
+        self.controller.expect(forecast)
 
     @property
     def gains(self) -> dict[str, float]:

@@ -11,11 +11,12 @@ import numpy as np
 from ocp_ros.learning.layout import Array
 from ocp_ros.quadrotor import gains
 from ocp_ros.quadrotor.control.forces import UNKNOWNS
+from ocp_ros.quadrotor.control.foresight import Foresight
 from ocp_ros.quadrotor.control.guard import LOOK_EVERY, Guard
 from ocp_ros.quadrotor.control.step import ANSWER, SAMPLE, SETUP, control_kernel
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.records import LOOP, RECORD, UPDATE
-from ocp_ros.quadrotor.signals import GRAVITY, Command, Event, Mode, Reference, State
+from ocp_ros.quadrotor.signals import GRAVITY, Command, Event, Forecast, Mode, Reference, State
 from ocp_ros.settings import Config
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 from ocp_ros.settings.catalog.tuner import METHODS, UNGUARDED
@@ -48,6 +49,7 @@ class Controller:
         self._setup[SETUP.most_rate] = config["nominal.max_body_rate"]
         kernel["update"][LOOP] = Loop.nominal(config)
         self._looked = self._retreated = self._set_by_hand = -math.inf
+        self._foresight = Foresight(config["controller.forecast"], self._setup[SETUP.forecast])
         self._aim(self._start)
         self.reset()
 
@@ -65,6 +67,8 @@ class Controller:
 
     def step(self, state: State, reference: Reference, mode: Mode = Mode.LEARNING) -> Command:
         """Answer one state. One that is not finite, or is out of order, gets the last command again."""
+        if self._foresight.active:
+            self._foresight.advance(state.time, self.record, self._kernel["update"])
         sample = self._sample
         position, velocity, attitude, rates, target, target_velocity, acceleration, jerk = self._fields
         position[...], velocity[...] = state.position, state.velocity
@@ -94,6 +98,10 @@ class Controller:
             settled = abs(self.record[RECORD.time] - self._set_by_hand) > _PROBATION
             self._aim(update[UPDATE.log_gains], _HASTE if self._method in UNGUARDED and settled else 1.0)
 
+    def expect(self, forecast: Forecast) -> None:
+        """Take a forecast of the disturbance, in place of the last. It should reach half a second ahead."""
+        self._foresight.expect(forecast)
+
     def set_gains(self, values: Mapping[str, float]) -> None:
         """Set some gains by hand. They are slewed to, guarded, and the tuner's new starting point."""
         checked = self.config.replace({f"gains.{name}": value for name, value in values.items()})
@@ -111,6 +119,8 @@ class Controller:
             for name, gain in config.section("gains").items()
             if gain != self.config[f"gains.{name}"]
         }
+        if config["controller.forecast"] != self._foresight.source:
+            self._foresight = Foresight(config["controller.forecast"], self._setup[SETUP.forecast])
         self.config = config
         if changed:
             self.set_gains(changed)

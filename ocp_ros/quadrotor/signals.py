@@ -49,6 +49,14 @@ class Command:
     stamp: float = 0.0  # The time of the state that this answers.
 
 
+@dataclass(frozen=True, slots=True)
+class Forecast:
+    """The disturbance expected at each of `times`, which rise and are on the states' clock."""
+
+    times: Vector
+    accelerations: Vector  # One row for each time: force over the vehicle's mass, m/s², world frame.
+
+
 class Mode(IntEnum):
     """How much of the controller may adapt."""
 

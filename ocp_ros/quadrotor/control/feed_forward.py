@@ -7,13 +7,12 @@ from typing import Any
 import casadi as ca
 
 from ocp_ros.learning.filters import Filters
-from ocp_ros.quadrotor.control.forces import Forces
+from ocp_ros.quadrotor.control.forces import DRIFT_SMOOTHING, Forces
 from ocp_ros.quadrotor.loop import GYRO_LAG, Loop
 from ocp_ros.quadrotor.policy import FeedForward, clip
 from ocp_ros.quadrotor.rotations import UP, norm
 from ocp_ros.quadrotor.signals import GRAVITY
 
-_SMOOTHING = 0.05  # s, of the estimate's rate of change.
 _MOST_SNAP = 300.0  # m/s⁴: beyond it, the reference has jumped.
 
 
@@ -51,6 +50,6 @@ def feed_forward(
             "behind", behind, 1 / (loop.rate_integral + 1e-3)
         )
         # Turn with the estimate too, or the tilt would follow a gust only as fast as the attitude loop.
-        drift = filters.slope("drag_change", forces.drag, _SMOOTHING) * sample.target_velocity
-        turn += ca.cross(n, drift - filters.slope("bias_change", forces.bias, _SMOOTHING)) / size
+        drift = filters.slope("drag_change", forces.drag, DRIFT_SMOOTHING) * sample.target_velocity
+        turn += ca.cross(n, drift - filters.slope("bias_change", forces.bias, DRIFT_SMOOTHING)) / size
     return FeedForward(f, thrust, ca.vertcat(rotation[:, :2].T @ turn, yaw_rate))

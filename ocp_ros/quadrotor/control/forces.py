@@ -23,6 +23,7 @@ from ocp_ros.quadrotor.signals import GRAVITY
 
 UNKNOWNS = Layout(thrust_scale=1, bias=3, drag=1, axial_drag=1)
 SMOOTHING = 0.03  # s: the low-pass on the observation and on its regressors alike.
+DRIFT_SMOOTHING = 0.05  # s: the low-pass on the estimate's rate of change.
 BANDWIDTH = 10.0  # rad/s: how fast the bias follows a gust.
 
 _LOWER = UNKNOWNS.pack(thrust_scale=0.3, bias=-8, drag=0, axial_drag=-1.5)
@@ -47,6 +48,7 @@ class Forces(NamedTuple):
     drag: ca.SX
     axial_drag: ca.SX
     velocity: ca.SX
+    disturbance: ca.SX  # The fast part of the estimate, and what it has yet to catch.
 
 
 def estimate_forces(
@@ -61,7 +63,7 @@ def estimate_forces(
 ) -> Forces:
     """One step of the estimator. `trusted` is 1 in the air, and 0 on the ground and across a jump."""
     if method == "none":
-        return Forces(**vars(UNKNOWNS.split(first_guess)), velocity=velocity)
+        return Forces(**vars(UNKNOWNS.split(first_guess)), velocity=velocity, disturbance=ca.DM.zeros(3))
     dt, last_velocity = filters.dt, filters.previous("velocity", velocity)
     axis, speed = (thrust_axis + filters.previous("axis", thrust_axis)) / 2, (velocity + last_velocity) / 2
     pushes = ca.horzcat(loop.thrust(filters, last_thrust, 2) * axis, -speed, -ca.dot(axis, speed) * axis)
@@ -89,7 +91,11 @@ def estimate_forces(
         estimate = gradient_update(estimate, smooth, innovation, ca.fmin(dt, 0.02) * _RATES)
     estimate = filters.store("estimate", clip(estimate, _LOWER, _UPPER))
     unlagged = velocity + trusted * loop.velocity_lag * (regressors @ estimate - GRAVITY * UP)
-    return Forces(**vars(UNKNOWNS.split(estimate)), velocity=unlagged)
+    known = UNKNOWNS.split(estimate)
+    slow = UNKNOWNS.join(
+        **vars(known) | {"bias": 0, "thrust_scale": filters.low_pass("scale", known.thrust_scale, 4.0)}
+    )
+    return Forces(**vars(known), velocity=unlagged, disturbance=observed - smooth @ slow)
 
 
 def _capped(covariance: ca.SX) -> ca.SX:

@@ -10,6 +10,7 @@ from ocp_ros.learning.filters import Filters
 from ocp_ros.learning.kernel import Kernel
 from ocp_ros.learning.layout import Layout
 from ocp_ros.quadrotor import policy, rotations
+from ocp_ros.quadrotor.control.anticipation import WINDOW, anticipate, unestimated
 from ocp_ros.quadrotor.control.feed_forward import feed_forward
 from ocp_ros.quadrotor.control.forces import UNKNOWNS, estimate_forces
 from ocp_ros.quadrotor.control.oscillation import oscillation
@@ -33,6 +34,7 @@ SETUP = Layout(
     epoch=1,
     rollbacks=1,
     may_learn=1,
+    forecast=WINDOW.size,
 )
 # What the caller needs at once. `accepted` is 0 for a sample that changed nothing.
 ANSWER = Layout(
@@ -40,7 +42,7 @@ ANSWER = Layout(
 )
 
 _LONGEST_STEP = 0.25  # s: a longer gap is not integrated over.
-_PROBE_TIMEOUT = 1.0  # s: a dead tuner's request lapses.
+_TUNER_TIMEOUT = 1.0  # s: a dead tuner's probe and confidences lapse.
 
 
 @functools.cache
@@ -80,6 +82,11 @@ def control_kernel(estimator: str) -> Kernel:
     )
     feed = feed_forward(filters, now, rotation, forces, loop if estimating else None, setup.period)
 
+    tuner_alive = airborne * (ca.fabs(now.time - update.time) < _TUNER_TIMEOUT)
+    confidence = filters.low_pass("confidence", tuner_alive * policy.clip(update.confidence, 0, 1), 0.1)
+    foreseen = [estimating * part for part in unestimated(filters, setup.forecast, now.time, loop)]
+    feed = anticipate(feed, confidence, foreseen[0], foreseen[1], rotation)
+
     slew = setup.slew * ca.fmin(dt, 2 * setup.period)
     log_gains = last.log_gains + policy.clip(setup.goal_log_gains - last.log_gains, -slew, slew)
     k = policy.Gains.from_log(log_gains)
@@ -96,9 +103,7 @@ def control_kernel(estimator: str) -> Kernel:
         expected,
         airborne * (1 - symbols["restart_monitor"]),
     )
-    extra_thrust, extra_rates = probe(
-        filters, airborne * update.probe * (ca.fabs(now.time - update.time) < _PROBE_TIMEOUT)
-    )
+    extra_thrust, extra_rates = probe(filters, tuner_alive * update.probe)
     asked = (thrust + extra_thrust) / forces.thrust_scale
     thrust = policy.clip(asked, ca.fmin(0.15 * setup.most_thrust, 0.25 * GRAVITY), setup.most_thrust)
     heading = rotations.euler_yaw(
@@ -125,6 +130,10 @@ def control_kernel(estimator: str) -> Kernel:
         bias=forces.bias,
         drag=forces.drag,
         axial_drag=forces.axial_drag,
+        disturbance=forces.disturbance,
+        forecast_force=foreseen[0],
+        forecast_rate=foreseen[1],
+        confidence=confidence,
         jumped=jumped,
         saturated=ca.logic_or(thrust != asked, rotations.norm(force) > 0.999 * most),
         oscillation=ca.mmax(swinging),

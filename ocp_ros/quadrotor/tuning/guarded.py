@@ -59,7 +59,7 @@ class GuardedStep:
         self.learner = _template().copy()
         self._anchor = np.zeros(len(GAIN_NAMES))
         self._path: deque[Array] = deque(maxlen=_SETTLED_STEPS)
-        self._gusts = _GUSTS
+        self._gusts, self._trust = _GUSTS, 1.0
 
     def restart(self, log_gains: Array) -> None:
         """Start from these gains, which the prior now pulls towards."""
@@ -67,19 +67,24 @@ class GuardedStep:
         self.learner.parameters[:] = self._anchor[:] = log_gains
         self._path.clear()
 
+    def distrust(self) -> None:
+        """Keep wider margins from now on."""
+        self._trust *= 0.7
+
     def observe(self, dt: float, counts: bool) -> None:
         """Advance the sensitivity over the record in the learner's inputs, and count its cost or not."""
         blend, share = self.learner.blend, counts * dt / _MEMORY
         blend[0], blend[1] = 1 - share, share
         self.learner.run()
 
-    def step(self, loops: Loops, margins: Margins, least_margin: float) -> None:
-        """Move the gains, keeping each margin above `least_margin` to first order, or making it better."""
+    def step(self, loops: Loops, margins: Margins, max_sensitivity: float) -> None:
+        """Move the gains, keeping each loop under `max_sensitivity` to first order, or bringing it nearer."""
         learner = self.learner
         if not margins.stable.all():  # A margin's slope would point deeper into instability.
             moved = learner.parameters + ~margins.stable @ _SLOWER
             learner.parameters[:] = np.clip(moved, learner.lower, learner.upper)
             return
+        least_margin = 1 / (1 + self._trust * (max_sensitivity - 1))
         scale = 2 * learner.cost[0] + _FLOOR
         pull = _PRIOR * _METRIC @ (learner.parameters - self._anchor)
         if self._gusts > 0.01:

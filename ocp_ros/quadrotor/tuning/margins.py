@@ -6,9 +6,11 @@ sensitivity. A peak of 2.5 leaves at least a gain margin of 1.67 and a phase mar
 
 from __future__ import annotations
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ocp_ros.learning.layout import Array
 from ocp_ros.quadrotor.loop import GYRO_LAG, Loop
@@ -34,15 +36,18 @@ class Margins(NamedTuple):
         return 1 / np.maximum(self.distances.min(axis=1) * self.stable, 1 / 99)
 
 
-class Loops:
-    """One vehicle's loops. `thrust_gain` is the true thrust scale over the one that the controller uses."""
+class Loops(NamedTuple):
+    """One vehicle's loops."""
 
-    def __init__(self, loop: Loop, thrust_gain: float, period: float, ideal: bool) -> None:
-        self._loop, self._thrust_gain, self._period, self._ideal = loop, thrust_gain, period, ideal
+    loop: Loop
+    thrust_gain: float  # The true thrust scale over the one that the controller divides by.
+    period: float
+    ideal: bool
 
-    def margins(self, log_gains: Array) -> Margins:
+    @functools.lru_cache(maxsize=4)  # noqa: B019  (Paused gains on a known loop cost nothing.)
+    def margins(self, log_gains: tuple[float, ...]) -> Margins:
         """Return the margins of these gains."""
-        s = 0.5j * (min(np.pi / self._period, 1000.0) / 0.5) ** np.linspace(0, 1, _BANDS * _POINTS)
+        s = 0.5j * (min(np.pi / self.period, 1000.0) / 0.5) ** np.linspace(0, 1, _BANDS * _POINTS)
         curves = 1 + self._open(np.exp(log_gains), np.tile(s, (len(LOOPS), 1)))
         # Nyquist's criterion: with the integrators taken out, a stable curve makes no net turn about zero.
         bare = curves * (s / (s + 1)) ** np.array([[1], [1], [2], [2]])
@@ -59,25 +64,25 @@ class Loops:
         log_rms = np.log(np.abs(response) ** 2 @ s.imag) / 2
         return (log_rms[:, 1:] - log_rms[:, :1]) / _NUDGE
 
-    def _nudged(self, log_gains: Array, s: np.ndarray) -> np.ndarray:
+    def _nudged(self, log_gains: ArrayLike, s: np.ndarray) -> np.ndarray:
         """L as loops × (the gains, then each one nudged) × frequencies."""
-        return self._open(np.exp(log_gains + _NUDGES).T[:, :, None], s)
+        return self._open(np.exp(_NUDGES + log_gains).T[:, :, None], s)
 
     def _open(self, gains: Array, s: np.ndarray) -> np.ndarray:
         """L(s) of tilt, yaw, xy and z, each at its own row of `s`."""
         i_xy, i_z, p_xy, p_z, v_xy, v_z, r_xy, r_z, w_xy, w_z = gains
-        loop, hold = self._loop, self._period / 2
+        loop, hold = self.loop, self.period / 2
         wait = np.exp(-s * (loop.delay + hold))
         motors, reported = loop.motor_lag * s + 1, s / (loop.velocity_lag * s + 1)
-        inner = s * motors * (np.exp(s * hold) if self._ideal else GYRO_LAG * s + 1)
-        rate_gain = w_xy if self._ideal else loop.rate_gain
+        inner = s * motors * (np.exp(s * hold) if self.ideal else GYRO_LAG * s + 1)
+        rate_gain = w_xy if self.ideal else loop.rate_gain
 
         def tilt(row: int) -> np.ndarray:
             behind = (inner[row] / rate_gain + loop.rate_damping * s[row]) / (s[row] + loop.rate_integral)
             return r_xy / w_xy * wait[row] / (s[row] + s[row] ** 2 * behind)
 
         yaw = r_z / w_z * wait[1] / (s[1] * (1 + inner[1] / w_z))
-        mass = self._thrust_gain / s**2
+        mass = self.thrust_gain / s**2
         xy = (i_xy / s[2] + p_xy + v_xy * reported[2]) * mass[2] / (1 + 1 / tilt(2))
         z = (i_z / s[3] + p_z + v_z * reported[3]) * (mass[3] * wait[3] / motors[3])
         return np.array([tilt(0), yaw, xy, z])

@@ -10,11 +10,13 @@ from collections.abc import Callable
 from types import SimpleNamespace
 
 import casadi as ca
+import numpy as np
 
 from ocp_ros.learning.filters import Filters
 from ocp_ros.learning.layout import Layout
 from ocp_ros.learning.problem import Problem
 from ocp_ros.quadrotor import gains, policy, rotations
+from ocp_ros.quadrotor.control.anticipation import anticipate
 from ocp_ros.quadrotor.loop import GYRO_LAG, Loop
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.thesis import COST_WEIGHTS
@@ -73,11 +75,18 @@ def _lagged(s: SimpleNamespace) -> list[ca.SX]:
     return [x.position_error, x.velocity_error, s.u.rates - record.feed_rates, thrust_feedback, acceleration]
 
 
-def _problem(vehicle: Callable[[SimpleNamespace], list[ca.SX]]) -> Problem:
+def _problem(vehicle: Callable[[SimpleNamespace], list[ca.SX]], of_gains: bool = True) -> Problem:
     inputs, action = ca.SX.sym("w", INPUTS.size), ca.SX.sym("u", _ACTION.size)
-    log_gains = ca.SX.sym("theta", gains.LOWER.size)
-    w = INPUTS.split(inputs)
-    record, filters, k = RECORD.split(w.record), Filters(w.dt), policy.Gains.from_log(log_gains)
+    lower, upper = (gains.LOWER, gains.UPPER) if of_gains else (np.zeros(2), np.ones(2))
+    theta, w = ca.SX.sym("theta", lower.size), INPUTS.split(inputs)
+    record, filters = RECORD.split(w.record), Filters(w.dt)
+    rotation, u = rotations.matrix(record.quaternion_xyzw), _ACTION.split(action)
+    k = policy.Gains.from_log(theta if of_gains else record.log_gains)
+    feed = policy.FeedForward(record.feed_force, record.feed_thrust, record.feed_rates)
+    if not of_gains:
+        feed = anticipate(
+            feed, theta - record.confidence, record.forecast_force, record.forecast_rate, rotation
+        )
     x = SimpleNamespace(**{name: filters.recall(name, ca.DM.zeros(3)) for name in _MEASURED})
     attitude = rotations.multiply(ca.vertcat(x.turn / 2, 1), record.quaternion_xyzw)
     thrust, rates, _ = policy.cascade(
@@ -85,11 +94,10 @@ def _problem(vehicle: Callable[[SimpleNamespace], list[ca.SX]]) -> Problem:
         (x.integral, x.position_error, x.velocity_error),
         attitude,
         record.target_heading,
-        policy.FeedForward(record.feed_force, record.feed_thrust, record.feed_rates),
+        feed,
         w.most_thrust * record.thrust_scale,
     )
     filters.store("integral", policy.integrate(x.integral, x.position_error, w.dt, w.estimating))
-    rotation, u = rotations.matrix(record.quaternion_xyzw), _ACTION.split(action)
     errors = vehicle(
         SimpleNamespace(
             x=x, u=u, w=w, k=k, record=record, filters=filters, attitude=attitude, rotation=rotation
@@ -98,7 +106,7 @@ def _problem(vehicle: Callable[[SimpleNamespace], list[ca.SX]]) -> Problem:
     return Problem(
         state=filters.old,
         action=action,
-        parameters=log_gains,
+        parameters=theta,
         inputs=inputs,
         observer=filters.layout.join(**{name: getattr(record, name) for name in _MEASURED if name != "turn"}),
         policy=_ACTION.join(thrust=thrust, rates=rates),
@@ -106,9 +114,9 @@ def _problem(vehicle: Callable[[SimpleNamespace], list[ca.SX]]) -> Problem:
         residuals=[
             weight * error for weight, error in zip(ca.vertsplit(w.root_weights), errors, strict=True)
         ],
-        initial=gains.LOWER,
-        lower=gains.LOWER,
-        upper=gains.UPPER,
+        initial=lower,
+        lower=lower,
+        upper=upper,
     )
 
 
@@ -120,3 +128,8 @@ def published_problem() -> Problem:
 def lagged_problem() -> Problem:
     """The model that the guarded tuner differentiates."""
     return _problem(_lagged)
+
+
+def confidence_problem() -> Problem:
+    """The same model, with the confidences in a forecast as its parameters."""
+    return _problem(_lagged, of_gains=False)

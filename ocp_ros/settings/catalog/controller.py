@@ -27,6 +27,13 @@ SETTINGS = (
     Setting("controller.gain_slew", 1.5, "Fastest change of a gain's logarithm.", "1/s", 0.05, 10, live=True),
     Setting("controller.compare", False, "Fly the starting gains, keeping the tuned ones.", live=True),
     Setting(
+        "controller.forecast",
+        "topic",
+        "Where a forecast of the disturbance comes from: whoever sends one, earlier laps, or nowhere.",
+        choices=("topic", "lap", "none"),
+        live=True,
+    ),
+    Setting(
         "estimator.method",
         "kalman",
         "How thrust scale, bias force and drag are estimated; `none` also turns off their feed-forward.",

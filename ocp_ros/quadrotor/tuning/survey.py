@@ -1,0 +1,73 @@
+"""What the tuner knows of the loop, and when it probes to know more."""
+
+from __future__ import annotations
+
+import math
+
+from ocp_ros.learning.layout import Array
+from ocp_ros.quadrotor.loop import Loop
+from ocp_ros.quadrotor.tuning.identification import Identifier
+from ocp_ros.quadrotor.tuning.margins import Loops
+from ocp_ros.settings import Config
+
+_READY = 1.5  # s of data before the margins are trusted.
+_FIRST, _LONGEST, _AGAIN = 4.0, 8.0, 2.5  # s of data: at least, at most, and in a later burst.
+_REST = 45.0  # s between bursts, since lag and delay drift with the battery and the radio.
+_KNOWN_DELAY, _KNOWN_LAG = 0.002, 0.15  # Standard deviations that are good enough: s, and relative.
+_SPARE_DELAY = 0.002  # s, added to what the margins allow for.
+_LEFT_LAG = 0.2  # Of the velocity's lag, allowed for even though the estimator takes it out.
+
+
+class Survey:
+    """Probes until the loop is known, and again when there is reason to doubt it.
+
+    The `ideal` vehicle's loop is known from the start.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self.identifier = Identifier(config)
+        self.probing = False
+        self._period, self._ideal = 1 / config["nominal.rate"], config["nominal.rate_loop"] == "ideal"
+        self._estimating = config["estimator.method"] != "none"
+        self._until, self._ended, self._thrust_scale = _FIRST, -math.inf, math.nan
+
+    @property
+    def ready(self) -> bool:
+        """Whether enough is known to raise a gain."""
+        return self._ideal or self.identifier.seconds > _READY
+
+    def observe(self, record: Array, dt: float) -> None:
+        """Take every record. Only a probed loop is fitted: under feedback alone, the fit would be biased."""
+        if self.probing:
+            self.identifier.observe(record, dt)
+
+    def doubt(self) -> None:
+        """Ask for another burst of probing."""
+        self._until = max(self._until, self.identifier.seconds + _AGAIN)
+
+    def review(self, time: float, thrust_scale: float, may_probe: bool) -> Loops:
+        """Refit, decide whether to probe from now on, and return a cautious model."""
+        if self.probing:
+            self.identifier.refit()
+        else:
+            self.identifier.restart()
+        self.probing = may_probe and not self._ideal and self._unsure(time, thrust_scale)
+        measured = self.identifier.seconds > 0 and not self._estimating
+        thrust_gain = self.identifier.thrust_scale / thrust_scale if measured else 1.0
+        return Loops(self._cautious(), thrust_gain, self._period, self._ideal)
+
+    def _unsure(self, time: float, thrust_scale: float) -> bool:
+        seconds, spread = self.identifier.seconds, self.identifier.spread
+        vague = spread.delay > _KNOWN_DELAY or spread.log_motor_lag > _KNOWN_LAG
+        if seconds < self._until or (vague and seconds < _LONGEST):
+            self._ended, self._thrust_scale = time, thrust_scale
+            return True
+        if abs(time - self._ended) > _REST or abs(math.log(thrust_scale / self._thrust_scale)) > 0.15:
+            self.doubt()
+        return False
+
+    def _cautious(self) -> Loop:
+        loop = self.identifier.loop
+        doubt = _SPARE_DELAY if self._ideal else min(2 * self.identifier.spread.delay, 0.01)
+        left = _LEFT_LAG if self._estimating else 1.0
+        return loop._replace(delay=loop.delay + _SPARE_DELAY + doubt, velocity_lag=left * loop.velocity_lag)
