@@ -60,5 +60,6 @@ def run(args: argparse.Namespace) -> Result:
         "highest_m": emulator.highest,
         "supervisor": stage,
     }
-    text = f"{'Crashed' if emulator.crashed else 'No crash'}; highest {emulator.highest:.2f} m; supervisor: {stage}."
+    outcome = "Crashed" if emulator.crashed else "No crash"
+    text = f"{outcome}; highest {emulator.highest:.2f} m; supervisor: {stage}."
     return Result(data, text, ok=not emulator.crashed)

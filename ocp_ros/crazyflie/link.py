@@ -160,6 +160,7 @@ class Link:
     def close(self) -> None:
         """Disconnect without the zero thrust that cflib would send: the caller has said its last word."""
         if self.cf.link is not None:
+            self.ping()  # The UDP driver closes only once its read returns.
             self.cf.link = None
             self.port.close()
         self.cf.close_link()

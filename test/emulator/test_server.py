@@ -1,0 +1,63 @@
+import json
+import math
+import signal
+import socket
+import subprocess
+import sys
+
+import pytest
+from fixtures.emulator import wait_until
+
+from ocp_ros.cli.main import main
+from ocp_ros.settings import InputError
+from ocp_sim.emulator import Fault
+
+
+def test_unmodified_cflib_connects_to_the_command_logs_and_sets_parameters(cleanup):
+    crtp = pytest.importorskip("cflib.crtp")
+    from cflib.crazyflie import Crazyflie
+    from cflib.crazyflie.log import LogConfig
+
+    command = [sys.executable, "-m", "ocp_ros", "emulate", "--port", "0", "--duration", "60", "--json"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    process = cleanup.enter_context(subprocess.Popen(command, text=True, **pipes))
+    cleanup.callback(process.kill)
+    uri = process.stderr.readline().partition(" at ")[2].partition(". ")[0]
+    assert uri.startswith("udp://127.0.0.1:")
+
+    if not crtp.CLASSES:
+        crtp.init_drivers()
+    cf, connected, rows = Crazyflie(), [], []
+    cf.fully_connected.add_callback(connected.append)
+    cf.open_link(uri)
+    try:
+        wait_until(lambda: connected)
+        block = LogConfig("battery", 10)
+        block.add_variable("pm.vbat")
+        block.data_received_cb.add_callback(lambda time, values, block: rows.append(values))
+        cf.log.add_config(block)
+        block.start()
+        cf.param.set_value("pid_rate.roll_kp", 100)
+        wait_until(lambda: rows and cf.param.get_value("pid_rate.roll_kp") == "100.0")
+        assert rows[0] == {"pm.vbat": pytest.approx(4.2)}
+        wait_until(lambda: cf.supervisor.can_fly)
+    finally:
+        cf.close_link()
+    process.send_signal(signal.SIGINT)
+    assert json.loads(process.communicate(timeout=10)[0])["crashed"] is False
+    assert process.returncode == 0
+
+
+def test_a_port_in_use_is_bad_input(capsys):
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as taken:
+        taken.bind(("127.0.0.1", 0))
+        assert main(["emulate", "--port", str(taken.getsockname()[1])]) == 2
+    assert "already in use" in capsys.readouterr().err
+
+
+def test_a_fault_is_read_or_refused():
+    assert Fault.parse(" Link@5+.3") == Fault("link", 5, 0.3)
+    assert Fault.parse("battery@2.5") == Fault("battery", 2.5, math.inf)
+    for text, cause in [("link", "NAME@START"), ("link@nan", "NAME@START"), ("lnk@1", "did you mean 'link'")]:
+        with pytest.raises(InputError, match=cause):
+            Fault.parse(text)
