@@ -4,6 +4,6 @@ trajectory:
   name: line
   period: 4
 plant:
-  panel: 0.012
+  panel: 0.019
   fan: [0, 3, 0]
   fan_toggle: 12

@@ -40,7 +40,7 @@ def add_flight_arguments(parser: argparse.ArgumentParser, scenario: bool = True)
     add("--space", metavar="XxYxZ", help="the fence around the take-off point, in metres, such as 3x3x2")
     add("--trajectory", metavar="FILE", help="a Crazyswarm polynomial CSV file, or a built-in trajectory")
     add("--duration", metavar="SECONDS", type=number(0.0, 0, 86_400, "s"), help="time on the trajectory")
-    add("--seed", metavar="N", type=number(0, 0, 2**31), default=0, help="seed of everything random (0)")
+    add("--seed", metavar="N", type=number(0, 0, 2**31), help="seed of everything random (0)")
     add("--out", metavar="DIR", help="where to make the results' folder (./flights)")
     add_set_argument(parser)
 
@@ -49,6 +49,13 @@ def add_set_argument(parser: argparse.ArgumentParser) -> None:
     """Add `--set`, which `assignments` reads."""
     parser.add_argument(
         "--set", metavar="NAME=VALUE", action="append", default=[], help="change a setting; may be repeated"
+    )
+
+
+def add_jobs_argument(parser: argparse.ArgumentParser) -> None:
+    """Add `--jobs`, for commands that fly many flights."""
+    parser.add_argument(
+        "--jobs", metavar="N", type=number(0, 0, 1024), default=0, help="processes (every core)"
     )
 
 
@@ -69,6 +76,7 @@ def resolve(
     """Return the flight's settings: profile, scenario, `overrides`, `--gains`, other options, then `--set`.
 
     A real vehicle (`simulated` false) has no scenario and no `plant` section, and needs an explicit profile.
+    With no `--seed`, `args.seed` becomes `tuner.seed`, so that a flight's saved settings replay it.
     """
     if simulated:
         config = load_scenario(args.scenario or DEFAULT_SCENARIO, args.vehicle, overrides)
@@ -87,11 +95,13 @@ def resolve(
         "safety.space": None if args.space is None else _lengths(args.space),
         "trajectory.name": args.trajectory,
         "flight.duration": args.duration,
-        "tuner.seed": args.seed or None,
+        "tuner.seed": args.seed,
     }
-    return config.replace(
-        {name: value for name, value in options.items() if value is not None} | assignments(args)
-    )
+    given = {name: value for name, value in options.items() if value is not None}
+    config = config.replace(given | assignments(args))
+    if args.seed is None:
+        args.seed = config["tuner.seed"]
+    return config
 
 
 def _lengths(space: str) -> str:

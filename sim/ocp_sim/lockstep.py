@@ -13,13 +13,13 @@ from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.signals import Command, Event
 from ocp_ros.quadrotor.tuner import Tuner
 from ocp_ros.settings import Config, InputError
+from ocp_sim import forecaster
 from ocp_sim.plant import Plant
 from ocp_sim.plant.body import BODY
 
 MAX_STEPS = 2_500_000  # The log is kept in memory, at about 0.5 kB a step.
 _LONGEST_WAIT = 30.0  # s, for the take-off.
 _LONGEST_OVERRUN = 1800.0  # s, beyond the time on the trajectory.
-_STRETCH = 0.2  # s, between looks at whether the flight is over.
 
 
 def fly(config: Config, seed: int = 0, progress: Callable[[float], None] | None = None) -> FlightLog:
@@ -42,13 +42,26 @@ class Simulation:
         self._steps, self._updates, self._positions = bytearray(), bytearray(), bytearray()
 
     def advance(self, seconds: float) -> None:
-        """Fly on for this long."""
+        """Fly on for this long. The battery's voltage and the forecast come ten times a second."""
+        plant, flight = self.plant, self.flight
+        steps, stretch = round(seconds / plant.period), round(forecaster.PERIOD / plant.period)
+        for done in range(0, steps, stretch):
+            flight.report_vehicle(plant.battery_v)
+            if forecast := forecaster.forecast(plant):
+                flight.controller.expect(forecast)
+            self._fly(min(stretch, steps - done))
+            for events in (flight.events, self.tuner.events):
+                self._events += events
+                events.clear()
+
+    def _fly(self, steps: int) -> None:
+        """The inner loop, in which every name is local because it runs millions of times."""
         plant, flight, command = self.plant, self.flight, self._command
         fly_period, control, tune, record = plant.step, flight.step, self.tuner.step, flight.record
         keep_step, keep_position = self._steps.extend, self._positions.extend
         position, record_bytes = plant.vehicle.body[BODY.position].data, record.data
         period, first = plant.period, plant.vehicle.steps + 1
-        for count in range(first, first + round(seconds / period)):
+        for count in range(first, first + steps):
             states, now = fly_period(command), count * period
             keep_position(position)
             if not states:
@@ -60,9 +73,6 @@ class Simulation:
                     flight.receive(update)
                     self._updates.extend(update.data)
         self._command = command
-        for events in (flight.events, self.tuner.events):
-            self._events += events
-            events.clear()
 
     def run(self, progress: Callable[[float], None] | None = None) -> FlightLog:
         """Fly until the vehicle is on the floor for good."""
@@ -72,7 +82,7 @@ class Simulation:
                 return self.log(f"The vehicle had not taken off after {_LONGEST_WAIT:g} s.")
             if plant.time > self.config["flight.duration"] + _LONGEST_OVERRUN:
                 return self.log(f"The vehicle had not landed after {plant.time:.0f} s.")
-            self.advance(_STRETCH)
+            self.advance(forecaster.PERIOD)
             if progress:
                 progress(plant.time)
         return self.log()

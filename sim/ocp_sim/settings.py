@@ -37,6 +37,16 @@ _AIR = (
     Setting("plant.fan_lag", 0.5, "Time constant of the fans as they start and stop.", "s", 0.001, 60),
     Setting("plant.fan_radius", 0.0, "Radius of the fans' jet; 0 fills the room.", "m", 0, 100, live=True),
     Setting("plant.fan_center", (0.0, 0.0, 1.0), "A point on the jet's axis.", "m", -1000, 1000, live=True),
+    Setting(
+        "plant.forecast",
+        "none",
+        "The wind's forecast: the truth, another seed's gusts, the truth negated, or the truth 1 s too late.",
+        choices=("none", "good", "useless", "reversed", "late"),
+        live=True,
+    ),
+    Setting(
+        "plant.forecast_spoiled", (0.0, 0.0), "Times between which it is useless.", "s", 0, 1e6, live=True
+    ),
 )
 
 _SENSING = (

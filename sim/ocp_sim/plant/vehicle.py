@@ -44,7 +44,7 @@ class Vehicle:
         self.period = period or 1 / config["nominal.rate"]
         self.ticks = math.ceil(self.period / LONGEST_TICK - 1e-9)
         self.steps = 0
-        self._seed, self._noise = seed, generator(seed, "noise")
+        self.seed, self._noise = seed, generator(seed, "noise")
         self._kernel = kernel = _kernel(self.firmware, self.ticks, self.period / self.ticks).copy()
         self.body, self.estimate = kernel["body"], kernel["estimate"]
         self.parameters, self.memory = kernel["parameters"], kernel["memory"]
@@ -74,8 +74,8 @@ class Vehicle:
         self.config = values = dict(config)
         if values["plant.sensing"] == "realistic":
             values |= {name: values[name] or typical for name, typical in REALISTIC.items()}
-        self.wind = Wind(values, self._seed)
-        direction = generator(self._seed, "bias").uniform(0, 2 * math.pi)
+        self.wind = Wind(values, self.seed)
+        direction = generator(self.seed, "bias").uniform(0, 2 * math.pi)
         tilt_bias = values["plant.attitude_bias"] * np.array([math.cos(direction), math.sin(direction), 0])
         fields = values | {"plant.tilt_bias": tilt_bias}
         for name, layout in (("airframe", AIRFRAME), ("sensors", SENSORS), ("jet", _JET)):

@@ -1,0 +1,140 @@
+"""`ocp campaign`: many randomised flights, their counts, and the command that replays each failure."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+from ocp_ros.cli.flight_options import add_jobs_argument, add_set_argument, assignments, number
+from ocp_ros.cli.progress import progress
+from ocp_ros.cli.result import Result
+from ocp_ros.cli.table import text_table
+from ocp_ros.flights.estimates import length_text
+from ocp_ros.flights.folder import new_folder
+from ocp_ros.flights.spreadsheet import write_csv
+from ocp_ros.settings import Setting
+from ocp_ros.settings.catalog.tuner import UNGUARDED
+from ocp_sim.experiments.campaign import BASELINE, FAULTS, Flown, Outcome, run_campaign, tally
+from ocp_sim.experiments.cases import Case, draw_case
+from ocp_sim.experiments.entrants import HELD_FIXED, PUBLISHED, Overrides
+from ocp_sim.lockstep import Simulation
+from ocp_sim.scenarios import load_scenario
+
+_TUNERS = Setting("--tuners", (), "", choices=(*UNGUARDED, "all"))
+_SHOWN = 10  # Failed cases in the terminal. The CSV file and --json have them all.
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--flights", metavar="N", type=number(1, 1, 100_000), default=100, help="how many cases (100)")
+    add("--duration", metavar="SECONDS", type=number(1.0, 1, 86_400, "s"), default=60.0, help="of each (60)")
+    add(
+        "--seed", metavar="N", type=number(0, 0, 2**31 - 100_000), default=0, help="the first case's seed (0)"
+    )
+    add("--vehicle", metavar="PROFILE", help="the profile that the cases vary (cf21_upgrade)")
+    add(
+        "--tuners",
+        metavar="NAMES",
+        default="",
+        help=f"also fly these as published: {','.join(UNGUARDED)} or all",
+    )
+    add("--dask", metavar="ADDRESS", help="fly on the Dask cluster with this scheduler")
+    add("--out", metavar="DIR", help="where to make the results' folder (./flights)")
+    add_jobs_argument(parser)
+    add_set_argument(parser)
+
+
+def run(args: argparse.Namespace) -> Result:
+    given = assignments(args)
+    config = load_scenario(vehicle=args.vehicle, overrides={"flight.duration": args.duration})
+    others = _TUNERS.check(args.tuners)
+    method = config.replace(given)["tuner.method"]
+    entrants: dict[str, Overrides] = {method: {}}
+    entrants |= {f"published_{name}": PUBLISHED[name] for name in UNGUARDED if {name, "all"} & set(others)}
+    Simulation(config.replace(given))  # Refuses what cannot fly, and compiles once for every worker.
+    cases = (draw_case(config, args.seed + index, given) for index in range(args.flights))
+    flights = run_campaign(config, cases, entrants, args.jobs, args.dask)
+    folder = new_folder(args.out, "campaign")
+
+    flown: list[Flown] = []
+    with contextlib.suppress(KeyboardInterrupt), progress(args.flights, "cases") as report:
+        for each in flights:
+            flown.append(each)
+            report(len(flown))
+
+    entrants[BASELINE] = HELD_FIXED
+    _save(flown, entrants, args, folder / "cases.csv")
+    failed = [
+        {"seed": each.case.seed, "faults": faults, "replay": _replay(each.case, {}, args)}
+        | asdict(each.outcomes[method])
+        | {"held_fixed_rms_error_m": each.outcomes[BASELINE].rms_error_m}
+        for each in flown
+        if (faults := each.faults(method))
+    ]
+    data = {
+        "flights": len(flown),
+        "held_fixed_survived": sum(each.outcomes[BASELINE].survived for each in flown),
+        "in_envelope": sum(each.case.in_envelope and each.outcomes[BASELINE].survived for each in flown),
+        "tuners": {name: tally(flown, name) for name in entrants},
+        "failed": failed,
+        "out": folder,
+    }
+    return Result(data, _describe(data), ok=not failed and len(flown) == args.flights)
+
+
+def _replay(case: Case, entrant: Overrides, args: argparse.Namespace) -> str:
+    """Return the command that flies this case again, with its report."""
+    words = ["ocp", "sim", "--seed", str(case.seed), "--duration", str(args.duration)]
+    words += ["--vehicle", args.vehicle] if args.vehicle else []
+    for name, value in (case.overrides | entrant).items():
+        words += ["--set", f"{name}={','.join(map(str, value)) if isinstance(value, tuple) else value}"]
+    return shlex.join(words)
+
+
+def _save(
+    flown: Sequence[Flown], entrants: Mapping[str, Overrides], args: argparse.Namespace, path: Path
+) -> None:
+    """Write a row for each flight."""
+    varied = sorted({name for each in flown for name in each.case.overrides})
+    header = ["seed", "tuner", "faults", *(field.name for field in fields(Outcome))]
+    header += ["mass_ratio", "wind_m_s", "in_envelope", *varied, "replay"]
+    rows = (
+        [
+            *(each.case.seed, name, " ".join(each.faults(name)), *asdict(each.outcomes[name]).values()),
+            *(each.case.mass_ratio, each.case.wind_m_s, each.case.in_envelope),
+            *(each.case.overrides.get(setting) for setting in varied),
+            _replay(each.case, entrant, args),
+        ]
+        for each in flown
+        for name, entrant in entrants.items()
+    )
+    write_csv(path, header, rows)
+
+
+def _describe(data: Mapping[str, Any]) -> str:
+    lines = []
+    for case in data["failed"][:_SHOWN]:
+        errors = f"{length_text(case['rms_error_m'])} against {length_text(case['held_fixed_rms_error_m'])}"
+        lines += [
+            f"Case {case['seed']}: {', '.join(case['faults'])} ({errors} held fixed). {case['failure'] or ''}"
+        ]
+        lines += [f"  {case['replay']}", ""]
+    if (hidden := len(data["failed"]) - _SHOWN) > 0:
+        lines += [f"{hidden} more failed cases are in the file below.", ""]
+    header = ["Tuner", *(fault.replace("_", " ") for fault in FAULTS), "median error", "over held fixed"]
+    rows = [
+        [name, *(t[fault] for fault in FAULTS), length_text(t["median_error_m"]), f"{t['median_ratio']:.2f}"]
+        for name, t in data["tuners"].items()
+    ]
+    lines += [
+        f"Gains held fixed survived {data['held_fixed_survived']} of {data['flights']} cases, "
+        f"{data['in_envelope']} of them inside the 3 cm envelope. In those that they survived:",
+        text_table(header, rows),
+        f"Every flight: {data['out'] / 'cases.csv'}",
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Experiments of many flights: the tuners side by side, and randomised campaigns."""

@@ -1,0 +1,111 @@
+"""Randomised flights, each judged against the same case flown with its starting gains held fixed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ocp_ros.flights.metrics import summarise
+from ocp_ros.settings import Config, InputError
+from ocp_sim.experiments.cases import Case
+from ocp_sim.experiments.entrants import HELD_FIXED, Overrides
+from ocp_sim.experiments.oscillation import LASTING, lasting_oscillation
+from ocp_sim.experiments.pool import run_all
+from ocp_sim.lockstep import fly
+
+BASELINE = "held_fixed"
+FAULTS = ("crashed", "aborted", "oscillating", "worse", "over_3_cm")
+_WORSE_FACTOR, _WORSE_MARGIN, _PROMISED_ERROR = 1.1, 0.002, 0.03
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How one flight went."""
+
+    rms_error_m: float
+    crashed: bool = False
+    failure: str | None = None
+    oscillation_m_s2: float = 0.0
+    rollbacks: int = 0
+
+    @property
+    def survived(self) -> bool:
+        """Whether it flew to the end and landed."""
+        return not (self.crashed or self.failure)
+
+
+@dataclass(frozen=True)
+class Flown:
+    """A case, and the outcome of each way to fly it, by name."""
+
+    case: Case
+    outcomes: Mapping[str, Outcome]
+
+    def faults(self, name: str) -> list[str]:
+        """Return which of FAULTS this flight has. It has none unless the gains held fixed survived."""
+        outcome, fixed = self.outcomes[name], self.outcomes[BASELINE]
+        if not fixed.survived:
+            return []
+        if not outcome.survived:
+            return ["crashed" if outcome.crashed else "aborted"]
+        found = {
+            "oscillating": outcome.oscillation_m_s2 > LASTING,
+            "worse": outcome.rms_error_m > _WORSE_FACTOR * fixed.rms_error_m + _WORSE_MARGIN,
+            "over_3_cm": self.case.in_envelope and outcome.rms_error_m >= _PROMISED_ERROR,
+        }
+        return [fault for fault, present in found.items() if present]
+
+
+def run_campaign(
+    config: Config,
+    cases: Iterable[Case],
+    entrants: Mapping[str, Overrides],
+    jobs: int = 0,
+    cluster: str | None = None,
+) -> Iterator[Flown]:
+    """Yield each case, in order, once it has been flown by every entrant and with its gains held fixed."""
+    calls = ((config, case, {**entrants, BASELINE: HELD_FIXED}) for case in cases)
+    return run_all(_fly_case, calls, jobs, cluster)
+
+
+def _fly_case(config: Config, case: Case, entrants: Mapping[str, Overrides]) -> Flown:
+    config = config.replace(case.overrides)
+    return Flown(case, {name: _fly(config.replace(own), case.seed) for name, own in entrants.items()})
+
+
+def _fly(config: Config, seed: int) -> Outcome:
+    try:
+        log = fly(config, seed)
+    except InputError as error:
+        return Outcome(math.nan, failure=f"Refused: {error}")
+    rollbacks = sum(event.kind == "rollback" for event in log.events)
+    return Outcome(
+        summarise(log)["rms_error_m"], log.crashed, log.failure, lasting_oscillation(log), rollbacks
+    )
+
+
+def tally(flown: Sequence[Flown], name: str) -> dict[str, Any]:
+    """Return an entrant's counts and medians, over the cases that the gains held fixed survive."""
+    fair = [each for each in flown if each.outcomes[BASELINE].survived]
+    faults = [fault for each in fair for fault in each.faults(name)]
+    errors, fixed = (np.array([_error(each.outcomes[key]) for each in fair]) for key in (name, BASELINE))
+    median, paired = (_median(errors), _median(errors / fixed))
+    return {fault: faults.count(fault) for fault in FAULTS} | {
+        "crashed_in_any_case": sum(each.outcomes[name].crashed for each in flown),
+        "median_error_m": median,
+        "median_ratio": median / _median(fixed),
+        "median_ratio_per_case": paired,
+    }
+
+
+def _error(outcome: Outcome) -> float:
+    """A flight that failed ranks below every one that did not."""
+    return outcome.rms_error_m if outcome.survived else math.inf
+
+
+def _median(values: Any) -> float:
+    return float(np.median(values)) if len(values) else math.nan

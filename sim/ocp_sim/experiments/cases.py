@@ -1,0 +1,103 @@
+"""The campaign's random vehicles, links, winds and trajectories. A case is a function of its seed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ocp_ros.quadrotor.signals import GRAVITY
+from ocp_ros.quadrotor.trajectories.trajectory import Trajectory
+from ocp_ros.settings import Config
+from ocp_sim.experiments.entrants import Overrides
+from ocp_sim.plant.chance import generator
+
+MASS = (0.9, 1.6)  # Times the profile's.
+WIND = (0.0, 4.0)  # m/s
+UNIFORM = {
+    "plant.motor_lag": (0.035, 0.145),
+    "plant.delay": (0.01, 0.04),
+    "plant.jitter": (0.0, 0.002),
+    "plant.loss": (0.0, 0.05),
+    "plant.gap_rate": (0.0, 0.1),
+    "plant.noise": (0.5, 3.0),
+    "plant.attitude_bias": (0.0, 0.01),
+    "plant.velocity_lag": (0.0, 0.04),
+    "plant.stamp_jitter": (0.0, 0.006),
+    "plant.heading": (-math.pi, math.pi),
+    "trajectory.period": (4.0, 8.0),
+}
+TRAJECTORIES = {"figure8": 0.4, "circle": 0.25, "line": 0.25, "hover": 0.1}
+
+
+@dataclass(frozen=True)
+class Case:
+    """The settings of one case. Each number is short, so that typing it gives the very same flight."""
+
+    seed: int
+    overrides: Overrides
+    mass_ratio: float
+    wind_m_s: float
+    in_envelope: bool  # Up to 1.35 times the mass, 130 ms of lag, 35 ms of delay and 3 m/s of wind.
+
+
+def draw_case(config: Config, seed: int, given: Mapping[str, Any] | None = None) -> Case:
+    """Return the case with this seed, around `config`'s vehicle. Settings that are `given` are not drawn."""
+    random = generator(seed, "case")
+    drawn: Overrides = {name: random.uniform(*limits) for name, limits in UNIFORM.items()}
+    drawn["trajectory.name"] = str(random.choice(list(TRAJECTORIES), p=list(TRAJECTORIES.values())))
+    drawn["controller.gain_scale"] = _log_uniform(random, 0.5, 1.5)
+    for name in config["nominal.tunable"]:
+        drawn[f"gains.{name}"] = config[f"gains.{name}"] * _log_uniform(random, 0.8, 1.25)
+    drawn |= _load(random, config) | _air(random)
+    overrides = {name: _short(value) for name, value in drawn.items()}
+    overrides |= {"plant.quantised": True, "tuner.seed": seed, **(given or {})}
+
+    case = config.replace(overrides)
+    mass = case["plant.mass"] + case["plant.payload"]
+    wind = math.hypot(*case["plant.wind"]) + math.hypot(*case["plant.fan"])
+    if "trajectory.period" not in (given or {}):
+        overrides["trajectory.period"] = _flyable_period(case, mass, wind)
+    ratio = mass / config["plant.mass"]
+    inside = ratio <= 1.35 and case["plant.motor_lag"] <= 0.13 and case["plant.delay"] <= 0.035 and wind <= 3
+    return Case(seed, overrides, ratio, wind, inside)
+
+
+def _load(random: np.random.Generator, config: Config) -> Overrides:
+    """Return a lighter vehicle, or an unannounced payload up to 5 mm off centre. One in four falls off."""
+    extra = config["plant.mass"] * (random.uniform(*MASS) - 1)
+    offset = (*random.uniform(-0.005, 0.005, 2), -0.01)
+    drop = (random.random() < 0.25) * (10 + random.uniform(0.1, 0.8) * config["flight.duration"])
+    if extra < 0:
+        return {"plant.mass": config["plant.mass"] + extra}
+    return {"plant.payload": extra, "plant.payload_offset": offset, "plant.payload_drop": drop}
+
+
+def _air(random: np.random.Generator) -> Overrides:
+    """Return a wind with gusts of up to 15% of it or, one time in five, fans that are toggled."""
+    speed, bearing = random.uniform(*WIND), random.uniform(0, 2 * math.pi)
+    wind = (speed * math.cos(bearing), speed * math.sin(bearing), 0.0)
+    if random.random() < 0.2:
+        return {"plant.fan": wind, "plant.fan_toggle": 12.0}
+    return {"plant.wind": wind, "plant.gust": speed * random.uniform(0, 0.15)}
+
+
+def _flyable_period(case: Config, mass: float, wind: float) -> float:
+    """Return the lap time, slowed if the true mass and wind leave too little thrust for it."""
+    holding = math.hypot(mass * GRAVITY, case["plant.drag"][0] * wind)
+    thrust_to_weight = max(case["nominal.max_thrust"] / holding, 1.02)
+    path, _ = Trajectory.from_config(case, thrust_to_weight).fitted(thrust_to_weight)
+    return round(min(path.duration, case.settings["trajectory.period"].high), 1)
+
+
+def _log_uniform(random: np.random.Generator, low: float, high: float) -> float:
+    return low * (high / low) ** random.random()
+
+
+def _short(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_short, value))
+    return float(f"{value:.3g}") if isinstance(value, float) else value

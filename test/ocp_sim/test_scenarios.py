@@ -1,0 +1,63 @@
+import itertools
+
+import pytest
+
+from ocp_ros import InputError, load_config
+from ocp_sim.scenarios import load_scenario
+
+VEHICLES = ("ideal", "cf21", "cf21_upgrade", "cf21_brushless")
+
+
+@pytest.mark.parametrize(
+    ("scenario", "vehicle"),
+    list(itertools.product(("figure8", "detuned", "payload", "fan", "hover"), VEHICLES)),
+)
+def test_the_controller_sees_nothing_of_the_truth(scenario, vehicle):
+    config = load_scenario(scenario, vehicle)
+    assert config.without("plant").section("nominal") == load_config(vehicle).section("nominal")
+    assert config["plant.mass"] == config["nominal.mass"] and not config["nominal.payload"]
+
+
+def test_a_users_scenario_builds_on_a_built_in_one_and_finds_files_beside_it(tmp_path):
+    (tmp_path / "mine.yaml").write_text("base: cf21\nnominal: {mass: 0.03}\n")
+    path = tmp_path / "windy.yaml"
+    path.write_text(
+        "base: payload\nvehicle: mine.yaml\nplant: {wind: [1, 0, 0]}\ntrajectory.name: loop.csv\n"
+    )
+    config = load_scenario(path, overrides={"plant.gust": 0.5})
+    assert (config["plant.payload"], config["plant.wind"], config["plant.gust"]) == (0.015, (1, 0, 0), 0.5)
+    assert (config["nominal.name"], config["trajectory.name"]) == ("mine", str(tmp_path / "loop.csv"))
+    assert load_scenario(path, "ideal")["nominal.name"] == "ideal"
+
+
+def test_a_users_profile_is_true_unless_it_says_otherwise(tmp_path):
+    path = tmp_path / "big.yaml"
+    path.write_text("nominal: {mass: 0.05, drag: 0.4, max_thrust: 1.2, delay: 0.03}\nplant: {delay: 0.01}\n")
+    plant = load_scenario("hover", path, {"nominal.mass": 0.06}).section("plant")
+    assert (plant["mass"], plant["delay"]) == (0.05, 0.01)
+    assert plant["drag"] == pytest.approx([0.02] * 3)
+    assert plant["motor_thrust"] == pytest.approx(0.3 * 65535 / 60000)
+
+
+def test_a_file_as_people_save_it_equals_the_clean_one(tmp_path):
+    clean, saved = tmp_path / "clean.yaml", tmp_path / "saved.yaml"
+    clean.write_text("base: fan\nplant:\n  payload: 0.001\n  wind: [1.5, 0.0, 0.0]\n")
+    saved.write_bytes(b"\xef\xbb\xbfBase: FAN\r\n\r\nPlant:\r\n  Payload: 1e-3\r\n  wind: 1,5; 0; 0\r\n")
+    assert load_scenario(saved) == load_scenario(clean)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("plant: {wnd: [1, 0, 0]}", "did you mean 'plant.wind'"),
+        ("plant: {loss: 5}", "outside its range"),
+        ("plant: {mass: .nan}", "finite"),
+        ("base: storm", "base must be one of"),
+        ("vehicle: [1]", "vehicle must be a name or a file"),
+        ("version: 2", "format version 2"),
+    ],
+)
+def test_a_bad_scenario_is_refused_by_name_and_cause(tmp_path, text, cause):
+    (path := tmp_path / "bad.yaml").write_text(text)
+    with pytest.raises(InputError, match=rf"bad\.yaml.*{cause}"):
+        load_scenario(path)
