@@ -1,0 +1,187 @@
+"""Tables of numbers in CSV files, as programs and spreadsheets save them."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ocp_ros.settings.errors import InputError, suggestion
+from ocp_ros.settings.files import read_text
+
+MAX_TABLE_BYTES = 1_000_000_000
+MAX_LINE = 100_000
+_SAMPLE = 100  # The layout is worked out from this many lines.
+_DELIMITERS = (";", "\t", ",", "|", " ")
+_NUMBER = re.compile(r"[+−-]?(\d+([.,]\d+)*\.?|\.\d+)(e[+-]?\d+)?|[+-]?inf|nan", re.IGNORECASE)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_UNIT = re.compile(r"|-|[\[(].*[\])]|(m?s|[mc]?m|k?g|n|v|rad|deg|°)(/s.*)?", re.IGNORECASE)
+_MISSING = ("", "na", "n/a", "#n/a", "null", "none")
+
+
+class Table(Mapping[str, NDArray[np.float64]]):
+    """Columns by name, in any letter case. An empty cell is NaN.
+
+    A column is parsed when it is first asked for, so text in other columns does no harm.
+    """
+
+    def __init__(self, path: str | Path, lines: list[str], names: Sequence[str] | None = None) -> None:
+        self.path = path
+        self._line_numbers = [n for n, line in enumerate(lines, 1) if line.strip(' \t,;|"')]
+        lines = [lines[n - 1] for n in self._line_numbers]
+        if max(map(len, lines), default=0) > MAX_LINE:
+            raise InputError(f"{path} has a line of over {MAX_LINE:,} characters: it is not a table")
+        self._delimiter, header, first = _layout(lines[:_SAMPLE])
+        if first is None:
+            raise InputError(f"{path} has no rows of numbers")
+        self.has_header = header is not None
+        if header is None and names is None:
+            raise InputError(f"{path} has no header: put the columns' names above line {self.line(first)}")
+        self._names = [name.lower() for name in header or names or ()]
+        kept = [row for row in range(first, len(lines)) if lines[row][0] != "#"]
+        self._lines, self._line_numbers = [lines[r] for r in kept], [self._line_numbers[r] for r in kept]
+        self.rows = len(kept)
+        sample = [_cells(line, self._delimiter) for line in self._lines[:_SAMPLE]]
+        self._decimal_comma = _has_decimal_commas([cell for row in sample for cell in row], self._delimiter)
+        self._check_widths()
+        self._parsed: dict[int, NDArray[np.float64]] = {}
+
+    def line(self, row: int) -> int:
+        """Return the line of the file that holds a row."""
+        return self._line_numbers[row]
+
+    def columns(self, names: Iterable[str], finite: bool = True) -> NDArray[np.float64]:
+        """Return columns side by side, read in one pass. Unless `finite` is false, a gap is refused."""
+        indices = [self._index(name) for name in names]
+        if new := sorted(set(indices) - set(self._parsed)):
+            self._parsed.update(zip(new, self._parse(new).T, strict=True))
+        values = np.column_stack([self._parsed[index] for index in indices])
+        if finite and not np.isfinite(values).all():
+            row, column = np.argwhere(~np.isfinite(values))[0]
+            raise self._error(row, f"{self._names[indices[column]]} is empty or not finite")
+        return values
+
+    def __getitem__(self, name: str) -> NDArray[np.float64]:
+        return self.columns([name], finite=False)[:, 0]
+
+    def __contains__(self, name: object) -> bool:
+        return str(name).strip().lower() in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(dict.fromkeys(filter(None, self._names)))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def _index(self, name: str) -> int:
+        key = name.strip().lower()
+        if key not in self._names:
+            hint = suggestion(key, self) or f"; it has {', '.join(list(self)[:12])}"
+            raise InputError(f"{self.path} has no column {name!r}{hint}")
+        if self._names.count(key) > 1:
+            raise InputError(f"{self.path} has more than one column called {name!r}")
+        return self._names.index(key)
+
+    def _check_widths(self) -> None:
+        """Refuse a row with more cells than names, since its numbers would fall under the wrong ones."""
+        width, delimiter = len(self._names), self._delimiter
+        for row, line in enumerate(self._lines):
+            if line.rstrip(delimiter).count(delimiter) >= width and len(_cells(line, delimiter)) > width:
+                hint = "; with decimal commas, separate the cells by semicolons" * (delimiter == ",")
+                raise self._error(row, f"{len(_cells(line, delimiter))} cells for {width} columns{hint}")
+
+    def _parse(self, indices: list[int]) -> NDArray[np.float64]:
+        """Use NumPy's reader on plain numbers. Go cell by cell where there is a gap or a fault to name."""
+        lines: Iterable[str] = self._lines
+        if self._decimal_comma and self._delimiter != ",":
+            lines = (line.replace(".", "?").replace(",", ".") for line in lines)
+        delimiter = None if self._delimiter == " " else self._delimiter
+        try:
+            return np.loadtxt(
+                lines, delimiter=delimiter, usecols=indices, ndmin=2, quotechar='"', comments=None
+            )
+        except ValueError:
+            values = np.full((self.rows, len(indices)), np.nan)
+        for row, line in enumerate(self._lines):
+            cells = _cells(line, self._delimiter)
+            values[row] = [self._number(row, i, cells[i]) if i < len(cells) else np.nan for i in indices]
+        return values
+
+    def _number(self, row: int, index: int, cell: str) -> float:
+        if ("." if self._decimal_comma else ",") in cell and _GROUPED.fullmatch(cell):
+            problem = "is ambiguous: save the file without thousands separators"
+        else:
+            try:
+                return np.nan if cell.lower() in _MISSING else float(cell.replace(",", ".").replace("−", "-"))
+            except ValueError:
+                problem = "is not a number"
+        raise self._error(row, f"{self._names[index]} = {cell[:40]!r} {problem}")
+
+    def _error(self, row: int, problem: str) -> InputError:
+        return InputError(f"{self.path}, line {self.line(row)}: {problem}")
+
+
+def read_table(
+    path: str | Path, max_bytes: int = MAX_TABLE_BYTES, names: Sequence[str] | None = None
+) -> Table:
+    """Return a CSV file's columns. `names` are those of a file with no header, which is otherwise refused.
+
+    Cells are separated by commas, semicolons, tabs, bars or spaces, and may have decimal commas.
+    Titles above the header, a row of units, blank rows and `#` comments are skipped.
+    """
+    return Table(path, read_text(path, max_bytes).split("\n"), names)
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    """Split a line, leaving out empty cells at its end."""
+    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _count_numbers(cells: list[str]) -> int:
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+
+
+def _layout(lines: list[str]) -> tuple[str, list[str] | None, int | None]:
+    """Return the delimiter, the header if there is one, and the index of the first row of numbers."""
+
+    def numbers_by_line(delimiter: str) -> list[int]:
+        return [0 if line[0] == "#" else _count_numbers(_cells(line, delimiter)) for line in lines]
+
+    # Spaces come last: they also split titles and notes, which may hold numbers.
+    found = {delimiter: numbers_by_line(delimiter) for delimiter in _DELIMITERS}
+    delimiter = max(_DELIMITERS[:-1], key=lambda delimiter: sum(found[delimiter]))
+    if not any(found[delimiter]):
+        delimiter = " "
+    if not any(counts := found[delimiter]):
+        return delimiter, None, None
+    rows = [_cells(line.lstrip("# "), delimiter) for line in lines]
+    usual = Counter(filter(None, reversed(counts))).most_common(1)[0][0]
+    first = next(
+        index
+        for index, count in enumerate(counts)
+        if 2 * count > usual or (count and count == sum(map(bool, rows[index])))
+    )
+    above = [row for row in rows[:first] if row]
+    above = [row for row in above if not all(map(_UNIT.fullmatch, row))] or above
+    width = max(map(len, rows[first:]))
+    fitting = [row for row in above if len(row) == width] or [row for row in above if 2 * len(row) >= width]
+    header = fitting[-1] if fitting else None
+    if header and len(header) == 1 and delimiter == ",":
+        delimiter = ";"  # One column, with decimal commas.
+    return delimiter, header, first
+
+
+def _has_decimal_commas(cells: list[str], delimiter: str) -> bool:
+    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+    commas = [cell for cell in numbers if "," in cell and "." not in cell]
+    if commas and delimiter == ";" and not any("." in cell for cell in numbers):
+        return True
+    return any(cell.count(",") == 1 and not _GROUPED.fullmatch(cell) for cell in commas)
