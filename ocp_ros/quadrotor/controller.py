@@ -21,8 +21,8 @@ from ocp_ros.settings import Config
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 from ocp_ros.settings.catalog.tuner import METHODS, UNGUARDED
 
-_SETTLE = 1.5  # s for new gains to calm the vehicle, before the guard acts again.
-_HASTE = 10.0  # Times the slew limit, for the published tuners, which had none.
+_SETTLE = 1.0  # s for new gains to calm the vehicle, before the guard acts again.
+_HASTE = 10.0  # Times the slew limit: for a rollback, and for the published tuners, which had none.
 _PROBATION = 15.0  # s for which gains set by hand are guarded under any tuner.
 
 
@@ -75,10 +75,8 @@ class Controller:
         attitude[...], rates[...] = state.quaternion_xyzw, state.body_rates
         target[...], target_velocity[...] = reference.position, reference.velocity
         acceleration[...], jerk[...] = reference.acceleration, reference.jerk
-        sample[SAMPLE.target_heading], sample[SAMPLE.target_heading_rate] = (
-            reference.heading,
-            reference.heading_rate,
-        )
+        sample[SAMPLE.target_heading] = reference.heading
+        sample[SAMPLE.target_heading_rate] = reference.heading_rate
         sample[SAMPLE.time], sample[SAMPLE.mode] = state.time, int(mode)
         self._run()
         accepted, thrust, heading, rate_xy, rate_z, _, _ = self._answer.tolist()
@@ -90,13 +88,19 @@ class Controller:
 
     def receive(self, update: Array) -> None:
         """Take the tuner's model and, unless someone has overruled it since, its gains."""
-        if not math.isfinite(update.sum()) or not 0 <= update[UPDATE.method] < len(METHODS):
+        loop = Loop(*update[LOOP].tolist())
+        physical = (
+            loop.rate_gain >= 1
+            and min(loop.delay, loop.motor_lag, loop.rate_integral, loop.velocity_lag) >= 0
+        )
+        if not (physical and update.dot(update) < 1e24 and 0 <= update[UPDATE.method] < len(METHODS)):
             return
         self._kernel["update"][:] = update
         self._method = METHODS[int(update[UPDATE.method])]
         if update[UPDATE.epoch] == self._setup[SETUP.epoch]:
-            settled = abs(self.record[RECORD.time] - self._set_by_hand) > _PROBATION
-            self._aim(update[UPDATE.log_gains], _HASTE if self._method in UNGUARDED and settled else 1.0)
+            time = self.record[RECORD.time]
+            hurried = self._unguarded(time) or abs(time - self._retreated) < _SETTLE
+            self._aim(update[UPDATE.log_gains], _HASTE if hurried else 1.0)
 
     def expect(self, forecast: Forecast) -> None:
         """Take a forecast of the disturbance, in place of the last. It should reach half a second ahead."""
@@ -154,13 +158,14 @@ class Controller:
         setup[SETUP.goal_log_gains] = self._start if comparing else wanted
         setup[SETUP.slew], setup[SETUP.may_learn] = haste * self.config["controller.gain_slew"], not comparing
 
+    def _unguarded(self, time: float) -> bool:
+        return self._method in UNGUARDED and abs(time - self._set_by_hand) > _PROBATION
+
     def _watch(self, time: float, mode: Mode) -> None:
         self._looked = time
         log_gains, level = self.record[RECORD.log_gains], self.record[RECORD.oscillation]
         self._guard.look(log_gains, level, mode != Mode.GROUNDED)
-        if level < 1 or abs(time - self._retreated) < _SETTLE:
-            return
-        if self._method in UNGUARDED and abs(time - self._set_by_hand) > _PROBATION:
+        if level < 1 or abs(time - self._retreated) < _SETTLE or self._unguarded(time):
             return
         self._retreated = time
         answer = ANSWER.split(self._answer)
@@ -170,7 +175,7 @@ class Controller:
         self._kernel["restart_monitor"][0] = 1
         self._setup[SETUP.epoch] += 1
         self._setup[SETUP.rollbacks] += 1
-        self._aim(retreat[0], haste=2.0)
+        self._aim(retreat[0], _HASTE)
         what = " and ".join(name for name, swings in zip(("tilt", "thrust"), swinging, strict=True) if swings)
         self.events.append(
             Event(time, "guard", "rollback", f"The {what} oscillated, so the guard went to {retreat[1]}.")

@@ -70,6 +70,11 @@ class Tuner:
         self._bound()
         self._decided = -math.inf
 
+    @property
+    def activity(self) -> Activity:
+        """What the tuner is doing."""
+        return self._pauses.activity
+
     def step(self, record: Array) -> Array | None:
         """Take one record; return an update when there is a new one."""
         item, pauses = record.item, self._pauses
@@ -95,7 +100,7 @@ class Tuner:
             self._decide(record)
         if self._baseline:
             if pauses.activity in _LEARNING:
-                self._learner.learn()
+                self._learner.step(self._learner.state)
                 due |= abs(time - self._sent) >= _PUBLISH - self._period / 2
         elif item(RECORD.mode):
             valid = time >= pauses.until

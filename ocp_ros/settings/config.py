@@ -16,6 +16,8 @@ class Config(Mapping[str, Any]):
         self.settings = {setting.name: setting for setting in settings}
         self._values = {name: setting.default for name, setting in self.settings.items()}
         for name, value in flatten(values or {}).items():
+            if value is None and any(known.startswith(f"{name}.") for known in self.settings):
+                continue  # A section with nothing under it.
             if name not in self.settings:
                 raise InputError(f"unknown setting {name!r}{suggestion(name, self.settings)}")
             self._values[name] = self.settings[name].check(value)

@@ -66,7 +66,11 @@ def read_yaml(path: str | Path) -> dict[Any, Any]:
 
 def read_settings(path: str | Path, newest_version: int) -> dict[str, Any]:
     """Return a versioned YAML file's values by dotted name. A file with no `version` is version 1."""
-    values = flatten(read_yaml(path))
+    content = read_yaml(path)
+    try:
+        values = flatten(content)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
     version = values.pop("version", 1)
     if str(version).removesuffix(".0") not in map(str, range(1, newest_version + 1)):
         raise InputError(f"{path} has format version {version}; this ocp_ros reads up to {newest_version}")

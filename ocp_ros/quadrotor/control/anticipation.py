@@ -1,7 +1,8 @@
 """Acting on a forecast of the disturbance before it arrives, as far as it is trusted (thesis Example 5.1.1).
 
-The estimator already cancels a disturbance w, but late: it gives E·w, for a low-pass E. A forecast supplies the
-rest, (1 − E)·w, which depends on ẇ alone. So a forecast that is biased, or stops, or has run out, adds nothing.
+The estimator already cancels a disturbance w, but late: it gives E·w, for a low-pass E. A forecast supplies
+the rest, (1 − E)·w, which depends on ẇ alone. So a forecast's offset does no harm, and one that has stopped
+or run out adds nothing.
 """
 
 from __future__ import annotations

@@ -8,7 +8,8 @@ from ocp_ros.learning.filters import Filters
 
 _RATE_SWING = 0.5  # rad/s
 _THRUST_SWING = 1.2  # m/s²
-_SWINGS, _SECONDS = 5, 0.8  # A gust or a radio gap rings for fewer swings, or for less time.
+# A gust rings for fewer swings, and a radio gap with less energy. The larger the swings, the sooner the alarm.
+_SWINGS, _ENERGY = 5, 1.0  # The energy is ∫ (signal / size)² dt, in s.
 _SLOWEST = 1.0  # s between two swings of one oscillation.
 
 
@@ -30,6 +31,8 @@ def oscillation(filters: Filters, feedback: ca.SX, feed_forward: ca.SX, counting
     filters.store("side", ca.if_else(swung, ca.sign(signal), side * going))
     filters.store("since_swing", since * (1 - swung))
     count = filters.recall("swings", zero) * going
-    lasted = filters.store("swung_for", (filters.recall("swung_for", zero) + swung * since) * (count > 0))
-    level = ca.fmin(filters.store("swings", count + swung) / _SWINGS, lasted / _SECONDS)
+    pending = (filters.recall("pending_energy", zero) + filters.dt * (signal / size) ** 2) * (count > 0)
+    filters.store("pending_energy", pending * (1 - swung))
+    energy = filters.store("energy", (filters.recall("energy", zero) + swung * pending) * (count > 0))
+    level = ca.fmin(filters.store("swings", count + swung) / _SWINGS, energy / _ENERGY)
     return ca.vertcat(ca.fmax(level[0], level[1]), level[2])

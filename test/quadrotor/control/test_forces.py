@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+FIXED = {"tuner.method": "fixed", "plant.thrust_fade": 0}
+
+
+@pytest.mark.parametrize(("method", "seconds"), [("kalman", 12), ("gradient", 40)])
+def test_planted_mass_wind_and_drag_are_recovered(airborne, method, seconds):
+    planted = {"plant.payload": 0.008, "plant.wind": (2, -1, 0), "plant.drag": (0.028, 0.028, 0.028)}
+    flight = airborne({**FIXED, **planted, "estimator.method": method})
+    flight.fly(seconds)
+    steps, drag = flight.fly(4).steps, 0.028 / 0.047
+    assert steps.thrust_scale.mean() == pytest.approx(0.039 / 0.047, rel=0.02)
+    assert steps.drag.mean() == pytest.approx(drag, rel=0.1)
+    assert steps.bias[:2].mean(axis=1) == pytest.approx([2 * drag, -drag], abs=0.06)
+
+
+def test_a_long_hover_leaves_the_drag_alone_and_counts_a_payload_as_mass(airborne):
+    flight = airborne({**FIXED, "plant.sensing": "realistic"}, path=airborne.still)
+    flight.fly(5)
+    flight.change({"plant.payload": 0.01})
+    steps = flight.fly(90).steps
+    assert steps.thrust_scale[-500:].mean() == pytest.approx(0.039 / 0.049, rel=0.03)
+    assert 0 <= steps.drag.min() <= steps.drag.max() < 1.2
+
+
+def test_the_integrator_does_not_fight_the_estimator(airborne):
+    flight = airborne(FIXED, path=airborne.still)
+    flight.fly(5)
+    flight.change({"plant.payload": 0.015, "plant.wind": (3, 0, 0)})
+    flight.fly(4)
+    settled = flight.fly(4)
+    assert settled.rms < 0.006
+    assert np.abs(settled.steps.integral).max() < 0.05
+
+
+def test_a_jump_of_the_estimate_is_not_taken_for_a_force(airborne):
+    flight = airborne(FIXED, path=airborne.still)
+    flight.fly(6)
+    steps = flight.fly(0.01, lambda state: setattr(state, "velocity", (2, 0, 0))).steps
+    assert steps.jumped.all()
+    assert np.abs(steps.bias[0]).max() < 0.1
