@@ -30,7 +30,8 @@ lint: install
 	$(BIN)/lint-imports
 
 lock:
-	uv pip compile setup.py --all-extras --universal --python-version 3.10 --no-header --no-annotate -q -o requirements.lock
+	uv pip compile setup.py --extra ros --extra crazyflie --extra panel --extra qt --extra dev \
+		 --universal --python-version 3.10 --no-header --no-annotate -q -o requirements.lock
 
 # Wheels and a ROS 2 installation must not meet, so a change between them starts .venv anew.
 .venv/$(KIND):

@@ -47,12 +47,13 @@ setup(
         # The panel on a machine with no Qt of its own. Later releases of PyQt5-sip crash at start.
         "qt": [f"PyQt5==5.15.11; {HAS_ROS_WHEELS}", f"PyQt5-sip==12.17.0; {HAS_ROS_WHEELS}"],
         "cluster": ["dask[distributed]"],
-        "bench": ["jax", "rotorpy"],
+        "bench": ["jax", "psutil", "rotorpy"],
         "dev": [
             "dask[distributed]",
             "hypothesis",
             "import-linter",
             "mypy",
+            "psutil",
             "pytest",
             "rosbags",
             "rotorpy",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Mapping, MutableSequence, Sequence
+from dataclasses import replace
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
@@ -154,10 +155,10 @@ class SettingsNode(Node):
         """Emit an event that happens now."""
         self.emit(Event(self.now(), source, kind, message))
 
-    def drain(self, events: MutableSequence[Event]) -> None:
-        """Emit and remove all of `events`."""
+    def drain(self, events: MutableSequence[Event], origin: float = 0.0) -> None:
+        """Emit and remove all of `events`, whose times count from `origin`."""
         for event in list(events):
-            self.emit(event)
+            self.emit(replace(event, time=origin + event.time))
         events.clear()
 
     def show(self, values: Mapping[str, Any]) -> None:

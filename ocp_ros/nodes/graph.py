@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
 import re
 import secrets
 import signal
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,6 +61,7 @@ def describe(
     namespace: str = DEFAULT_NAMESPACE,
     network: bool = False,
     use_sim_time: bool = False,
+    seed: int = 0,
 ) -> Graph:
     """Return the graph that flies `config` and records into `folder`.
 
@@ -69,12 +72,18 @@ def describe(
     everything = {**config, "graph": secrets.token_hex(4), "use_sim_time": use_sim_time}
     known = {name: value for name, value in everything.items() if not name.startswith("plant.")}
     orders = {"start": start, "once": once, "wait_for": ("tuner", "recorder")}
+    if hardware is None:
+        vehicle = Member("sim", "ocp_sim.node", everything | {"seed": seed}, essential=True)
+        orders["wait_for"] = ("vehicle", "tuner", "recorder")
+    else:  # A Crazyflie is checked and armed first, so its node starts the flight.
+        vehicle = Member(
+            "crazyflie", "ocp_ros.nodes.crazyflie", {**known, **orders, **hardware}, essential=True
+        )
+        orders = {"once": once}
     members = (
         Member("controller", "ocp_ros.nodes.controller", known | orders, essential=True),
         Member("tuner", "ocp_ros.nodes.tuner", known),
-        Member("sim", "ocp_sim.node", everything, essential=True)
-        if hardware is None
-        else Member("crazyflie", "ocp_ros.nodes.crazyflie", {**known, **hardware}, essential=True),
+        vehicle,
         Member("recorder", "ocp_ros.nodes.recorder", everything | {"folder": str(folder.absolute())}),
     )
     environment = {LAUNCHER_VARIABLE: str(os.getpid()), "OPENBLAS_NUM_THREADS": "1"}
@@ -85,6 +94,20 @@ def describe(
 def local_environment() -> dict[str, str]:
     """Return the variables that keep a node on this machine, since anyone who can reach it can fly it."""
     return {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_STATIC_PEERS": "", "ROS_DISCOVERY_SERVER": ""}
+
+
+def claim(namespace: str) -> None:
+    """Hold a namespace on this machine until this process ends, or refuse it if another holds it."""
+    namespace, domain = check_namespace(namespace), os.environ.get("ROS_DOMAIN_ID") or "0"
+    name = re.sub(r"\W", "-", f"{os.getuid()}-{domain}{namespace}")
+    lock = os.open(Path(tempfile.gettempdir(), f"ocp_ros-{name}.lock"), os.O_CREAT | os.O_NOFOLLOW, 0o600)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(lock)
+        raise InputError(
+            f"a graph already runs in {namespace}: end it, or choose another namespace"
+        ) from None
 
 
 def check_namespace(namespace: str) -> str:

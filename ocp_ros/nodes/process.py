@@ -31,6 +31,7 @@ except ImportError:  # Before rclpy 7.1.5. This one takes twice the processor ti
 # One Ctrl-C can arrive twice: from the terminal, and passed on by launch.
 _ECHO = 0.3
 _POLL = 0.05
+_LINGER = 0.25  # s: the last messages are sent and heard, and a take-off that had just begun is noticed.
 
 
 class Interrupts:
@@ -64,20 +65,28 @@ def spin(node: SettingsNode, interrupts: Interrupts) -> None:
     executor.add_node(node)
     gc.collect()
     gc.freeze()  # A full collection would otherwise take several control periods.
+    needed = time.monotonic()
     while True:
         if (level := interrupts.level) > node.interrupts:
             node.interrupts = level
             node.interrupt()
-        if (node.interrupts or node.done) and not node.busy():
+        if not (node.interrupts or node.done) or node.busy():
+            needed = time.monotonic()
+        elif time.monotonic() - needed > _LINGER:
             return
         executor.spin_until_future_complete(never, _POLL)
+
+
+def stay_local_by_default() -> None:
+    """Keep this process's nodes on this machine, unless its environment says how far they reach."""
+    if "ROS_AUTOMATIC_DISCOVERY_RANGE" not in os.environ:
+        os.environ.update(local_environment())
 
 
 def run(make_node: Callable[[], SettingsNode]) -> NoReturn:
     """Be the process of one node. Exit with 0 when done, 1 if it failed, and 2 for bad input."""
     interrupts = Interrupts()
-    if "ROS_AUTOMATIC_DISCOVERY_RANGE" not in os.environ:
-        os.environ.update(local_environment())
+    stay_local_by_default()
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         node = make_node()

@@ -11,6 +11,7 @@ import numpy as np
 _SHORTEST, _BINS_PER_E, _BINS = 1e-6, 100, 1620
 _REMEMBERED = 500
 _SAME_STAMP = 1e-6
+FIGURES = ("rate_hz", "latency_p50_ms", "latency_p99_ms", "missed_fraction")
 
 
 class LoopTiming:

@@ -1,4 +1,4 @@
-"""Every topic's and service's name, type and quality of service. Names are relative to a vehicle's namespace."""
+"""Every topic's and service's name, type and quality of service, relative to a vehicle's namespace."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Float64, Float64MultiArray
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
+from ocp_ros.flights.log import TRUTH as TRUTH_FIELDS
 from ocp_ros.learning.layout import Layout
 from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
@@ -49,18 +50,20 @@ def latched(depth: int) -> QoSProfile:
 
 # The fields of `Command`, and a number that tells one run of the controller from the next.
 COMMAND_FIELDS = Layout(thrust=1, body_rates=3, heading=1, rate_gains=2, stamp=1, sender=1)
-TRUTH_FIELDS = Layout(time=1, position=3)
+FORECAST_FIELDS = Layout(time=1, acceleration=3)
 
 # The control loop.
 STATE = Topic("odom", Odometry, newest())
 COMMAND = Topic("command", Float64MultiArray, newest(), COMMAND_FIELDS)
 REFERENCE = Topic("reference", MultiDOFJointTrajectory, newest())
+FORECAST = Topic("forecast", Float64MultiArray, newest(), FORECAST_FIELDS)
 
 # Tuning and recording.
 STEPS = Topic("steps", Float64MultiArray, reliable(250), RECORD)
 TUNING = Topic("tuning", Float64MultiArray, latched(50), UPDATE)
-TRUTH = Topic("truth", Float64MultiArray, reliable(250), TRUTH_FIELDS)
+TRUTH = Topic("truth", Float64MultiArray, reliable(50), TRUTH_FIELDS)
 EVENTS = Topic("events", DiagnosticStatus, latched(100))
+READY = Topic("ready", DiagnosticStatus, latched(10))
 STATUS = Topic("status", DiagnosticStatus, reliable(1))
 VEHICLE = Topic("vehicle", DiagnosticStatus, reliable(1))
 
@@ -84,3 +87,9 @@ TUNE = "tune"
 SAVE_GAINS = "save_gains"
 LOAD_GAINS = "load_gains"
 REVERT_GAINS = "revert_gains"
+
+# A Crazyflie's node checks and arms the vehicle first. It offers the flight's services itself,
+# and the controller offers them under this prefix.
+BEHIND_VEHICLE = "controller/"
+CHECK = "check"
+EMERGENCY = "emergency"  # std_srvs/Empty

@@ -33,12 +33,12 @@ class VehicleNode(SettingsNode):
         self._states, self._commands = StateWire(self.graph), CommandWire(self.graph)
         self._publish = self.publisher(topics.STATE).publish
         self._status = self.publisher(topics.VEHICLE)
-        self._sender, self._answered = math.nan, -math.inf
+        self._sender = math.nan
         self.listen(topics.COMMAND, self._receive, raw=True)
         self.every(REPORT_PERIOD, self.report)
 
     def on_command(self, command: Command) -> None:
-        """Take a finite command, newer than the last, from the controller that flies this vehicle."""
+        """Take a finite command from the controller that flies this vehicle."""
         raise NotImplementedError
 
     def flying(self) -> bool:
@@ -63,12 +63,9 @@ class VehicleNode(SettingsNode):
         if self.interrupts > 1 or (decoded := self._commands.decode(raw)) is None:
             return
         command, sender = decoded
-        if sender != self._sender:
-            if self.flying():
-                return
-        elif command.stamp < self._answered and command.thrust > 0:
+        if sender != self._sender and self.flying():
             return
-        self._sender, self._answered = sender, command.stamp
+        self._sender = sender
         self.timing.answered(command.stamp, arrival)
         self.on_command(command)
 

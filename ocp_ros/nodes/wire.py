@@ -30,7 +30,7 @@ def _text(text: str) -> bytes:
 
 
 class TableWire:
-    """Rows of a layout as a Float64MultiArray, whose one dimension has the row's size and the graph's name."""
+    """Rows of a layout as a Float64MultiArray, whose one dimension is labelled with the graph's name."""
 
     def __init__(self, layout: Layout, graph: str) -> None:
         self._layout, self._graph = layout, graph
@@ -67,9 +67,10 @@ class CommandWire:
         self._table = TableWire(COMMAND_FIELDS, graph)
         self._head = self._table.encode(bytes(self._ROW.size))[: -self._ROW.size]
 
-    def encode(self, command: Command, sender: float) -> bytes:
+    def encode(self, command: Command, stamp: float, sender: float) -> bytes:
+        """`stamp` is that of the state that the command answers, as the vehicle sent it."""
         return self._head + self._ROW.pack(
-            command.thrust, *command.body_rates, command.heading, *command.rate_gains, command.stamp, sender
+            command.thrust, *command.body_rates, command.heading, *command.rate_gains, stamp, sender
         )
 
     def decode(self, raw: bytes) -> tuple[Command, float] | None:

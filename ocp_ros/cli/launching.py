@@ -1,0 +1,91 @@
+"""Translates launch arguments into those of `ocp up`, and its graph into launch actions."""
+
+from __future__ import annotations
+
+import atexit
+import shutil
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from launch import LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
+from launch_ros.actions import Node
+
+from ocp_ros.cli.up import plan_from
+from ocp_ros.nodes.graph import DEFAULT_NAMESPACE, PATIENCE, Graph
+from ocp_ros.settings import InputError, Setting
+from ocp_ros.settings.files import CONFIG_DIR
+
+Argument = tuple[str | None, str]  # The default, or None if there is none, and the description.
+
+COMMON: dict[str, Argument] = {
+    "trajectory": ("", "figure8, circle, line, hover, or a Crazyswarm polynomial CSV file"),
+    "params_file": ("", "A ROS 2 parameter file of settings, or saved gains"),
+    "payload": ("", "The payload that the vehicle carries, in grams"),
+    "space": ("", "The fence around the take-off point, in metres, such as 3x3x2"),
+    "out": ("", "Where to make the flight's folder; by default ./flights"),
+    "namespace": (DEFAULT_NAMESPACE, "The vehicle's namespace"),
+    "gui": ("false", "Open the tuning panel in rqt"),
+    "network": ("false", "Let other machines see the graph, and so fly it"),
+}
+PERSPECTIVE = CONFIG_DIR / "rqt" / "ocp_ros.perspective"
+
+
+def launch_description(*words: str, **own: Argument) -> LaunchDescription:
+    """Return a launch file that takes the `COMMON` arguments and its `own`, and passes `words` as well."""
+    arguments = own | COMMON
+    declarations = [
+        DeclareLaunchArgument(name, default_value=default, description=description)
+        for name, (default, description) in arguments.items()
+    ]
+    return LaunchDescription([*declarations, OpaqueFunction(function=_actions, args=[words, arguments])])
+
+
+def _actions(context: LaunchContext, words: tuple[str, ...], arguments: Mapping[str, Argument]) -> list[Any]:
+    values: dict[str, Any] = {name: context.launch_configurations[name] for name in arguments}
+    for name, (default, _) in arguments.items():
+        if default == "false":
+            values[name] = Setting(name, False, "").check(values[name])
+    if (gui := values.pop("gui")) and not shutil.which("rqt"):
+        raise InputError("gui:=true needs rqt, which is not on the PATH: without it, run `ocp gui`")
+    if gui and values.get("duration") == "":
+        values["duration"] = "0"
+    scenario = [values.pop("scenario")] if "scenario" in values else []
+    options = [
+        f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+        for name, value in values.items()
+        if value
+    ]
+    graph = plan_from([*words, *options, *scenario])
+    return [*_nodes(graph), *([_panel(graph)] if gui else [])]
+
+
+def _nodes(graph: Graph) -> list[Node]:
+    folder = Path(tempfile.mkdtemp(prefix="ocp_ros_"))
+    atexit.register(shutil.rmtree, folder)
+    return [
+        Node(
+            executable=sys.executable,
+            arguments=["-m", member.module],
+            name=member.name,
+            exec_name=member.name,
+            namespace=graph.namespace,
+            parameters=[member.write_parameters(folder)],
+            additional_env=dict(graph.environment),
+            output="screen",
+            # Landing takes longer than launch waits by default.
+            sigterm_timeout=str(PATIENCE),
+            sigkill_timeout=str(PATIENCE),
+            on_exit=Shutdown(reason=f"the {member.name} node ended") if member.essential else None,
+        )
+        for member in graph.members
+    ]
+
+
+def _panel(graph: Graph) -> ExecuteProcess:
+    command = ["rqt", "--force-discover", "--perspective-file", str(PERSPECTIVE)]
+    command += ["--ros-args", "-r", f"__ns:={graph.namespace}"]
+    return ExecuteProcess(cmd=command, additional_env=dict(graph.environment), output="screen")

@@ -1,0 +1,121 @@
+"""`ocp up`: the node graph in real time. The launch files get their graph from here too."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ocp_ros.cli.flight_options import add_flight_arguments, resolve
+from ocp_ros.cli.hardware_options import add_hardware_arguments, confirm, hardware_overrides
+from ocp_ros.cli.result import Result
+from ocp_ros.crazyflie.requirements import check_hardware
+from ocp_ros.flights import advice
+from ocp_ros.flights.folder import new_folder
+from ocp_ros.flights.gains import is_saved_gains
+from ocp_ros.nodes.graph import DEFAULT_NAMESPACE, Graph, claim, describe
+from ocp_ros.nodes.runner import require_ros, run_graph
+from ocp_ros.quadrotor.flight import check_trajectory
+from ocp_ros.settings import Config, InputError
+from ocp_ros.settings.files import read_settings
+from ocp_sim.scenarios import DEFAULT_SCENARIO
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_flight_arguments(parser)
+    add = parser.add_argument
+    add("--params-file", metavar="FILE", help="a ROS 2 parameter file of settings, or saved gains")
+    add("--wait", action="store_true", help="wait for the take_off service, and stay up after landing")
+    add("--use-sim-time", action="store_true", help="run on the simulator's /clock")
+    add("--uri", help="fly the Crazyflie at this address, such as radio://0/80/2M/E7E7E7E7E7")
+    add_graph_arguments(parser)
+
+
+def add_graph_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the options of any command that runs the graph."""
+    add = parser.add_argument
+    add("--namespace", default=DEFAULT_NAMESPACE, help=f"the vehicle's namespace ({DEFAULT_NAMESPACE})")
+    add("--network", action="store_true", help="let other machines see the graph, and so fly it")
+    add_hardware_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> Result:
+    require_ros()
+    graph, _ = plan(args)
+    print(f"Starting the nodes in {graph.namespace}. Ctrl-C lands; a second one cuts.", file=sys.stderr)
+    summary = run_graph(graph)
+    text = advice.describe(summary) if "out" in summary else summary["failure"]
+    return Result(summary, text, ok=not (summary["crashed"] or summary["failure"]))
+
+
+def plan_from(words: Sequence[str]) -> Graph:
+    """Return the graph that `ocp up` would run with these arguments."""
+    parser = argparse.ArgumentParser(exit_on_error=False)
+    add_arguments(parser)
+    try:
+        return plan(parser.parse_args(words))[0]
+    except argparse.ArgumentError as error:
+        raise InputError(str(error)) from None
+
+
+def plan(args: argparse.Namespace) -> tuple[Graph, Config]:
+    """Check all input, ask before a real flight, and return the graph and its settings."""
+    hardware, config = args.uri is not None, _settings(args)
+    if not (check := check_trajectory(config)).ok:
+        raise InputError(check.message)
+    claim(args.namespace)
+
+    start = (
+        "wait" if not config["flight.auto_take_off"] else "tune" if config["flight.auto_tune"] else "take_off"
+    )
+    question = (
+        f"Take off, and fly {config['trajectory.name']} at {config['flight.height']:g} m on {args.uri}?"
+    )
+    if hardware and start != "wait" and not confirm(f"Ctrl-C lands, and a second one cuts. {question}", args):
+        raise SystemExit("Not flown.")
+    folder = new_folder(args.out, config["nominal.name"] if hardware else args.scenario or DEFAULT_SCENARIO)
+    graph = describe(
+        config,
+        folder,
+        hardware={} if hardware else None,
+        start=start,
+        once=start == "tune" or (start == "take_off" and config["flight.duration"] > 0),
+        namespace=args.namespace,
+        network=args.network,
+        use_sim_time=args.use_sim_time,
+        seed=args.seed,
+    )
+    return graph, config
+
+
+def _settings(args: argparse.Namespace) -> Config:
+    hardware = args.uri is not None
+    overrides: dict[str, Any] = {}
+    if hardware:
+        if args.use_sim_time:
+            raise InputError("a real vehicle cannot run on simulated time")
+        overrides |= {"trajectory.name": "hover"} if args.wait else {"flight.auto_take_off": True}
+    if args.params_file is not None:
+        if is_saved_gains(args.params_file):
+            args.gains = args.gains or args.params_file  # So that their vehicle is checked.
+        overrides |= _read_parameters(args.params_file)
+    config = resolve(args, overrides | hardware_overrides(args), simulated=not hardware)
+    if hardware:
+        check_hardware(config)
+    else:  # A real flight's settings can be flown in simulation.
+        config = config.replace({"crazyflie.uri": ""})
+    return config.replace({"flight.auto_take_off": False}) if args.wait else config
+
+
+def _read_parameters(path: str | Path) -> dict[str, Any]:
+    """Return the settings in a parameter file, whichever nodes it addresses."""
+    values: dict[str, Any] = {}
+    for key, value in read_settings(path, 1).items():
+        node, _, name = key.rpartition("ros__parameters.")
+        if node and "." not in name:  # Not a setting: use_sim_time, or what saved gains say of themselves.
+            continue
+        if values.setdefault(name, value) != value:
+            raise InputError(f"{path}: {name} is given twice")
+    return values

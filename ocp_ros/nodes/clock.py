@@ -1,0 +1,50 @@
+"""The vehicle's clock as the controller sees it: how old each state is, and a time that never jumps."""
+
+from __future__ import annotations
+
+import math
+
+_BACK, _AHEAD = 0.03, 0.1  # s: a stamp so far before the last one, or so far in the future, is out of line.
+_CONFIRMATIONS = 3  # So many states in a row, out of line together, mean that the clock has been set.
+_DRIFT = 1e-3  # The most by which the two clocks' rates differ.
+
+
+class StateClock:
+    """Relates the states' stamps to this node's steady clock, whose readings are called `arrival`.
+
+    A state's age is its lateness beyond the least seen, so neither the link's constant delay nor an offset
+    between two machines' clocks counts. `elastic` is for a simulator, whose time stands still while
+    its process does: then no state is late.
+    """
+
+    def __init__(self) -> None:
+        self.elastic = False
+        self._offset = math.nan  # Arrival less time, for a state that is not late.
+        self.shift = 0.0  # Time less stamp: the sum of the jumps, undone.
+        self._last = -math.inf
+        self._odd_age, self._odd_count = 0.0, 0
+
+    def now(self, arrival: float) -> float:
+        """Return the present, on the states' clock. It is NaN before the first state."""
+        return arrival - self._offset
+
+    def place(self, stamp: float, arrival: float, flying: bool) -> tuple[float, float] | None:
+        """Return a state's time and age, or None if it is out of line and must be dropped."""
+        time = stamp + self.shift
+        age = arrival - self._offset - time
+        again = self._odd_count > 0 and abs(age - self._odd_age) < min(_AHEAD, abs(age) / 2)
+        if again or time < self._last - _BACK or (flying and age < -_AHEAD):
+            self._odd_count = self._odd_count + 1 if again else 1
+            self._odd_age = age
+            if self._odd_count < _CONFIRMATIONS:
+                return None
+            self.shift += age
+            time, age = time + age, 0.0
+        if self.elastic or not age > 0:
+            self._offset, age = arrival - time, 0.0
+        elif not flying:  # On the ground nothing rests on the old offset, and the vehicle may have restarted.
+            self._offset += age * 0.05
+        else:
+            self._offset += min(age, _DRIFT * (time - self._last))
+        self._last, self._odd_count = time, 0
+        return time, age

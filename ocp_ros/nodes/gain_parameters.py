@@ -1,0 +1,67 @@
+"""The controller's `gains.*` parameters, which both set the gains and show those in force."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+
+from ocp_ros.flights.gains import load_gains
+from ocp_ros.nodes import topics
+from ocp_ros.nodes.base import SettingsNode
+from ocp_ros.quadrotor.controller import Controller
+from ocp_ros.settings import Setting
+
+OPTIONS = (
+    Setting("load_from", "", "The gains file, or flight's folder, that `load_gains` reads.", live=True),
+    Setting("load_force", False, "Let `load_gains` accept another vehicle's gains.", live=True),
+)
+_PERIOD = 1.0  # s. rqt_reconfigure follows a node's own changes at this rate, and crashes at ten times it.
+_VISIBLE = 1e-3  # A smaller relative change is not shown.
+
+
+class GainParameters:
+    """Keeps the parameters at the gains in force, and offers the services that load and revert them."""
+
+    def __init__(self, node: SettingsNode, controller: Controller) -> None:
+        self._node, self._controller = node, controller
+        self._slewing_until = dict.fromkeys(controller.gains, -math.inf)
+        node.serve(topics.LOAD_GAINS, self._load)
+        node.serve(topics.REVERT_GAINS, self._revert)
+        node.every(_PERIOD, self._show)
+        self._show()
+
+    def set(self, gains: Mapping[str, float]) -> None:
+        """Set gains by hand. Each parameter shows the wanted value while its gain slews there."""
+        in_force, slew = self._controller.gains, self._node.config["controller.gain_slew"]
+        self._controller.set_gains(gains)
+        for name, gain in gains.items():
+            self._slewing_until[name] = self._node.now() + abs(math.log(gain / in_force[name])) / slew + 0.1
+        self._node.show({f"gains.{name}": gain for name, gain in gains.items()})
+
+    def _show(self) -> None:
+        node, now = self._node, self._node.now()
+        changed = {
+            f"gains.{name}": gain
+            for name, gain in self._controller.gains.items()
+            if now > self._slewing_until[name]
+            and not math.isclose(gain, node.get_parameter(f"gains.{name}").value, rel_tol=_VISIBLE)
+        }
+        if changed:
+            node.show(changed)
+
+    def _load(self) -> tuple[bool, str]:
+        if not (path := self._node.options["load_from"]):
+            return False, "Name the file in the controller's parameter load_from first."
+        values = load_gains(path, self._node.config, self._node.options["load_force"])
+        self.set(
+            {name.removeprefix("gains."): gain for name, gain in values.items() if name.startswith("gains.")}
+        )
+        return self._announce("load", f"Loaded the gains in {path}.")
+
+    def _revert(self) -> tuple[bool, str]:
+        self.set(self._controller.start_gains)
+        return self._announce("revert", "Went back to the starting gains.")
+
+    def _announce(self, kind: str, message: str) -> tuple[bool, str]:
+        self._node.tell("user", kind, message)
+        return True, message

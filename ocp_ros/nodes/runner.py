@@ -1,0 +1,146 @@
+"""Runs a graph's nodes as child processes, as `ros2 launch` would. Needs no ROS itself."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from importlib.util import find_spec
+from pathlib import Path
+from typing import IO, Any
+
+from ocp_ros.flights.folder import REPORT_FILE, finish
+from ocp_ros.flights.metrics import summarise
+from ocp_ros.flights.recording import read_flight
+from ocp_ros.nodes.graph import PATIENCE, SIGNALS, Graph, Member
+from ocp_ros.settings import InputError
+
+_POLL = 0.05
+_BAD_INPUT = 2
+
+
+def require_ros() -> None:
+    """Refuse in one line where rclpy is not installed."""
+    if find_spec("rclpy") is None:
+        raise InputError("this needs rclpy: source a ROS 2 installation, or install the `ros` extra")
+
+
+class Processes:
+    """A graph's processes. Leaving the `with` block lands the vehicle, and leaves none of them behind."""
+
+    def __init__(self, graph: Graph, output: IO[Any] | None = None) -> None:
+        self.graph, self._output = graph, output
+        self.running: dict[str, subprocess.Popen[bytes]] = {}
+        self._folder = tempfile.TemporaryDirectory(prefix="ocp_ros_")
+
+    def __enter__(self) -> Processes:
+        return self
+
+    def start(self, *names: str) -> None:
+        """Start these members, or all of them."""
+        environment = {"RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{name}] {message}", **os.environ}
+        # A child inherits the block, and lifts it when it is ready to handle the signals.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
+        try:
+            for member in self.graph.members:
+                if member.name in names or not names:
+                    self.running[member.name] = subprocess.Popen(
+                        self.command(member),
+                        env=environment | dict(self.graph.environment),
+                        stdin=subprocess.DEVNULL,
+                        stdout=self._output or sys.__stderr__,
+                        stderr=self._output,
+                    )
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def command(self, member: Member) -> list[str]:
+        """Return the command line of one node."""
+        parameters = str(member.write_parameters(Path(self._folder.name)))
+        ros = [
+            "-r",
+            f"__ns:={self.graph.namespace}",
+            "--params-file",
+            parameters,
+            "--disable-external-lib-logs",
+        ]
+        return [sys.executable, "-m", member.module, "--ros-args", *ros]
+
+    def send(self, number: int) -> None:
+        """Signal every node that still runs."""
+        for process in self.running.values():
+            process.send_signal(number)
+
+    def statuses(self) -> dict[str, int]:
+        """Return the exit status of each node that has ended."""
+        return {
+            name: process.returncode for name, process in self.running.items() if process.poll() is not None
+        }
+
+    def stop(self) -> None:
+        """Ask every node to land and leave, and wait for them. Any that do not are made to."""
+        for number, patience in ((signal.SIGTERM, PATIENCE), (signal.SIGQUIT, 5.0), (signal.SIGKILL, 5.0)):
+            self.send(number)
+            deadline = time.monotonic() + patience
+            while len(self.statuses()) < len(self.running) and time.monotonic() < deadline:
+                time.sleep(_POLL / 5)
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        self._folder.cleanup()
+
+
+def run_graph(graph: Graph) -> dict[str, Any]:
+    """Run `graph` until it ends or is interrupted, and return its flight's summary.
+
+    A node that refuses its input raises InputError.
+    """
+    require_ros()
+    ended = _supervise(graph)
+    if refusing := [name for name, status in ended.items() if status == _BAD_INPUT]:
+        _remove_if_empty(graph.folder)
+        raise InputError(f"the {refusing[0]} node refused to start")
+    dead = [m.name for m in graph.members if m.essential and ended.get(m.name, 0) not in (0, 1)]
+    try:
+        log = read_flight(graph.folder) if (graph.folder / REPORT_FILE).exists() else finish(graph.folder)
+    except InputError as error:
+        _remove_if_empty(graph.folder)
+        return {"crashed": False, "failure": f"No flight was recorded: {error}"}
+    if dead:
+        log.failure = f"The {dead[0]} node died."
+    elif not log.failure and any(ended.get(m.name) for m in graph.members if m.essential):
+        log.failure = "A node failed, as it says above."
+    return summarise(log) | {"out": graph.folder, "report": graph.folder / REPORT_FILE}
+
+
+def _supervise(graph: Graph) -> dict[str, int]:
+    """Wait for an essential node to end, or for a signal, and return every node's exit status."""
+    processes, received = Processes(graph), []
+
+    def pass_on(number: int, _: object) -> None:
+        received.append(number)
+        cut = number == signal.SIGQUIT or received.count(signal.SIGINT) > 1
+        processes.send(signal.SIGQUIT if cut else signal.SIGTERM)
+
+    handlers = {number: signal.signal(number, pass_on) for number in SIGNALS}
+    essential = {member.name for member in graph.members if member.essential}
+    try:
+        with processes:
+            processes.start()
+            while not received:
+                ended = processes.statuses()
+                if essential & ended.keys() or _BAD_INPUT in ended.values():
+                    break
+                time.sleep(_POLL)
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    return processes.statuses()
+
+
+def _remove_if_empty(folder: Path) -> None:
+    if folder.is_dir() and not any(folder.iterdir()):
+        folder.rmdir()
