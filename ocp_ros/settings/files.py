@@ -88,7 +88,6 @@ def locate(name: str | Path, folder: str) -> Path:
     if (word := str(name).lower()) in names:
         return CONFIG_DIR / folder / f"{word}.yaml"
     if not (path := Path(name).expanduser()).exists():
-        raise InputError(
-            f"{str(name)!r} is neither a file nor one of the {folder} {', '.join(names)}{suggestion(word, names)}"
-        )
+        known = f"the {folder} {', '.join(names)}"
+        raise InputError(f"{str(name)!r} is neither a file nor one of {known}{suggestion(word, names)}")
     return path

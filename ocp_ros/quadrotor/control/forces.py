@@ -28,9 +28,9 @@ BANDWIDTH = 10.0  # rad/s: how fast the bias follows a gust.
 
 _LOWER = UNKNOWNS.pack(thrust_scale=0.3, bias=-8, drag=0, axial_drag=-1.5)
 _UPPER = UNKNOWNS.pack(thrust_scale=3, bias=8, drag=2.5, axial_drag=1.5)
-_SPREAD = UNKNOWNS.pack(thrust_scale=0.2, bias=0.3, drag=0.3, axial_drag=0.15)
+_SPREAD = UNKNOWNS.pack(thrust_scale=0.2, bias=0.3, drag=0.8, axial_drag=0.15)
 # Random walks. The fast ones are in proportion to the noise, which fixes their bandwidth.
-_FAST_DRIFT = BANDWIDTH**2 * UNKNOWNS.pack(thrust_scale=0.3 / GRAVITY**2, bias=(1, 1, 0.7))
+_FAST_DRIFT = BANDWIDTH**2 * UNKNOWNS.pack(thrust_scale=0.75 / GRAVITY**2, bias=(1, 1, 0.25))
 _SLOW_DRIFT = UNKNOWNS.pack(drag=1e-3, axial_drag=1e-3)
 _LEAST_NOISE, _CORRELATION = 2e-4, 0.04  # (m/s²)²·s and s
 _RATES = (

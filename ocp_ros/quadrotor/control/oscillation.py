@@ -8,7 +8,7 @@ from ocp_ros.learning.filters import Filters
 
 _RATE_SWING = 0.5  # rad/s
 _THRUST_SWING = 1.2  # m/s²
-# A gust rings for fewer swings, and a radio gap with less energy. The larger the swings, the sooner the alarm.
+# A gust rings for fewer swings, and a radio gap with less energy. Larger swings raise the alarm sooner.
 _SWINGS, _ENERGY = 5, 1.0  # The energy is ∫ (signal / size)² dt, in s.
 _SLOWEST = 1.0  # s between two swings of one oscillation.
 

@@ -12,7 +12,7 @@ from ocp_ros.learning.gauss_newton import GaussNewton
 from ocp_ros.learning.layout import Array
 from ocp_ros.quadrotor import gains
 from ocp_ros.quadrotor.tuning.margins import Loops, Margins
-from ocp_ros.quadrotor.tuning.models import lagged_problem
+from ocp_ros.quadrotor.tuning.models import INPUTS, lagged_problem
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
 INTERVAL = 0.1  # s between steps.
@@ -23,7 +23,7 @@ _FRACTION = 0.25  # Of the Gauss-Newton step, each interval.
 _LIMIT = 0.14  # Largest change of a log gain, each interval.
 
 # These three are in proportion to the cost, so that they mean the same at a millimetre as at a metre.
-_DAMPING = 1.0  # A gain that barely changes the cost moves slowly,
+_DAMPING = 0.4  # A gain that barely changes the cost moves slowly,
 _PRIOR = 0.004  # and stays near where it started.
 _GUSTS = 3.0  # Until the flight has shown its own disturbances, gains should resist broadband ones.
 _GUSTS_FADE = 4.0  # s
@@ -88,7 +88,9 @@ class GuardedStep:
         scale = 2 * learner.cost[0] + _FLOOR
         pull = _PRIOR * _METRIC @ (learner.parameters - self._anchor)
         if self._gusts > 0.01:
-            pull += self._gusts * loops.gust_slopes(learner.parameters).mean(axis=0)
+            pull += self._gusts * loops.gust_slopes(
+                learner.parameters, not learner.inputs[INPUTS.estimating]
+            ).mean(axis=0)
             self._gusts *= math.exp(-INTERVAL / _GUSTS_FADE)
         learner.descend(
             fraction=_FRACTION,

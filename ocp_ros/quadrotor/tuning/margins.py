@@ -20,7 +20,7 @@ from ocp_ros.settings.catalog.controller import GAIN_NAMES
 _BANDS, _POINTS = 6, 24  # Each band is its own constraint, since a loop may have several peaks.
 _NUDGE = 1e-6
 _NUDGES = np.vstack([np.zeros(len(GAIN_NAMES)), _NUDGE * np.eye(len(GAIN_NAMES))])
-_GUST_BAND = 1j * np.geomspace(0.5, 20, 16)  # rad/s
+_GUST_BAND = 1j * np.geomspace(0.3, 20, 18)  # rad/s
 
 
 class Margins(NamedTuple):
@@ -57,11 +57,14 @@ class Loops(NamedTuple):
         slopes = (distances[:, 1:] - distances[:, :1]).transpose(0, 2, 1) / _NUDGE
         return Margins(distances[:, 0], slopes, np.abs(turn) < np.pi)
 
-    def gust_slopes(self, log_gains: Array) -> Array:
-        """Return, for xy and z, the derivatives of log RMS position error under a broadband force."""
+    def gust_slopes(self, log_gains: Array, steady: bool) -> Array:
+        """Return, for xy and z, the derivatives of log RMS position error under a broadband force.
+
+        With `steady` the force also wanders slowly, as it does when no estimator cancels that part.
+        """
         s = _GUST_BAND
         response = 1 / (s**2 * (1 + self._nudged(log_gains, np.tile(s, (len(LOOPS), 1)))[2:]))
-        log_rms = np.log(np.abs(response) ** 2 @ s.imag) / 2
+        log_rms = np.log(np.abs(response * (1 + steady * 3 / s)) ** 2 @ s.imag) / 2
         return (log_rms[:, 1:] - log_rms[:, :1]) / _NUDGE
 
     def _nudged(self, log_gains: ArrayLike, s: np.ndarray) -> np.ndarray:
