@@ -56,19 +56,21 @@ def run(args: argparse.Namespace) -> Result:
     method = config.replace(given)["tuner.method"]
     entrants: dict[str, Overrides] = {method: {}}
     entrants |= {f"published_{name}": PUBLISHED[name] for name in UNGUARDED if {name, "all"} & set(others)}
+    entrants[BASELINE] = HELD_FIXED
     Simulation(config.replace(given))  # Refuses what cannot fly, and compiles once for every worker.
     cases = (draw_case(config, args.seed + index, given) for index in range(args.flights))
     flights = run_campaign(config, cases, entrants, args.jobs, args.dask)
     folder = new_folder(args.out, "campaign")
 
     flown: list[Flown] = []
-    with contextlib.suppress(KeyboardInterrupt), progress(args.flights, "cases") as report:
-        for each in flights:
-            flown.append(each)
-            report(len(flown))
+    try:
+        with contextlib.suppress(KeyboardInterrupt), progress(args.flights, "cases") as report:
+            for each in flights:
+                flown.append(each)
+                report(len(flown))
+    finally:
+        _save(flown, entrants, args, folder / "cases.csv")
 
-    entrants[BASELINE] = HELD_FIXED
-    _save(flown, entrants, args, folder / "cases.csv")
     failed = [
         {"seed": each.case.seed, "faults": faults, "replay": _replay(each.case, {}, args)}
         | asdict(each.outcomes[method])
@@ -84,7 +86,8 @@ def run(args: argparse.Namespace) -> Result:
         "failed": failed,
         "out": folder,
     }
-    return Result(data, _describe(data), ok=not failed and len(flown) == args.flights)
+    judged = len(flown) == args.flights and bool(data["held_fixed_survived"])
+    return Result(data, _describe(data), ok=judged and not failed)
 
 
 def _replay(case: Case, entrant: Overrides, args: argparse.Namespace) -> str:

@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> Result:
 
     results = comparison.summary()
     columns = [key for key, value in results["guarded"].items() if isinstance(value, (str, int, float))]
-    rows = ([name, *(result[key] for key in columns)] for name, result in results.items())
+    rows = ([name, *(result.get(key) for key in columns)] for name, result in results.items())
     write_csv(folder / "results.csv", ["name", *columns], rows)
     charts = figures(comparison)
     for name, figure in charts.items():
@@ -61,6 +61,7 @@ def run(args: argparse.Namespace) -> Result:
         title,
         page.tag("h1", title),
         page.tag("p", about, css="quiet"),
+        page.tag("h2", "Position error"),
         page.table(header, lines),
         page.tag("h2", "Paths of the first seed, from above"),
         page.grid(charts.pop("trajectories")),
@@ -85,6 +86,7 @@ def _table(results: Mapping[str, Mapping[str, Any]], seeds: int) -> list[list[st
         row = [title, length_text(result["rms_error_m"]), length_text(laps[-1] if laps else math.nan)]
         row += [f"{result['times_better_than_mgaps']:.1f}×", f"{result['failures']} of {seeds}"]
         if timed:
-            row.append(f"{time:.1f} s" if math.isfinite(time := result["time_to_expert_s"]) else "never")
+            time = result.get("time_to_expert_s")
+            row.append("" if time is None else f"{time:.1f} s" if math.isfinite(time) else "never")
         rows.append(row)
     return rows

@@ -12,7 +12,7 @@ import numpy as np
 from ocp_ros.flights.metrics import summarise
 from ocp_ros.settings import Config, InputError
 from ocp_sim.experiments.cases import Case
-from ocp_sim.experiments.entrants import HELD_FIXED, Overrides
+from ocp_sim.experiments.entrants import Overrides
 from ocp_sim.experiments.oscillation import LASTING, lasting_oscillation
 from ocp_sim.experiments.pool import run_all
 from ocp_sim.lockstep import fly
@@ -67,8 +67,8 @@ def run_campaign(
     jobs: int = 0,
     cluster: str | None = None,
 ) -> Iterator[Flown]:
-    """Yield each case, in order, once it has been flown by every entrant and with its gains held fixed."""
-    calls = ((config, case, {**entrants, BASELINE: HELD_FIXED}) for case in cases)
+    """Yield each case, in order, once every entrant has flown it. One of them must be BASELINE."""
+    calls = ((config, case, entrants) for case in cases)
     return run_all(_fly_case, calls, jobs, cluster)
 
 

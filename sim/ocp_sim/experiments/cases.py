@@ -59,7 +59,7 @@ def draw_case(config: Config, seed: int, given: Mapping[str, Any] | None = None)
     case = config.replace(overrides)
     mass = case["plant.mass"] + case["plant.payload"]
     wind = math.hypot(*case["plant.wind"]) + math.hypot(*case["plant.fan"])
-    if "trajectory.period" not in (given or {}):
+    if "trajectory.period" not in (given or {}) and case["trajectory.name"].lower() in TRAJECTORIES:
         overrides["trajectory.period"] = _flyable_period(case, mass, wind)
     ratio = mass / config["plant.mass"]
     inside = ratio <= 1.35 and case["plant.motor_lag"] <= 0.13 and case["plant.delay"] <= 0.035 and wind <= 3

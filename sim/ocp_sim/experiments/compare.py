@@ -68,8 +68,7 @@ class Comparison:
             "guarded": Entry("Guarded (both)", guarded),
         }
         if not self.scaled:
-            self.entries["expert"] = self.entries.pop("start")
-            del self.entries["expert_estimator"]
+            del self.entries["expert"], self.entries["expert_estimator"]
         self._sweeps = {
             method: [Entry(f"{TITLES[method]}, swept", overrides) for overrides in sweep(method, lap_time)]
             for method in PUBLISHED
@@ -97,9 +96,9 @@ class Comparison:
 
     def summary(self) -> dict[str, dict[str, Any]]:
         """Return each entry's results, by name."""
-        return {name: self._results(entry) for name, entry in self.entries.items()}
+        return {name: self._results(name, entry) for name, entry in self.entries.items()}
 
-    def _results(self, entry: Entry) -> dict[str, Any]:
+    def _results(self, name: str, entry: Entry) -> dict[str, Any]:
         errors = [trial.rms_error for trial in entry.trials]
         results = {
             "title": entry.title,
@@ -111,7 +110,12 @@ class Comparison:
             "times_better_than_mgaps": self.entries["mgaps"].rms_error / max(entry.rms_error, 1e-12),
             "settings": entry.overrides,
         }
-        if self.scaled:
+        if name.endswith("_best"):
+            results["sweep"] = [
+                {"settings": tried.overrides, "rms_error_m": tried.rms_error, "failures": tried.failures}
+                for tried in self._sweeps[name.removesuffix("_best")]
+            ]
+        if self.scaled and not name.startswith("expert"):
             estimating = self.config.replace(entry.overrides)["estimator.method"] != "none"
             goals = self.entries["expert_estimator" if estimating else "expert"].trials
             times = [t.time_to_reach(goal.rms_error) for t, goal in zip(entry.trials, goals, strict=True)]

@@ -32,7 +32,7 @@ def figures(comparison: Comparison) -> dict[str, list[Chart]]:
 
     def per_lap(title: str, names: Iterable[str]) -> Chart:
         series = curves(names, lambda entry: _CM * lap_errors(entry))
-        return Chart(title, "Lap", "RMS position error (cm)", series, log_y=True)
+        return Chart(title, "Lap", "RMS position error (cm)", series, log_y=any(len(s.x) for s in series))
 
     cost = curves((*_THESIS, *_SWEPT), extra_cost, time)
     error = curves(
@@ -43,7 +43,7 @@ def figures(comparison: Comparison) -> dict[str, list[Chart]]:
     return {
         "trajectories": [_path(entries[name]) for name in _THESIS if name in entries],
         "cumulative_cost": [
-            Chart(f"Cumulative cost against: {expert.title.lower()}", "Time (s)", "Difference (m²·s)", cost)
+            Chart(f"Cumulative cost above {expert.title.lower()}", "Time (s)", "Difference (m²·s)", cost)
         ],
         "position_error": [Chart("Position error", "Time (s)", "Error (cm)", error)],
         "lap_error": [per_lap("Error per lap", (*_THESIS, *_SWEPT))],
@@ -70,7 +70,7 @@ def _path(entry: Entry) -> Chart:
     trial = entry.trials[0]
     series = [
         Series("Flown", *trial.position[:, :2].T, shade=trial.time),
-        Series("Target", *trial.target[:, :2].T, "dashed", GREY),
+        Series("Target", *trial.target[trial.time <= 1.01 * trial.lap_time, :2].T, "dashed", GREY),
     ]
     title = f"{entry.title}: {'failed' if trial.failed else f'{_CM * trial.rms_error:.2g} cm'}"
     return Chart(title, "x (m)", "y (m)", series, equal=True, shade_label="Time (s)")

@@ -20,8 +20,8 @@ PUBLISHED: dict[str, Overrides] = {
     for method in UNGUARDED
 }
 
-# Multiples of the published rate. They span from too slow to unstable in every built-in scenario.
-_RATES = {"mgaps": (0.3, 3, 10, 30, 100), "difftune": (0.3, 1, 3, 10, 30), "orpf": (0.1, 0.3, 1, 3, 10)}
+# Multiples of the published rate. On `detuned` they span from too slow to unstable.
+_RATES = {"mgaps": (0.3, 2, 3, 5, 10, 30), "difftune": (0.3, 1, 3, 10, 30), "orpf": (0.3, 1, 3, 10, 30)}
 
 
 def sweep(method: str, lap: float) -> list[Overrides]:

@@ -1,0 +1,40 @@
+import csv
+from pathlib import Path
+
+import pytest
+
+from ocp_ros.cli.main import main
+from ocp_sim.experiments import entrants
+
+FIGURES = ("trajectories", "cumulative_cost", "position_error", "lap_error", "ablation")
+
+
+def test_detuned_ranks_the_tuners_and_draws_the_figures(ocp_json, monkeypatch):
+    monkeypatch.setattr(entrants, "_RATES", {"mgaps": (0.1, 3, 1000), "difftune": (3,), "orpf": (3,)})
+    status, result = ocp_json("compare", "detuned", "--seeds", 2, "--duration", 16, "--jobs", 1)
+    tuners = result["tuners"]
+    error = {name: tuner["rms_error_m"] for name, tuner in tuners.items()}
+    assert status == 0
+    assert error["guarded"] < error["estimator"] < error["expert"] < error["difftune"] < error["start"]
+    assert error["guarded"] < error["tuner"] < error["mgaps_best"] < error["mgaps"] < error["difftune"]
+    assert tuners["guarded"]["times_better_than_mgaps"] == pytest.approx(error["mgaps"] / error["guarded"])
+    assert tuners["guarded"]["time_to_expert_s"] < 4
+    assert tuners["tuner"]["time_to_expert_s"] < tuners["mgaps"]["time_to_expert_s"] / 2
+    assert tuners["start"]["time_to_expert_s"] is None
+    assert tuners["mgaps_best"]["settings"]["tuner.rate_scale"] == 3
+    assert tuners["mgaps_best"]["sweep"][-1]["failures"] == 2
+    assert len(set(tuners["orpf"]["seed_rms_error_m"])) == 2
+
+    folder = Path(result["out"])
+    assert all((folder / f"{name}.pdf").read_bytes().startswith(b"%PDF") for name in FIGURES)
+    with (folder / "lap_error.csv").open(encoding="utf-8") as file:
+        drawn = [float(row["y"]) / 100 for row in csv.DictReader(file) if row["series"] == "M-GAPS"]
+    assert drawn == pytest.approx(tuners["mgaps"]["lap_rms_error_m"])
+
+
+@pytest.mark.parametrize(("words", "status"), [([], 0), (["--set", "plant.payload=0.05"], 1)])
+def test_flights_with_no_lap_or_no_take_off_still_give_a_report(capsys, tmp_path, words, status):
+    quick = ["--seeds", "1", "--duration", "1", "--no-sweep", "--jobs", "1", "--format", "svg"]
+    assert main(["compare", "fan", *quick, *words, "--out", str(tmp_path)]) == status
+    assert "Guarded" in capsys.readouterr().out
+    assert "Error per lap" in next(tmp_path.glob("*/report.html")).read_text(encoding="utf-8")
