@@ -89,7 +89,7 @@ class Tuner:
         self._sequence, self._record[...], self._inputs[INPUTS.dt] = sequence, record, dt
         if item(RECORD.jumped):
             pauses.hold(Activity.JUMPED, time)
-            self._survey.identifier.restart()
+            self._survey.interrupt()
         elif item(RECORD.oscillation) >= 1:
             pauses.hold(Activity.OSCILLATING, time)
         elif item(RECORD.saturated):
@@ -134,7 +134,7 @@ class Tuner:
         self._decided = -math.inf
 
     def _bridge_gap(self, dt: float) -> float:
-        self._survey.identifier.restart()
+        self._survey.interrupt()
         if not 0 < dt < _LONG_GAP:
             self._learner.reset()
             self._pauses.until = -math.inf  # The clock may have jumped.

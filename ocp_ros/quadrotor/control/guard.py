@@ -42,11 +42,9 @@ class Guard:
         """Return gains for a vehicle whose (tilt, thrust) is `swinging`, and which they are."""
         axes = np.asarray(swinging) @ _AXES
         good, self.good = self.good, None  # Gains get one chance.
+        start = np.where(axes, self._start, log_gains)
         self._recent.clear()
-        for candidate, words in (
-            (good, "the last gains that flew well"),
-            (self._start, "the starting gains"),
-        ):
+        for candidate, words in ((good, "the last gains that flew well"), (start, "the starting gains")):
             if candidate is None or (np.abs(candidate - log_gains) * axes).max() < 0.1:
                 continue
             if candidate is good or not may_back_off or (log_gains - candidate)[2:] @ axes[2:] > 1:

@@ -27,6 +27,7 @@ _DAMPING = 0.4  # A gain that barely changes the cost moves slowly,
 _PRIOR = 0.004  # and stays near where it started.
 _GUSTS = 3.0  # Until the flight has shown its own disturbances, gains should resist broadband ones.
 _GUSTS_FADE = 4.0  # s
+_GUSTS_LEFT = 0.5  # And a little after that, lest they fit this one trajectory only.
 _FLOOR = 0.5e-3**2  # m²: a cost below this is not worth tuning for.
 
 _SETTLED, _SETTLED_STEPS = 0.15, 30  # A change of log gain, over so many steps, that counts as converged.
@@ -36,7 +37,7 @@ _MATTERING = gains.mask(GAIN_NAMES[2:])  # Beside an estimator, the integral gai
 # That way is made cheap: one gain at a time, the cost has ridges that take many laps to get around.
 _FASTER = np.array([[0, 0, 2, 0, 1, 0, 0.8, 0, 0.8, 0], [0, 0, 0, 2, 0, 1, 0, 0, 0, 0]])
 _METRIC = np.linalg.inv(np.eye(len(GAIN_NAMES)) + 4.0 * _FASTER.T @ _FASTER)
-# For each of the loops, the way out of instability.
+# For each of the loops, innermost first, the way out of instability.
 _SLOWER = -_LIMIT * np.array(
     [
         [0, 0, 0, 0, 0, 0, 0.5, 0, 0, 0],
@@ -81,17 +82,15 @@ class GuardedStep:
         """Move the gains, keeping each loop under `max_sensitivity` to first order, or bringing it nearer."""
         learner = self.learner
         if not margins.stable.all():  # A margin's slope would point deeper into instability.
-            moved = learner.parameters + ~margins.stable @ _SLOWER
+            moved = learner.parameters + _SLOWER[margins.stable.argmin()]
             learner.parameters[:] = np.clip(moved, learner.lower, learner.upper)
             return
         least_margin = 1 / (1 + self._trust * (max_sensitivity - 1))
         scale = 2 * learner.cost[0] + _FLOOR
         pull = _PRIOR * _METRIC @ (learner.parameters - self._anchor)
-        if self._gusts > 0.01:
-            pull += self._gusts * loops.gust_slopes(
-                learner.parameters, not learner.inputs[INPUTS.estimating]
-            ).mean(axis=0)
-            self._gusts *= math.exp(-INTERVAL / _GUSTS_FADE)
+        steady = not learner.inputs[INPUTS.estimating]
+        pull += self._gusts * loops.gust_slopes(learner.parameters, steady).mean(axis=0)
+        self._gusts += INTERVAL / _GUSTS_FADE * (_GUSTS_LEFT - self._gusts)
         learner.descend(
             fraction=_FRACTION,
             limit=_LIMIT,

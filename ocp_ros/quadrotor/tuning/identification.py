@@ -62,7 +62,7 @@ def _fit() -> tuple[GaussNewton, slice]:
 
     # Gyro against rate command.
     arrived = filters.delay(
-        "rate_delay", filters.previous("rate_command", now.rate_command[:2]), loop.delay, 3
+        "rate_delay", filters.previous("rate_command", now.rate_command[:2]), loop.delay, 5
     )
     rates = filters.recall("rates", now.body_rates[:2])
     rates = filters.store("rates", rates + dt * loop.acceleration(filters, arrived, rates))
@@ -74,7 +74,7 @@ def _fit() -> tuple[GaussNewton, slice]:
         filters.previous("velocity", now.velocity),
     )
     axis, speed = (axis + filters.previous("axis", axis)) / 2, (now.velocity + before) / 2
-    thrust = guess.thrust_scale * loop.thrust(filters, filters.previous("thrust", now.thrust), 3)
+    thrust = guess.thrust_scale * loop.thrust(filters, filters.previous("thrust", now.thrust), 2)
     reported = filters.lag("reported", thrust * axis - guess.drag * speed, loop.velocity_lag)
     acceleration = (now.velocity - before) / dt
     misfit = ca.dot(axis, reported - GRAVITY * rotations.UP - acceleration)
@@ -88,7 +88,8 @@ def _fit() -> tuple[GaussNewton, slice]:
     velocity_misfit = filters.low_pass("velocity_smooth", filters.low_pass("velocity_raw", misfit, 0.1), 0.1)
 
     misfits = (rate_misfit, thrust_misfit, velocity_misfit)
-    filters.low_pass("power", ca.vertcat(*(ca.sumsqr(part) / part.numel() for part in misfits)), 0.3)
+    signals = (*misfits, filters.high_pass("gyro_signal", now.body_rates[:2], 0.3))
+    filters.low_pass("power", ca.vertcat(*(ca.sumsqr(part) / part.numel() for part in signals)), 0.3)
     problem = Problem(
         state=filters.old,
         action=ca.SX.sym("u"),
@@ -108,12 +109,13 @@ def _fit() -> tuple[GaussNewton, slice]:
 
 
 class Identifier:
-    """Fits a `Loop` to the step records of a probed flight."""
+    """Fits a `Loop` to the step records of a probed flight, starting from the profile's or from `delay`."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, delay: float | None = None) -> None:
         template, self._power = _fit()
         self._fit = template.copy()
-        self.loop = nominal = Loop.nominal(config)
+        nominal = Loop.nominal(config)
+        self.loop = nominal = nominal if delay is None else nominal._replace(delay=delay)
         lag, gain = math.log(max(nominal.motor_lag, 1e-9)), math.log(nominal.rate_gain)
         guess = [nominal.delay, lag, gain, *nominal[3:], config["nominal.thrust_scale"], 0.3]
         self._fit.parameters[:] = self._anchor = np.clip(guess, _LOWER, _UPPER)
@@ -121,6 +123,7 @@ class Identifier:
         self._fit.inputs[_INPUTS.noise] = 10 * _LEAST_NOISE
         self.spread = _UNKNOWNS.split(_PRIOR_SPREAD)
         self.seconds = 0.0  # Of data fitted.
+        self.unexplained = 1.0  # The share of the gyro's recent power that the fit misses.
         self.restart()
 
     def restart(self) -> None:
@@ -144,7 +147,9 @@ class Identifier:
             fit.forget()
             self.restart()
             return
-        fit.inputs[_INPUTS.noise] = np.sqrt(fit.state[self._power] + _LEAST_NOISE**2)
+        *misfits, gyro = fit.state[self._power].tolist()
+        fit.inputs[_INPUTS.noise] = np.sqrt(misfits + _LEAST_NOISE**2)
+        self.unexplained += 0.3 * (min(misfits[0] / (gyro + 1e-9), 2) - self.unexplained)
         pull = prior * (fit.parameters - self._anchor)
         fit.descend(fraction=0.6, limit=0.3 * _PRIOR_SPREAD, damping=prior, pull=pull)
         self.spread = _UNKNOWNS.split(np.sqrt(np.linalg.inv(fit.curvature + np.diag(prior)).diagonal()))

@@ -10,7 +10,9 @@ from ocp_ros.quadrotor.tuning.identification import Identifier
 from ocp_ros.quadrotor.tuning.margins import Loops
 from ocp_ros.settings import Config
 
-_READY = 1.5  # s of data before the margins are trusted.
+_READY = 1.5  # s of data before the margins are trusted,
+_UNEXPLAINED = 0.5  # and the most of the gyro's power that the fit may then miss.
+_RIVAL_DELAYS = (0.005, 0.045, 0.075)  # s. The fit has local minima in the delay, so several begin.
 _FIRST, _LONGEST, _AGAIN = 4.0, 8.0, 2.5  # s of data: at least, at most, and in a later burst.
 _REST = 45.0  # s between bursts, since lag and delay drift with the battery and the radio.
 _KNOWN_DELAY, _KNOWN_LAG = 0.002, 0.15  # Standard deviations that are good enough: s, and relative.
@@ -25,49 +27,61 @@ class Survey:
     """
 
     def __init__(self, config: Config) -> None:
-        self.identifier = Identifier(config)
-        self.probing = False
+        self._config = config
         self._period, self._ideal = 1 / config["nominal.rate"], config["nominal.rate_loop"] == "ideal"
         self._estimating = config["estimator.method"] != "none"
-        self._until, self._ended, self._thrust_scale = _FIRST, -math.inf, math.nan
+        self.identifier = Identifier(config)
+        self.probing = False
+        self.doubt()
 
-    @property
-    def ready(self) -> bool:
-        """Whether enough is known to raise a gain."""
-        return self._ideal or self.identifier.seconds > _READY
+    def doubt(self) -> None:
+        """Measure everything anew. The last estimate stands until then."""
+        self._fits = [Identifier(self._config, delay) for delay in (None, *_RIVAL_DELAYS)]
+        self._until, self._ended, self._thrust_scale = _FIRST, -math.inf, math.nan
+        self.ready = self._ideal  # Whether enough is known to raise a gain.
 
     def observe(self, record: Array, dt: float) -> None:
         """Take every record. Only a probed loop is fitted: under feedback alone, the fit would be biased."""
         if self.probing:
-            self.identifier.observe(record, dt)
+            for fit in self._fits:
+                fit.observe(record, dt)
 
-    def doubt(self) -> None:
-        """Ask for another burst of probing."""
-        self._until = max(self._until, self.identifier.seconds + _AGAIN)
+    def interrupt(self) -> None:
+        """Take note that the next record does not follow on from the last."""
+        for fit in self._fits:
+            fit.restart()
 
     def review(self, time: float, thrust_scale: float, may_probe: bool) -> Loops:
         """Refit, decide whether to probe from now on, and return a cautious model."""
         if self.probing:
-            self.identifier.refit()
+            self._refit()
         else:
-            self.identifier.restart()
+            self.interrupt()
         self.probing = may_probe and not self._ideal and self._unsure(time, thrust_scale)
         measured = self.identifier.seconds > 0 and not self._estimating
         thrust_gain = self.identifier.thrust_scale / thrust_scale if measured else 1.0
         return Loops(self._cautious(), thrust_gain, self._period, self._ideal)
 
+    def _refit(self) -> None:
+        for fit in self._fits:
+            fit.refit()
+        # The profile's own guess wins a near tie.
+        best = min(self._fits, key=lambda fit: fit.unexplained * (0.8 if fit is self._fits[0] else 1))
+        if best.seconds > _READY and best.unexplained < _UNEXPLAINED:
+            self._fits, self.identifier, self.ready = [best], best, True
+
     def _unsure(self, time: float, thrust_scale: float) -> bool:
-        seconds, spread = self.identifier.seconds, self.identifier.spread
-        vague = spread.delay > _KNOWN_DELAY or spread.log_motor_lag > _KNOWN_LAG
+        seconds, spread = self._fits[0].seconds, self._fits[0].spread
+        vague = not self.ready or spread.delay > _KNOWN_DELAY or spread.log_motor_lag > _KNOWN_LAG
         if seconds < self._until or (vague and seconds < _LONGEST):
             self._ended, self._thrust_scale = time, thrust_scale
             return True
         if abs(time - self._ended) > _REST or abs(math.log(thrust_scale / self._thrust_scale)) > 0.15:
-            self.doubt()
+            self._until = seconds + _AGAIN
         return False
 
     def _cautious(self) -> Loop:
         loop = self.identifier.loop
-        doubt = _SPARE_DELAY if self._ideal else min(2 * self.identifier.spread.delay, 0.01)
+        doubt = 3 * _SPARE_DELAY if self._ideal else min(2 * self.identifier.spread.delay, 0.01)
         left = _LEFT_LAG if self._estimating else 1.0
         return loop._replace(delay=loop.delay + _SPARE_DELAY + doubt, velocity_lag=left * loop.velocity_lag)

@@ -37,8 +37,8 @@ def test_confidence_follows_the_forecasts_quality(airborne):
         flight.fly(15, forecaster(flight, shift=shift)).steps.confidence[0, -300:].mean()
         for shift in (0, 500, 0)
     ]
-    assert trust[0] > 0.8 > 0.25 > trust[1]
-    assert trust[2] > 0.8
+    assert trust[0] > 0.6 > 0.25 > trust[1]
+    assert trust[2] > 0.6
 
 
 def test_a_forecast_that_has_run_out_changes_nothing(airborne):

@@ -5,14 +5,14 @@ from ocp_ros.quadrotor.records import UPDATE
 
 @pytest.mark.parametrize(
     ("delay", "lag", "velocity_lag"),
-    [(0.01, 0.035, 0.0), (0.02, 0.072, 0.04), (0.04, 0.145, 0.02), (0.035, 0.05, 0.01)],
+    [(0.01, 0.035, 0.0), (0.02, 0.072, 0.04), (0.04, 0.145, 0.02), (0.07, 0.05, 0.01)],
 )
 def test_planted_delay_and_lags_are_recovered(airborne, delay, lag, velocity_lag):
     planted = {"plant.delay": delay, "plant.motor_lag": lag, "plant.velocity_lag": velocity_lag}
     flight = airborne({**planted, "tuner.method": "fixed"})
     flight.fly(12)
     found = UPDATE.split(flight.pilot.tuner.update)
-    assert found.delay == pytest.approx(delay, abs=0.003)
+    assert found.delay == pytest.approx(delay, rel=0.08, abs=0.002)
     assert found.motor_lag == pytest.approx(lag, rel=0.2)
     assert found.velocity_lag == pytest.approx(velocity_lag, abs=0.003)
     assert not found.probe
