@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> Result:
     from ocp_ros.flights.advice import advise, describe
     from ocp_ros.flights.export import export_csv
     from ocp_ros.flights.figures import save_figure
-    from ocp_ros.flights.folder import REPORT_FILE, restore_gains
+    from ocp_ros.flights.folder import REPORT_FILE, recover
     from ocp_ros.flights.metrics import summarise
     from ocp_ros.flights.plots import comparison_charts, flight_charts
     from ocp_ros.flights.recording import find_flights, read_flight
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> Result:
         html = flight_report(logs[0]) if single else comparison_report(logs)
         write_atomically(page, html.encode(errors="replace"))
         if single and args.out is None and flights[0].is_dir():
-            restore_gains(logs[0], flights[0])
+            recover(logs[0], flights[0])
         if args.csv:
             data["csv"] = page.parent / "csv"
             for number, log in enumerate(logs, 1):

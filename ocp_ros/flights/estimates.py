@@ -13,6 +13,7 @@ from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
 LEAST_DRAG = 0.15  # 1/s: with less, a force says too little about the wind's speed.
+CONFIDENCES = ("horizontal", "vertical")  # The numbers of `RECORD.confidence`.
 # A gain's two axes share a colour; the vertical one is dashed.
 GAIN_COLOURS = {name: PALETTE[index // 2] for index, name in enumerate(GAIN_NAMES)}
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ocp_ros.flights.estimates import CONFIDENCES
 from ocp_ros.flights.log import TRUTH, FlightLog
 from ocp_ros.flights.metrics import complete_laps
 from ocp_ros.flights.spreadsheet import write_csv
@@ -13,7 +14,13 @@ from ocp_ros.learning.layout import Layout
 from ocp_ros.quadrotor.records import LOOPS, RECORD, UPDATE
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
-_SUFFIXES = {"log_gains": GAIN_NAMES, "peak_sensitivity": LOOPS, "quaternion_xyzw": "xyzw"}
+_SUFFIXES = {
+    "log_gains": GAIN_NAMES,
+    "peak_sensitivity": LOOPS,
+    "quaternion_xyzw": "xyzw",
+    "wanted_log_gains": GAIN_NAMES,
+    "confidence": CONFIDENCES,
+}
 
 
 def column_names(layout: Layout) -> list[str]:

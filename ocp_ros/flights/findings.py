@@ -12,7 +12,7 @@ from ocp_ros.flights.estimates import apparent_mass, length_text, missing, side_
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.metrics import best_gains, complete_laps, named_gains, rms
 from ocp_ros.learning.layout import Array
-from ocp_ros.quadrotor.flight.phase import Phase
+from ocp_ros.quadrotor.flight import compare_laps
 from ocp_ros.quadrotor.records import LOOPS, RECORD, UPDATE
 
 SETTLED_SECONDS = 4.0
@@ -37,7 +37,7 @@ class Finding:
 
 
 def verdict(log: FlightLog) -> Verdict:
-    """Compare the last lap with the first, or a tuning flight's after with its before.
+    """Compare the last laps with the first, or a tuning flight's after with its before.
 
     A change of under a tenth is no change.
     """
@@ -49,14 +49,15 @@ def verdict(log: FlightLog) -> Verdict:
         return Verdict("bad", headline, f"{reason}{overall if log.tracking.any() else ''}".strip())
     if not log.tracking.any():
         return Verdict("neutral", "No trajectory was flown", "Errors are measured after the entry ramp.")
-    first, last = (
-        rms(log.error[log.steps[:, RECORD.phase] == phase]) for phase in (Phase.BEFORE, Phase.AFTER)
-    )
-    if np.isfinite(first + last):
-        detail = f"{length_text(first)} before tuning, {length_text(last)} after it."
+    if tuning := compare_laps(log.steps):
+        first, last = tuning.before, tuning.after
+        outcome = "The tuned gains are saved." if tuning.better else "The starting gains are kept."
+        detail = f"{length_text(first)} before tuning, {length_text(last)} after it. {outcome}"
     elif len(errors) > 1:
-        first, last = errors[0], errors[-1]
-        detail = f"{length_text(first)} in the first lap, {length_text(last)} in lap {len(errors)}. {overall}"
+        count = min(len(errors) // 3, 3) or 1
+        first, last = errors[0], rms(np.array(errors[-count:]))
+        ending = "in the last" if count == 1 else f"over the last {count}"
+        detail = f"{length_text(first)} in the first lap, {length_text(last)} {ending}. {overall}"
     else:
         return Verdict("neutral", "Too short to compare laps", overall)
     if first > 1.1 * last > 0:

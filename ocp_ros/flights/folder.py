@@ -14,14 +14,14 @@ from typing import Any
 import numpy as np
 import yaml
 
+from ocp_ros.flights.bag import mend
 from ocp_ros.flights.gains import GAINS_FILE, save_gains
 from ocp_ros.flights.log import FlightLog
-from ocp_ros.flights.metrics import best_calm_lap, best_gains
-from ocp_ros.flights.recording import Recorder, read_flight
+from ocp_ros.flights.metrics import LapStream, best_calm_lap, best_gains
+from ocp_ros.flights.recording import RECORDING, TYPES, Recorder, read_flight
 from ocp_ros.flights.report import flight_report
 from ocp_ros.flights.storage import as_input_error, write_atomically
 from ocp_ros.learning.layout import Array
-from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.settings import InputError
 from ocp_ros.settings.catalog.flight import BUILT_IN_TRAJECTORIES
 
@@ -30,7 +30,6 @@ SETTINGS_FILE = "settings.yaml"
 SETTINGS_VERSION = 1
 TRAJECTORY_FILE = "trajectory.csv"
 REPORT_FILE = "report.html"
-LONGEST_LAP = 120.0  # s: the recorder holds no more than this while it waits for a lap to end.
 
 
 def new_folder(out: str | Path | None, name: str) -> Path:
@@ -71,14 +70,16 @@ def save(log: FlightLog, folder: Path) -> Path:
 def finish(folder: Path) -> FlightLog:
     """Read back a flight that was recorded as it flew, and write its gains and its report."""
     log = read_flight(folder)
+    mend(folder / RECORDING, TYPES)
     _conclude(log, folder)
     return log
 
 
-def restore_gains(log: FlightLog, folder: Path) -> None:
-    """Write the gains of a flight whose recorder never got to."""
+def recover(log: FlightLog, folder: Path) -> None:
+    """Do for a flight's folder what a killed recorder could not: finish its files, and write its gains."""
+    mend(folder / RECORDING, TYPES)
     if not (folder / GAINS_FILE).exists() and (gains := best_gains(log)):
-        _save_gains(gains, log, folder)
+        _save_gains(gains, log.settings, folder)
 
 
 class FlightWriter(Recorder):
@@ -87,7 +88,7 @@ class FlightWriter(Recorder):
     def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
         super().__init__(folder, settings)
         self._folder, self._settings = folder, settings
-        self._lap: list[Array] = []
+        self._laps = LapStream()
         self._best_error = math.inf
 
     def flush(self) -> None:
@@ -104,28 +105,22 @@ class FlightWriter(Recorder):
             self._fail(error)
 
     def _keep_best_gains(self, fresh: Array) -> None:
-        self._lap.append(fresh)
-        oldest, newest = self._lap[0][-1], fresh[-1]
-        waited = abs(newest[RECORD.time] - oldest[RECORD.time])
-        if newest[RECORD.lap] < 0 and oldest[RECORD.lap] < 0:
-            self._lap = [fresh]
-        elif np.floor(newest[RECORD.lap]) != np.floor(oldest[RECORD.lap]) or waited > LONGEST_LAP:
-            log, self._lap = FlightLog(self._settings, np.concatenate(self._lap)), [fresh]
-            if (lap := best_calm_lap(log)) and lap.rms_error < self._best_error:
-                _save_gains(lap.gains, log, self._folder)
-                self._best_error = lap.rms_error
+        stretch = self._laps.add(fresh)
+        if stretch and (lap := best_calm_lap(stretch)) and lap.rms_error < self._best_error:
+            _save_gains(lap.gains, self._settings, self._folder)
+            self._best_error = lap.rms_error
 
 
 def _conclude(log: FlightLog, folder: Path) -> Path:
     with as_input_error(folder):
         if gains := best_gains(log):
-            _save_gains(gains, log, folder)
+            _save_gains(gains, log.settings, folder)
         write_atomically(folder / REPORT_FILE, flight_report(log).encode(errors="replace"))
     return folder / REPORT_FILE
 
 
-def _save_gains(gains: Mapping[str, float], log: FlightLog, folder: Path) -> None:
-    save_gains(folder / GAINS_FILE, gains, log.setting("nominal.name"), folder.name, keep_previous=False)
+def _save_gains(gains: Mapping[str, float], settings: Mapping[str, Any], folder: Path) -> None:
+    save_gains(folder / GAINS_FILE, gains, settings["nominal.name"], folder.name, keep_previous=False)
 
 
 def _save_settings(settings: Mapping[str, Any], folder: Path) -> None:

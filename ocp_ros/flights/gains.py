@@ -11,7 +11,7 @@ import yaml
 
 from ocp_ros.flights.storage import write_atomically
 from ocp_ros.settings import Config, InputError
-from ocp_ros.settings.catalog.controller import GAINS
+from ocp_ros.settings.catalog.controller import GAIN_NAMES, GAINS
 from ocp_ros.settings.files import read_settings, read_yaml
 
 GAINS_VERSION = 1
@@ -44,18 +44,18 @@ def load_gains(path: str | Path, config: Mapping[str, Any], force: bool = False)
     """Return the overrides that start a flight on the gains in a file, or in a flight's folder.
 
     Gains saved for another vehicle than `config`'s are refused, unless `force`. A file typed by hand
-    may name no vehicle, leave out ROS's two outer levels, and give only some of the gains.
+    may name no vehicle, leave out the outer levels, and give only some of the gains.
     """
     path = Path(path).expanduser()
     path = path / GAINS_FILE if path.is_dir() else path
     content = read_settings(path, GAINS_VERSION)
     try:
         origin, values = _sections(content)
+        if str(version := origin.get("version", 1)).removesuffix(".0") != str(GAINS_VERSION):
+            raise InputError(f"its format is version {version}; this ocp_ros reads up to {GAINS_VERSION}")
         gains = Config(GAINS, values := _only_gains(values))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    if str(version := origin.get("version", 1)).removesuffix(".0") != str(GAINS_VERSION):
-        raise InputError(f"{path} has format version {version}; this ocp_ros reads up to {GAINS_VERSION}")
     ours = config["nominal.name"]
     if not force and str(saved_for := origin.get("vehicle", ours)).strip().lower() != ours.strip().lower():
         raise InputError(f"{path} was tuned for {saved_for!r}, not {ours!r}: force it to use it anyway")
@@ -74,13 +74,15 @@ def _sections(content: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any
     for name, value in content.items():
         node, _, short = name.rpartition(f"{_PARAMETERS}.")
         section = origin if node == f"{_ORIGIN}." or short in ("vehicle", "flight") else values
-        if section.setdefault(short, value) != value:
+        if str(section.setdefault(short, value)) != str(value):
             raise InputError(f"{short} is given twice")
     return origin, values
 
 
 def _only_gains(values: Mapping[str, Any]) -> dict[str, Any]:
     """Return the gains among a node's parameters, such as `ros2 param dump` lists."""
+    if values.keys() & GAIN_NAMES:  # A bare list of them.
+        return {f"gains.{name}": value for name, value in values.items()}
     gains = {name: value for name, value in values.items() if name.startswith("gains.")}
     if not gains:
         raise InputError("no gains found: expected lines such as `position_xy: 4.0` under `gains:`")

@@ -10,11 +10,13 @@ import numpy as np
 
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.learning.layout import Array
+from ocp_ros.quadrotor.flight import Phase, compare_laps
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.signals import Mode
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
 LONGEST_GAP = 0.25  # s: a lap still counts if so much of its start or end was lost.
+LONGEST_LAP = 120.0  # s: the most that a `LapStream` holds.
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,28 @@ def complete_laps(log: FlightLog) -> list[Lap]:
     return laps
 
 
+class LapStream:
+    """Cuts steps, as they arrive, into stretches that each end with a lap. It holds only the present one."""
+
+    def __init__(self) -> None:
+        self._batches: list[Array] = []
+
+    def add(self, steps: Array) -> FlightLog | None:
+        """Take rows of `RECORD`, and return the stretch that they finish, if any."""
+        self._batches.append(steps)
+        oldest, newest = self._batches[0][-1], steps[-1]
+        laps = steps[:, RECORD.lap]
+        if max(oldest[RECORD.lap], laps.max()) < 0:
+            self._batches = [steps]
+        elif (
+            np.floor(newest[RECORD.lap]) != np.floor(oldest[RECORD.lap])
+            or abs(newest[RECORD.time] - oldest[RECORD.time]) > LONGEST_LAP
+        ):
+            stretch, self._batches = np.concatenate(self._batches), [steps]
+            return FlightLog({}, stretch)
+        return None
+
+
 def best_calm_lap(log: FlightLog) -> Lap | None:
     """Return the complete lap with the lowest error, among those with no oscillation."""
     calm = [lap for lap in complete_laps(log) if not (log.steps[lap.rows, RECORD.oscillation] >= 1).any()]
@@ -72,9 +96,12 @@ def best_gains(log: FlightLog) -> dict[str, float]:
 
     They are the last tuned ones in the air, unless the flight crashed, failed or ended in oscillation.
     In that case they are those from the middle of its best calm lap, or else its starting gains.
+    A tuning flight that was flown to its end keeps its result only if that was better.
     """
     if not len(log.steps):
         return {}
+    if (tuning := compare_laps(log.steps)) and log.steps[log.tracking, RECORD.phase][-1] == Phase.AFTER:
+        return tuning.gains if tuning.better else named_gains(log.steps[0, RECORD.log_gains])
     airborne = np.flatnonzero(log.steps[:, RECORD.mode] != Mode.GROUNDED)
     last = airborne[-1] if len(airborne) else len(log.steps) - 1
     end = log.elapsed[log.tracking][-1] if log.tracking.any() else log.elapsed[last]

@@ -91,7 +91,7 @@ def figure(chart: Chart, span: int = 3) -> Html:
             keys.append(tag("span", f"{chart.shade_label} {first:.0f}", ramp, f"{last:.0f}", css="key"))
         elif len(chart.series) > 1:
             keys.append(key(series.label, colour, series.style))
-    caption = tag("figcaption", tag("b", chart.title), " ", tag("span", *keys), tag("p", chart.caption))
+    caption = tag("figcaption", tag("b", chart.title), tag("p", *keys, chart.caption))
     return tag("figure", caption, Html(svg.draw(chart, *_SIZES[span])), css=f"span{span}")
 
 

@@ -8,18 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from ocp_ros.flights.chart import GREY, PALETTE, Chart, Mark, Series
-from ocp_ros.flights.estimates import GAIN_COLOURS, apparent_mass, missing
+from ocp_ros.flights.chart import ALARM, PALETTE, Chart, Mark, Series
+from ocp_ros.flights.estimates import CONFIDENCES, GAIN_COLOURS, apparent_mass, missing
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.metrics import complete_laps
 from ocp_ros.flights.thinning import extremes, path_rows
 from ocp_ros.learning.layout import Array
 from ocp_ros.quadrotor.records import LOOPS, RECORD, UPDATE
-from ocp_ros.quadrotor.signals import GRAVITY, Event
+from ocp_ros.quadrotor.signals import Event
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
 TIME = "time (s)"
-ALARM = "#c62f3e"
 MOST_MARKS = 150
 
 
@@ -44,6 +43,7 @@ def flight_charts(log: FlightLog) -> dict[str, Chart]:
         "gains": _gains(log),
         **_estimates(log),
         **_identified(log),
+        **_confidence(log),
         **_health(log),
     }
     return {name: chart for name, chart in charts.items() if any(len(series.x) for series in chart.series)}
@@ -137,7 +137,7 @@ def _identified(log: FlightLog) -> dict[str, Chart]:
         zip(LOOPS, np.where(update.peak_sensitivity > 0, update.peak_sensitivity, np.nan), strict=True)
     )
     limit = log.setting("tuner.max_sensitivity")
-    charts = {
+    return {
         "delay": _over_time(
             log, "Delay and lag", "time (ms)", lines({k: 1e3 * v for k, v in delays.items()})
         ),
@@ -150,10 +150,15 @@ def _identified(log: FlightLog) -> dict[str, Chart]:
             caption="How much each loop amplifies its worst disturbance. Lower is safer.",
         ),
     }
-    if (confidence := getattr(update, "confidence", None)) is not None:
-        named = {f"λ{index}": values for index, values in enumerate(np.atleast_2d(confidence), 1)}
-        charts["confidence"] = _over_time(log, "Confidence in the forecast", "confidence", lines(named))
-    return charts
+
+
+def _confidence(log: FlightLog) -> dict[str, Chart]:
+    if missing(log.steps[:, RECORD.forecast_force]):
+        return {}
+    columns = zip(CONFIDENCES, log.steps[:, RECORD.confidence].T, strict=True)
+    series = [_airborne(log, name, values) for name, values in columns]
+    limits = [Mark(0, ""), Mark(1, "trusted in full")]
+    return {"confidence": _over_time(log, "Confidence in the forecast", "confidence", series, y_marks=limits)}
 
 
 def _health(log: FlightLog) -> dict[str, Chart]:
@@ -169,7 +174,7 @@ def _health(log: FlightLog) -> dict[str, Chart]:
             "Thrust and saturation",
             "thrust (% of the most)",
             [Series("thrust", *extremes(log.elapsed, 100 * step.thrust / most))],
-            y_marks=[Mark(100, "limit", ALARM), Mark(100 * GRAVITY / most, "hover, unloaded", GREY)],
+            y_marks=[Mark(100, "limit", ALARM), Mark(0, "")],
             caption=f"Saturated {saturated:.0%} of the time.",
         ),
         "oscillation": _over_time(

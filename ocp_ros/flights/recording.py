@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from ocp_ros.flights import cdr
-from ocp_ros.flights.bag import BagWriter, Stamped, bag_files, read_file
+from ocp_ros.flights.bag import BagWriter, bag_files, read_file
+from ocp_ros.flights.bag_index import Stamped
 from ocp_ros.flights.log import TRUTH, FlightLog
 from ocp_ros.learning.layout import Array, Layout
 from ocp_ros.quadrotor.records import RECORD, UPDATE
@@ -77,14 +78,14 @@ class Recorder:
         messages = [
             (cdr.nanoseconds(event.time), "/events", cdr.encode_event(event)) for event in self._events
         ]
-        self._events.clear()
         for topic, blocks in self._rows.items():
             if blocks:
-                messages.extend(_messages(topic, np.concatenate(blocks)))
+                messages.extend(_messages(topic, blocks[0] if len(blocks) == 1 else np.concatenate(blocks)))
                 blocks.clear()
         outcome = json.dumps(self._outcome, default=lambda value: np.asarray(value).tolist())
         try:
             self._bag.write(_interleaved(messages), self._notes | {"outcome": outcome})
+            self._events.clear()  # They are few, so on a full disk they wait for room.
             self.error = None
         except OSError as error:
             self._fail(error)

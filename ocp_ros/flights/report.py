@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from ocp_ros.flights.advice import advise
-from ocp_ros.flights.chart import PALETTE
+from ocp_ros.flights.chart import ALARM, PALETTE
 from ocp_ros.flights.estimates import GAIN_COLOURS, length_text
 from ocp_ros.flights.findings import findings, verdict
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.metrics import best_gains, named_gains, summarise
 from ocp_ros.flights.page import Html, document, figure, grid, key, table, tag
-from ocp_ros.flights.plots import ALARM, comparison_charts, event_colour, flight_charts
+from ocp_ros.flights.plots import comparison_charts, event_colour, flight_charts
 from ocp_ros.quadrotor.records import RECORD, UPDATE, Activity
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 

@@ -158,7 +158,12 @@ def _bars(series: Series, colour: str, x: Axis, y: Axis, places: list[bool]) -> 
             outline = f"M{left:.1f} {floor:.1f}V{top:.1f}h{width:.1f}V{floor:.1f}z"
             yield f'<path d="{outline}" fill="{colour}"><title>{value:.3g}</title></path>'
             if width > 20:
-                yield _text(left + width / 2, min(top, floor) - 4, f"{value:.2g}", "middle")
+                yield _text(
+                    left + width / 2,
+                    min(top, floor) - 4,
+                    f"{value:.{0 if value >= 9.95 else 1 if value >= 0.995 else 2}f}",
+                    "middle",
+                )
 
 
 def _marks(chart: Chart, x: Axis, y: Axis) -> Iterator[str]:

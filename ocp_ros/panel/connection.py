@@ -1,0 +1,136 @@
+"""The panel's side of the ROS graph: it only listens, and calls services.
+
+It has its own context, node and executor, drained on the GUI's thread. So it needs no locks, takes nothing
+from rqt's shared node, and can close without a word to the vehicle.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import secrets
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+from std_srvs.srv import Trigger
+
+from ocp_ros.learning.layout import Array
+from ocp_ros.nodes import messages, topics
+from ocp_ros.nodes.graph import local_environment
+from ocp_ros.nodes.messages import Report
+from ocp_ros.nodes.wire import TableWire
+from ocp_ros.panel.calls import PATIENCE, Calls
+from ocp_ros.panel.history import History
+from ocp_ros.panel.mirror import Answer, Mirror
+from ocp_ros.quadrotor.signals import Event
+
+STALE_AFTER = 1.0  # s
+DRAIN_SECONDS = 0.02  # The most that one frame spends on messages.
+# On hardware these two run the preflight checks first.
+_PATIENCE = {topics.TAKE_OFF: 30.0, topics.TUNE: 30.0}
+_SERVICES = (*_PATIENCE, topics.LAND, topics.STOP, topics.SAVE_GAINS, topics.LOAD_GAINS, topics.REVERT_GAINS)
+
+
+def open_context() -> rclpy.Context:
+    """Return a ROS context that handles no signals, and by default stays on this machine."""
+    if "ROS_AUTOMATIC_DISCOVERY_RANGE" not in os.environ:
+        os.environ.update(local_environment())
+    context = rclpy.Context()
+    rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
+    return context
+
+
+class Connection:
+    """One vehicle, as last heard."""
+
+    def __init__(self, context: rclpy.Context, namespace: str) -> None:
+        self.namespace = namespace
+        self.history = History()
+        self.update: Array | None = None
+        self.status = self.vehicle = Report(messages.OK, "")
+        self.events: deque[Event] = deque(maxlen=200)  # The owner drains it.
+        self._heard: dict[str, float] = {}
+        self._messages = 0
+        # The underscore hides the node from other tools' lists.
+        node = self._node = rclpy.create_node(
+            f"_ocp_panel_{secrets.token_hex(3)}",
+            namespace=namespace,
+            context=context,
+            enable_rosout=False,
+            start_parameter_services=False,
+        )
+        self._executor = SingleThreadedExecutor(context=context)
+        self._executor.add_node(node)
+        self._calls = Calls(node)
+        self.parameters = Mirror(node, self._calls, self._count)
+        for name in _SERVICES:
+            self._calls.client(Trigger, name)
+        self._listen_table(topics.STEPS, self.history.add, depth=topics.STEPS.qos.depth)
+        self._listen_table(topics.TUNING, lambda rows: setattr(self, "update", rows[-1]), depth=1)
+        self._listen(topics.STATUS, lambda m: setattr(self, "status", Report.from_message(m)))
+        self._listen(topics.VEHICLE, lambda m: setattr(self, "vehicle", Report.from_message(m)))
+        self._listen(topics.EVENTS, lambda m: self.events.append(messages.event_from_message(m)))
+
+    def drain(self) -> None:
+        """Take in what has arrived, without waiting."""
+        deadline, idle = time.monotonic() + DRAIN_SECONDS, False
+        while not idle and time.monotonic() < deadline:
+            before = self._messages + self._calls.answered
+            self._executor.spin_once(0)
+            idle = self._messages + self._calls.answered == before
+        self._calls.poll()
+
+    def age(self, topic: topics.Topic) -> float:
+        """Return the seconds since a topic was last heard, or infinity."""
+        return time.monotonic() - self._heard.get(topic.name, -math.inf)
+
+    def fresh(self, topic: topics.Topic) -> bool:
+        """Say whether what was last heard on a topic may be shown as the present."""
+        return self.age(topic) < STALE_AFTER
+
+    def vehicles(self) -> list[str]:
+        """Return the namespaces in which a controller runs."""
+        names = [name for name, _ in self._node.get_topic_names_and_types()]
+        steps = [name for name in names if name.endswith(f"/{topics.STEPS.name}")]
+        return sorted(name.rpartition("/")[0] or "/" for name in steps if self._node.count_publishers(name))
+
+    def trigger(self, service: str, then: Answer) -> None:
+        """Call one of the vehicle's services."""
+
+        def answered(response: Any) -> None:
+            if response is None:
+                then(False, f"Nothing answered {self._node.resolve_service_name(service)}.")
+            else:
+                then(response.success, response.message)
+
+        self._calls.call(Trigger, service, Trigger.Request(), answered, _PATIENCE.get(service, PATIENCE))
+
+    def close(self) -> None:
+        """Leave the graph."""
+        self._executor.shutdown()
+        self._node.destroy_node()
+
+    def _count(self) -> None:
+        self._messages += 1
+
+    def _listen(self, topic: topics.Topic, take: Callable[[Any], None], qos: Any = None) -> None:
+        def receive(message: Any) -> None:
+            self._count()
+            self._heard[topic.name] = time.monotonic()
+            take(message)
+
+        self._node.create_subscription(
+            topic.type, topic.name, receive, qos or topic.qos, raw=bool(topic.layout)
+        )
+
+    def _listen_table(self, topic: topics.Topic, take: Callable[[Array], None], depth: int) -> None:
+        """Listen at best effort, so that a frozen panel costs the control loop no retransmissions."""
+        assert topic.layout
+        decode, qos = TableWire(topic.layout, "").decode, topics.newest()
+        qos.depth = depth
+        self._listen(topic, lambda raw: take(rows) if len(rows := decode(raw)) else None, qos)

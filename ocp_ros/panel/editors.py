@@ -1,0 +1,138 @@
+"""A widget for each kind of setting, made from its declaration.
+
+An editor shows what the node holds. An edit is a request: if refused, the next `display` undoes it.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from pyqtgraph.Qt import QtCore, QtGui, QtWidgets
+
+from ocp_ros.panel.style import INK
+from ocp_ros.settings import Setting
+
+Submit = Callable[[Any], None]
+
+
+def value_text(value: Any) -> str:
+    """Write a value as a person would type it."""
+    if isinstance(value, tuple):
+        return ", ".join(map(value_text, value))
+    return f"{float(f'{value:.4g}'):g}" if isinstance(value, float) else str(value)
+
+
+class Switch(QtWidgets.QCheckBox):
+    """True or false."""
+
+    def __init__(self, submit: Submit, text: str = "") -> None:
+        super().__init__(text)
+        self.clicked.connect(submit)
+
+    def display(self, value: bool) -> None:
+        self.setChecked(value)
+
+
+class Choice(QtWidgets.QComboBox):
+    """One of a list. A value from outside it, such as a file, joins the list."""
+
+    def __init__(self, submit: Submit, choices: tuple[str, ...]) -> None:
+        super().__init__()
+        self.addItems(choices)
+        self.setSizeAdjustPolicy(QtWidgets.QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(7)
+        self.textActivated.connect(submit)
+
+    def display(self, value: str) -> None:
+        if self.findText(value) < 0:
+            self.addItem(value)
+        if not self.view().isVisible():
+            self.setCurrentText(value)
+
+    def wheelEvent(self, event: Any) -> None:
+        event.ignore()  # Scrolling past a control must not change a flying vehicle.
+
+
+class Field(QtWidgets.QLineEdit):
+    """Numbers or text. Enter sends them; leaving the field, or Esc, abandons them."""
+
+    def __init__(self, submit: Submit) -> None:
+        super().__init__(focusPolicy=QtCore.Qt.FocusPolicy.ClickFocus)
+        self._submit = submit
+        self.returnPressed.connect(self._send)
+
+    def display(self, value: Any) -> None:
+        if not self.hasFocus() and (text := value_text(value)) != self.text():
+            self.setText(text)
+
+    def keyPressEvent(self, event: Any) -> None:
+        if event.key() == QtCore.Qt.Key.Key_Escape:
+            self.clearFocus()
+        else:
+            super().keyPressEvent(event)
+
+    def _send(self) -> None:
+        self.clearFocus()
+        self._submit(self.text())
+
+
+class LogSlider(QtWidgets.QSlider):
+    """A positive number between its bounds, on a logarithmic scale, with a tick at its starting value."""
+
+    STEPS = 1000
+    HANDLE = 12  # Pixels, as in the style sheet.
+
+    def __init__(self, submit: Submit, low: float, high: float) -> None:
+        super().__init__(QtCore.Qt.Orientation.Horizontal, focusPolicy=QtCore.Qt.FocusPolicy.ClickFocus)
+        self._low, self._high, self._start = low, high, math.nan
+        self.setRange(0, self.STEPS)
+        self.setSingleStep(5)
+        self.setPageStep(25)
+        self.setMinimumSize(70, 22)
+        self.setTracking(False)  # A drag is one edit, sent on release.
+        self.valueChanged.connect(lambda step: submit(self._number(step)))
+
+    def display(self, value: float, start: float = math.nan) -> None:
+        if not self.isSliderDown():
+            self.blockSignals(True)
+            self.setValue(round(self.STEPS * self._fraction(value)))
+            self.blockSignals(False)
+        if start > 0 and start != self._start:
+            self._start = start
+            self.update()
+
+    def paintEvent(self, event: Any) -> None:
+        if self._start > 0:
+            at = round(self.HANDLE / 2 + self._fraction(self._start) * (self.width() - self.HANDLE))
+            painter = QtGui.QPainter(self)
+            painter.fillRect(at - 1, 1, 2, self.height() - 2, QtGui.QColor(INK))
+            painter.end()
+        super().paintEvent(event)
+
+    def wheelEvent(self, event: Any) -> None:
+        event.ignore()
+
+    def _fraction(self, value: float) -> float:
+        return math.log(min(max(value, self._low), self._high) / self._low) / math.log(self._high / self._low)
+
+    def _number(self, step: int) -> float:
+        number = float(f"{self._low * (self._high / self._low) ** (step / self.STEPS):.3g}")
+        return min(max(number, self._low), self._high)
+
+
+def editor_for(setting: Setting, submit: Submit) -> Switch | Choice | Field:
+    """Return the widget that suits a setting, with its description and range as its tooltip."""
+    editor: Switch | Choice | Field
+    if isinstance(setting.default, bool):
+        editor = Switch(submit)
+    elif setting.choices and isinstance(setting.default, str):
+        editor = Choice(submit, setting.choices)
+    else:
+        editor = Field(submit)
+    limits = (
+        f"\nFrom {setting.low:g} to {setting.high:g} {setting.unit}" if math.isfinite(setting.low) else ""
+    )
+    editor.setToolTip(f"{setting.name}: {setting.description}{limits}")
+    return editor

@@ -1,0 +1,27 @@
+"""The panel as an rqt plugin."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from rqt_gui_py.plugin import Plugin
+
+from ocp_ros.panel import NAMESPACE_VARIABLE
+from ocp_ros.panel.widget import Panel
+
+
+class TuningPlugin(Plugin):
+    """Docks a `Panel`. It takes the Qt binding that rqt has loaded."""
+
+    def __init__(self, context: Any) -> None:
+        super().__init__(context)
+        self.setObjectName("TuningPlugin")
+        self.panel = Panel(os.environ.get(NAMESPACE_VARIABLE))
+        if context.serial_number() > 1:
+            self.panel.setWindowTitle(f"{self.panel.windowTitle()} ({context.serial_number()})")
+        context.add_widget(self.panel)
+
+    def shutdown_plugin(self) -> None:
+        """Leave the ROS graph. The flight goes on."""
+        self.panel.shutdown()

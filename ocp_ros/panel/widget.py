@@ -1,0 +1,196 @@
+"""The panel: one vehicle at a glance, and every control of its flight and its tuning."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from datetime import datetime
+from functools import partial
+from typing import Any, ClassVar
+
+from pyqtgraph.Qt import QtCore, QtGui, QtWidgets
+
+from ocp_ros.flights.plots import event_colour
+from ocp_ros.nodes import topics
+from ocp_ros.nodes.graph import DEFAULT_NAMESPACE, check_namespace
+from ocp_ros.panel import readings
+from ocp_ros.panel.connection import Connection, open_context
+from ocp_ros.panel.controls import Controls
+from ocp_ros.panel.editors import Choice
+from ocp_ros.panel.plots import VIEWS, ErrorPlot, GainPlot, LapPlot, PathPlot
+from ocp_ros.panel.style import INK, SHEET, Text, box, button, card
+
+FRAME_MS = 39
+FRAMES_PER_READING = 6
+FRAMES_PER_LOOK = 12
+# Space and Esc are pressed by habit in forms and dialogs, and a stop drops the vehicle.
+STOP_KEY, LAND_KEY = "F12", "F9"
+MESSAGE_SECONDS = 12.0
+EVENT_LINES = 200
+
+
+class Panel(QtWidgets.QWidget):
+    """Shows the vehicle in `namespace`, or the first that it finds. Call `shutdown` when done with it."""
+
+    _open: ClassVar[list[Panel]] = []
+
+    def __init__(self, namespace: str | None = None) -> None:
+        super().__init__(objectName="panel", windowTitle="Online tuning")
+        self.setAttribute(QtCore.Qt.WidgetAttribute.WA_StyledBackground)
+        self.setStyleSheet(SHEET)
+        self.frames = 0
+        self._seeking = namespace is None
+        self._marks: deque[float] = deque(maxlen=20)
+        self._message_until = 0.0
+        self._context = open_context()
+        self.connection = Connection(self._context, check_namespace(namespace or DEFAULT_NAMESPACE))
+        self.controls = Controls(self.connection, self.tell)
+        self._lay_out()
+        for key, service in ((STOP_KEY, topics.STOP), (LAND_KEY, topics.LAND)):
+            shortcut = QtGui.QShortcut(QtGui.QKeySequence(key), self)
+            shortcut.setContext(QtCore.Qt.ShortcutContext.ApplicationShortcut)
+            for signal in (shortcut.activated, shortcut.activatedAmbiguously):
+                signal.connect(partial(self._command_all, service))
+        self._timer = QtCore.QTimer(self, timerType=QtCore.Qt.TimerType.PreciseTimer, interval=FRAME_MS)
+        self._timer.timeout.connect(self._frame)
+        self._timer.start()
+        self._open.append(self)
+
+    def select(self, namespace: str) -> None:
+        """Turn to another vehicle."""
+        self._seeking = False
+        if namespace != self.connection.namespace:
+            self.connection.close()
+            self.connection, old = Connection(self._context, namespace), self.controls
+            self.controls = Controls(self.connection, self.tell)
+            self._middle.replaceWidget(old, self.controls)
+            old.deleteLater()
+            self.events.clear()
+            self._marks.clear()
+            for plot in (self.path, self.error, self.gains):
+                plot.blank()
+
+    def command(self, service: str) -> None:
+        """Call one of the flight's services, and show its answer."""
+        self.tell(True, f"Asked for {service.replace('_', '-')}…")
+        self.connection.trigger(service, self.tell)
+
+    def tell(self, ok: bool, message: str) -> None:
+        """Show the answer to the user's last action, for a while."""
+        self.message.say(message, "" if ok else "bad")
+        self._message_until = time.monotonic() + MESSAGE_SECONDS
+
+    def shutdown(self) -> None:
+        """Leave the ROS graph. The flight goes on."""
+        if self in self._open:
+            self._open.remove(self)
+            self._timer.stop()
+            self.connection.close()
+            self._context.try_shutdown()
+
+    def _command_all(self, service: str) -> None:
+        """Qt gives a key to only one of several panels, and it must reach all of their vehicles."""
+        for panel in self._open:
+            panel.command(service)
+
+    def _lay_out(self) -> None:
+        self.vehicles = Choice(self.select, (self.connection.namespace,))
+        self.state, self.activity = Text(role="headline", elastic=True), Text(role="headline", elastic=True)
+        self.reason, self.message = Text(role="quiet", elastic=True), Text(elastic=True)
+        self.message.setWordWrap(True)
+        labels = {
+            topics.TAKE_OFF: ("Take off", "Take off and fly the trajectory"),
+            topics.TUNE: ("Tuning flight", "Laps before, tuning, laps after, and a landing"),
+            topics.LAND: (f"Land ({LAND_KEY})", "Land where the vehicle is"),
+            topics.STOP: (f"STOP ({STOP_KEY})", "Cut the motors: the vehicle falls"),
+        }
+        self.buttons = {
+            name: button(text, partial(self.command, name), tip, at_once=name == topics.STOP)
+            for name, (text, tip) in labels.items()
+        }
+        self.buttons[topics.STOP].setObjectName("stop")
+        self.tiles: dict[str, tuple[Text, Text]] = {}
+        self._tiles = box()
+        self.path, self.error, self.laps, self.gains = PathPlot(), ErrorPlot(), LapPlot(), GainPlot()
+        view = Choice(self.path.look_from, tuple(VIEWS))
+        view.setMinimumContentsLength(11)
+        self.events = QtWidgets.QListWidget(wordWrap=True, focusPolicy=QtCore.Qt.FocusPolicy.NoFocus)
+        self.events.setSelectionMode(QtWidgets.QAbstractItemView.SelectionMode.NoSelection)
+        self.events.setHorizontalScrollBarPolicy(QtCore.Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+
+        def titled(title: str, detail: str, plot: Any, *more: Any) -> Any:
+            return card(box(Text(title, "title"), *more, (Text(detail, "quiet", elastic=True), 1)), (plot, 1))
+
+        plots = QtWidgets.QGridLayout(spacing=8)
+        plots.addWidget(titled("Path from", "m; the target is dashed", self.path, view), 0, 0)
+        plots.addWidget(titled("Error", "cm, against seconds ago", self.error), 0, 1)
+        plots.addWidget(titled("Gains", "over their start, against seconds ago", self.gains), 1, 0)
+        plots.addWidget(titled("Error per lap", "RMS, cm", self.laps), 1, 1)
+        for index in range(2):
+            plots.setColumnStretch(index, 1)
+            plots.setRowStretch(index, 5 - index)
+        self.events.setFixedHeight(84)
+        self._middle = box((box((plots, 1), self.events, vertical=True), 1), self.controls)
+        top = box(self.vehicles, (self.state, 1), *self.buttons.values())
+        words = card(box((box(self.activity, self.reason, vertical=True, spacing=1), 3), (self.message, 2)))
+        self.setLayout(box(top, words, self._tiles, (self._middle, 1), vertical=True, margin=10))
+
+    def _frame(self) -> None:
+        link = self.connection
+        link.drain()
+        if link.fresh(topics.STEPS):
+            self.path.draw(link.history)
+            self.error.draw(link.history, self._marks)
+        if self.frames % FRAMES_PER_READING == 0:
+            self._read()
+        if self.frames % FRAMES_PER_LOOK == FRAMES_PER_READING // 2:
+            self._look()
+        self.frames += 1
+
+    def _read(self) -> None:
+        link = self.connection
+        for label, reading in (
+            (self.state, readings.flight_state(link)),
+            (self.activity, readings.tuner_state(link)),
+        ):
+            label.say(reading.text, reading.tone)
+        for title, reading in readings.figures(link).items():
+            if title not in self.tiles:
+                self.tiles[title] = Text(role="figure", elastic=True), Text(role="quiet", elastic=True)
+                self._tiles.addWidget(card(Text(title, "quiet"), *self.tiles[title], spacing=0), 1)
+            self.tiles[title][0].say(reading.text, reading.tone)
+            self.tiles[title][1].say(reading.detail)
+        if time.monotonic() > self._message_until:
+            self.message.say("")
+        self.controls.refresh()
+        while link.events:
+            self._note(link.events.popleft())
+
+    def _note(self, event: Any) -> None:
+        line = f"{datetime.fromtimestamp(max(event.time, 0)):%H:%M:%S}  {event.message}"
+        item = QtWidgets.QListWidgetItem(line)
+        item.setForeground(QtGui.QColor(event_colour(event) or INK))
+        self.events.insertItem(0, item)
+        self.events.takeItem(EVENT_LINES)
+        if event_colour(event) and event.source != "user":
+            self._marks.append(event.time)
+            self.reason.say(line, "bad")
+
+    def _look(self) -> None:
+        link = self.connection
+        link.parameters.look()
+        self.laps.draw(link.history)
+        tunable = link.parameters.values.get("nominal.tunable", ())
+        start = {
+            name: link.status.values[f"start.{name}"]
+            for name in tunable
+            if f"start.{name}" in link.status.values
+        }
+        self.gains.draw(link.history, start)
+        found = link.vehicles()
+        if self._seeking and found:
+            self.select(link.namespace if link.namespace in found else found[0])
+        for namespace in found:
+            if self.vehicles.findText(namespace) < 0:
+                self.vehicles.addItem(namespace)
+        self.vehicles.display(self.connection.namespace)

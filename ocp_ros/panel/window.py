@@ -1,0 +1,26 @@
+"""The panel in a window of its own."""
+
+from __future__ import annotations
+
+import signal
+
+import pyqtgraph as pg
+
+from ocp_ros.panel.widget import Panel
+
+SIZE = (1280, 760)
+
+
+def show(namespace: str | None) -> None:
+    """Run the panel until its window closes, or a signal asks it to leave."""
+    application = pg.mkQApp("ocp")
+    application.setStyle("Fusion")
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: application.quit())
+    panel = Panel(namespace)
+    panel.resize(*SIZE)
+    panel.show()
+    try:
+        application.exec()
+    finally:
+        panel.shutdown()

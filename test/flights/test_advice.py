@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+
+from ocp_ros.flights.advice import advise, describe
+from ocp_ros.flights.log import FlightLog
+from ocp_ros.flights.metrics import summarise
+from ocp_ros.quadrotor.records import RECORD, UPDATE, Activity
+from ocp_ros.quadrotor.signals import Event
+
+
+def test_a_good_flight_gets_none(circling):
+    assert advise(circling()) == []
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"saturated": np.arange(1300) % 100 < 31}, "saturated 31% of the time: slow the trajectory"),
+        ({"thrust_scale": 39 / 51}, "carried 12 g"),
+        ({"oscillation": 1.2, "overrides": {"tuner.method": "mgaps"}}, "use tuner.method=guarded"),
+        ({"oscillation": 1.2, "overrides": {"tuner.method": "fixed"}}, "lower controller.gain_scale"),
+        ({"overrides": {"nominal.rate": 125}}, "20% of the states never arrived"),
+    ],
+)
+def test_steps_that_support_advice(circling, changes, words):
+    [line] = advise(circling(**changes))
+    assert words in line
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "words"),
+    [
+        ("delay", 0.05, "50 ms"),
+        ("activity", Activity.UNEXCITED, "too gentle"),
+        ("activity", 1, "still falling"),
+    ],
+)
+def test_updates_that_support_advice(circling, field, value, words):
+    log = circling()
+    log.updates[:, getattr(UPDATE, field)] = value
+    [line] = advise(log)
+    assert words in line
+
+
+def test_an_announced_payload_needs_none(circling):
+    assert advise(circling(thrust_scale=39 / 51, overrides={"nominal.payload": 0.012})) == []
+
+
+def test_rollbacks_a_silent_tuner_and_a_poor_estimate(circling):
+    log = circling([0.001] * 2)
+    truth = np.column_stack([log.steps[:, RECORD.time], log.steps[:, RECORD.position] + [0.03, 0, 0]])
+    lines = advise(
+        FlightLog(log.settings, log.steps, events=[Event(2, "guard", "rollback", "")] * 3, truth=truth)
+    )
+    for line, words in zip(lines, ("back 3 times", "3.0 cm off", "never answered"), strict=True):
+        assert words in line
+
+
+def test_the_result_for_a_terminal(circling):
+    text = describe(summarise(circling([0.08, 0.004])) | {"report": "r.html"})
+    assert text.splitlines() == [
+        "RMS error   5.7 cm over 8 s",
+        "By lap      8.0 cm, 4.0 mm",
+        "Report      r.html",
+    ]

@@ -1,0 +1,35 @@
+import pytest
+
+from ocp_ros.flights.findings import findings, verdict
+
+
+@pytest.mark.parametrize(
+    ("errors", "headline"),
+    [
+        ([0.08, 0.04, 0.02], "Tracking got 4.0× better"),
+        ([0.02, 0.06], "Tracking got 3.0× worse"),
+        ([0.001, 0.0015], "Tracking held steady"),
+        ([0.05], "Too short to compare laps"),
+        ([0.05, 0.01, 0.07, 0.01, 0.07, 0.01], "Tracking held steady"),  # One lucky lap proves nothing.
+    ],
+)
+def test_verdict(circling, errors, headline):
+    assert verdict(circling(errors)).headline == headline
+
+
+def test_a_failure_comes_before_any_improvement(circling):
+    log = circling()
+    log.failure = "the battery is low"
+    assert (verdict(log).tone, verdict(log).detail[:19]) == ("bad", "The battery is low.")
+
+
+def test_the_findings_recover_what_the_simulator_planted(saved_flight):
+    values = {item.subject: float(item.value.split()[0]) for item in findings(saved_flight[0])}
+    assert values["Estimated mass"] == pytest.approx(39 + 8, abs=1.5)
+    assert values["Wind at the end"] == pytest.approx(2, abs=0.6)
+    assert values["Loop delay"] == pytest.approx(20, abs=5)
+
+
+def test_nothing_is_claimed_of_an_estimator_that_was_off(circling):
+    subjects = [item.subject for item in findings(circling(overrides={"estimator.method": "none"}))]
+    assert subjects == ["Gains", "Loop delay", "Peak sensitivity"]
