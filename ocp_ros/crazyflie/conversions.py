@@ -16,6 +16,7 @@ from ocp_ros.quadrotor.signals import Command, State
 
 MAX_COUNTS = 60_000  # The firmware caps a thrust setpoint here; `nominal.max_thrust` is what it gives.
 MIN_COUNTS = 1_000  # Below this the firmware stops the motors and resets its controller.
+_MANUAL_ZERO = 10_001
 POSITION_RANGE = 32.767  # m: a logged position wraps beyond this.
 
 # 26 bytes, which is exactly one log block.
@@ -88,6 +89,11 @@ def to_setpoint(command: Command, max_thrust: float) -> Setpoint | None:
         yaw=math.degrees(math.remainder(command.heading, math.tau)),
         thrust=max(round(MAX_COUNTS * min(command.thrust / max_thrust, 1.0)), MIN_COUNTS),
     )
+
+
+def to_percent(setpoint: Setpoint) -> float:
+    """Return a thrust as cflib's `send_setpoint_manual` takes it, where 0% is not off but 10001 counts."""
+    return 100 * max(setpoint.thrust - _MANUAL_ZERO, 0) / (MAX_COUNTS - _MANUAL_ZERO)
 
 
 def _limit(rate: float) -> float:

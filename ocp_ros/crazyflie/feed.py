@@ -7,7 +7,7 @@ import statistics
 from collections import deque
 from collections.abc import Callable, Sequence
 
-from ocp_ros.crazyflie.clock import VehicleClock
+from ocp_ros.crazyflie.clock import WRAP, VehicleClock
 from ocp_ros.crazyflie.conversions import TELEMETRY, Status, to_telemetry
 from ocp_ros.crazyflie.link import Block, Link
 from ocp_ros.crazyflie.requirements import RATE
@@ -28,7 +28,8 @@ class Feed:
         self.status = Status(0)
         self.battery_v = math.nan
         self.arrived = -math.inf  # When the latest state came.
-        self.subscriptions = 0  # More than one means that the vehicle may have rebooted.
+        self.subscriptions = 0  # One more after each long silence, in which anything may have happened.
+        self.reboots = self._uptime = 0
         self._recent: deque[tuple[State, float]] = deque(maxlen=_WINDOW)  # Each with its age on arrival.
         self._link, self._now, self._receive = link, now, receive
         self._one_way = link.shortest_round_trip() / 2
@@ -76,6 +77,8 @@ class Feed:
 
     def _unpack(self, milliseconds: int, values: Sequence[int]) -> None:
         now = self._now()
+        self.reboots += milliseconds + 1000 < self._uptime < WRAP - 60_000
+        self._uptime = milliseconds
         if (earliest := self._clock.map(milliseconds, now)) is not None:
             state, self.status, self.battery_v = to_telemetry(earliest - self._one_way, values)
             self.arrived = now

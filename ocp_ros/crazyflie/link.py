@@ -20,6 +20,7 @@ from cflib.crtp.crtpstack import CRTPPacket, CRTPPort
 from ocp_ros.crazyflie.errors import LinkError
 from ocp_ros.crazyflie.port import Port
 from ocp_ros.crazyflie.uri import check_uri
+from ocp_ros.learning.kernel import cache_dir
 
 PROTOCOLS = range(7, 13)
 RESEND_PERIOD = 0.05  # s
@@ -47,6 +48,16 @@ class Identity:
         """The tag's numbers, for comparing; empty for a build that names no release."""
         match = re.match(r"\d{4}(\.\d+)+", self.tag)
         return tuple(map(int, match[0].split("."))) if match else ()
+
+
+def _table_cache() -> str | None:
+    """Return a folder for the firmware's tables of contents, which take seconds to fetch over a radio."""
+    folder = cache_dir() / "cflib"
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return str(folder)
 
 
 class _Client(Crazyflie):
@@ -92,7 +103,7 @@ class Link:
         self.round_trips: deque[float] = deque(maxlen=100)  # s
         self._heard = time.monotonic()  # When a ping was last answered.
         self.port = Port(self.uri)
-        self.cf = _Client(link=self.port)
+        self.cf = _Client(link=self.port, rw_cache=_table_cache())
         self._replies: queue.SimpleQueue[CRTPPacket] | None = None
         self._asking = threading.Lock()
         self.cf.packet_received.add_callback(self._received)

@@ -16,7 +16,7 @@ class Mocap:
     """The latest pose, and its age by arrival: motion-capture systems' own stamps may be zero."""
 
     def __init__(self, link: Link, now: Callable[[], float]) -> None:
-        self.position: Sequence[float] | None = None
+        self.position: Sequence[float] = (math.nan,) * 3
         self.quaternion_xyzw: Sequence[float] | None = None  # None for a single marker.
         self.bodies: Sequence[str] = ()  # The names that were last seen, when ours was not among them.
         identity = link.identity

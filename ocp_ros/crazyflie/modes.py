@@ -20,7 +20,7 @@ RATES = {
     "flightmode.stabModeYaw": _ANGLE,
 }
 # With these, zero roll and pitch mean "level", which the vehicle can hold with no help from us.
-LEVEL = {"stabilizer.controller": 1, "flightmode.stabModeRoll": _ANGLE, "flightmode.stabModePitch": _ANGLE}
+LEVEL = {"flightmode.stabModeRoll": _ANGLE, "flightmode.stabModePitch": _ANGLE}
 KALMAN = {"stabilizer.estimator": 2}
 
 

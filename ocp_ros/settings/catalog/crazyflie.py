@@ -9,6 +9,6 @@ SETTINGS = (
     Setting("crazyflie.body", "", "The vehicle's name in a NamedPoseArray; empty for a PoseStamped topic."),
     Setting("crazyflie.watchdog", True, "Have the firmware cut the motors 1 s after the link falls silent."),
     Setting("crazyflie.allow_unguarded", False, "Allow `mgaps`, `difftune` and `orpf` on a real vehicle."),
-    Setting("crazyflie.connect_timeout", 20.0, "Longest wait for the connection.", "s", 0.5, 120),
+    Setting("crazyflie.connect_timeout", 30.0, "Longest wait for the connection.", "s", 0.5, 120),
     Setting("crazyflie.estimate_timeout", 8.0, "Longest wait for the estimate to converge.", "s", 1, 20),
 )

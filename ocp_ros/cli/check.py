@@ -1,0 +1,101 @@
+"""`ocp check`: the preflight checks, and the sign checks of a first flight."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from typing import TYPE_CHECKING
+
+from ocp_ros.cli.flight_options import add_flight_arguments, resolve
+from ocp_ros.cli.hardware_options import (
+    add_hardware_arguments,
+    confirm,
+    hardware_overrides,
+    require_someone_to_ask,
+)
+from ocp_ros.cli.result import Result
+from ocp_ros.crazyflie.errors import LinkError
+from ocp_ros.crazyflie.requirements import check_hardware
+from ocp_ros.nodes.graph import DEFAULT_NAMESPACE
+from ocp_ros.quadrotor.flight import Check, check_trajectory
+from ocp_ros.settings import Config
+
+if TYPE_CHECKING:
+    from ocp_ros.crazyflie.bridge import Bridge
+
+_NEEDED_TO_SPIN = ("link", "firmware", "supervisor")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("uri", metavar="URI", help="the Crazyflie's address, such as radio://0/80/2M/E7E7E7E7E7")
+    add(
+        "--motors",
+        action="store_true",
+        help="with the PROPELLERS OFF, check which motors each command drives",
+    )
+    add("--by-hand", action="store_true", help="check each sign of the state while you move the vehicle")
+    add_flight_arguments(parser, scenario=False)
+    add_hardware_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> Result:
+    # Only the sign check spins motors, with nothing to lift. The watchdog would lock the vehicle after it.
+    config = resolve(args, hardware_overrides(args), simulated=False).replace({"crazyflie.watchdog": False})
+    if args.motors:
+        require_someone_to_ask(args)
+    return outcome(run_checks(config, DEFAULT_NAMESPACE, args))
+
+
+def run_checks(config: Config, namespace: str, signs: argparse.Namespace | None = None) -> list[Check]:
+    """Connect, run the preflight checks and any sign checks that `signs` asks for, and disconnect."""
+    check_hardware(config)
+    checks: list[Check] = []
+    trajectory = check_trajectory(config)
+    try:
+        with _connected(config, namespace) as bridge:
+            checks += bridge.check()
+            passed = {check.name for check in checks if check.ok}
+            if signs and passed.issuperset(_NEEDED_TO_SPIN):
+                checks.extend(_sign_checks(bridge, signs, located="filter" in passed))
+    except LinkError as error:
+        checks.append(Check("link", False, str(error)))
+    return [*checks, trajectory]
+
+
+def outcome(checks: Sequence[Check]) -> Result:
+    """Return the checks, one a line."""
+    width, ok = max(len(check.name) for check in checks), all(check.ok for check in checks)
+    lines = [f"{'ok  ' if check.ok else 'FAIL'}  {check.name:<{width}}  {check.message}" for check in checks]
+    text = "\n".join([*lines, "Ready to fly." if ok else "Not ready to fly."])
+    return Result({"ok": ok, "checks": [check._asdict() for check in checks]}, text, ok)
+
+
+@contextmanager
+def _connected(config: Config, namespace: str) -> Iterator[Bridge]:
+    from ocp_ros.crazyflie.bridge import Bridge  # After `check_hardware`, which says if cflib is missing.
+
+    with ExitStack() as stack:
+        bridge = stack.enter_context(closing(Bridge(config)))
+        if mocap := bridge.connection.mocap:
+            from ocp_ros.nodes.crazyflie_mocap import listen_to_mocap
+            from ocp_ros.nodes.crazyflie_side import side_node
+
+            listen_to_mocap(stack.enter_context(side_node(namespace)), config, mocap)
+        yield bridge
+
+
+def _sign_checks(bridge: Bridge, args: argparse.Namespace, located: bool) -> Iterator[Check]:
+    from ocp_ros.crazyflie import signs
+
+    def say(text: str) -> None:
+        print(text, file=sys.stderr, flush=True)
+
+    if args.motors and confirm("The motors will spin. Are all four propellers OFF?", args):
+        yield from signs.check_motors(bridge, say)
+    elif args.motors:
+        yield Check("motors", False, "not checked: take the propellers off, and answer yes")
+    if args.by_hand:
+        yield from signs.check_by_hand(lambda: bridge.connection.feed.states[-1], say, located)

@@ -1,0 +1,53 @@
+"""Everything that is held open on a connected vehicle."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+from ocp_ros.crazyflie.errors import LinkError
+from ocp_ros.crazyflie.feed import Feed
+from ocp_ros.crazyflie.link import Link
+from ocp_ros.crazyflie.mocap import Mocap
+from ocp_ros.crazyflie.modes import Modes
+from ocp_ros.crazyflie.parameters import Parameters
+from ocp_ros.crazyflie.requirements import check_hardware
+from ocp_ros.quadrotor.signals import State
+from ocp_ros.settings import Config
+
+
+class Connection:
+    """The link, its parameters and modes, its states and, if `crazyflie.mocap` is set, its poses."""
+
+    def __init__(self, config: Config, now: Callable[[], float], receive: Callable[[State], None]) -> None:
+        check_hardware(config)
+        self.config = config
+        self.link = Link(config["crazyflie.uri"], config["crazyflie.connect_timeout"])
+        try:
+            self.parameters = Parameters(self.link)
+            self.modes = Modes(self.parameters)
+            self.mocap = Mocap(self.link, now) if config["crazyflie.mocap"] else None
+            self.feed = Feed(self.link, now, receive)
+        except BaseException:
+            self.link.close()
+            raise
+
+    def close(self) -> None:
+        """Restore the modes and disconnect. Raises LinkError, disconnected, if the modes are left changed."""
+        try:
+            self.modes.restore()
+        except LinkError:
+            raise LinkError("the firmware's modes could not be restored: restart the vehicle") from None
+        finally:
+            self.feed.close()
+            self.link.close()
+
+
+def wait_for(condition: Callable[[], object], timeout: float) -> bool:
+    """Poll until `condition` holds, and say whether it did in time."""
+    deadline = time.monotonic() + timeout
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.01)
+    return True

@@ -1,0 +1,144 @@
+"""Whether the vehicle knows where it is. Most flips at take-off come from an estimate that did not."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+import numpy as np
+
+from ocp_ros.crazyflie.connection import Connection, wait_for
+from ocp_ros.crazyflie.conversions import POSITION_RANGE
+from ocp_ros.crazyflie.link import Block
+from ocp_ros.crazyflie.mocap import Mocap
+from ocp_ros.crazyflie.modes import KALMAN
+from ocp_ros.quadrotor.flight import Check
+from ocp_ros.quadrotor.flight.checks import check_estimate
+from ocp_ros.quadrotor.flight.motion import body_axes
+from ocp_ros.quadrotor.signals import State
+
+_FLOW = "Flow deck"
+_DECKS = {"bcLighthouse4": "Lighthouse deck", "bcLoco": "Loco deck", "bcFlow2": _FLOW, "bcFlow": _FLOW}
+_VARIANCES = ("kalman.varPX", "kalman.varPY", "kalman.varPZ")
+_SAMPLE_MS, _SAMPLES = 100, 6
+_MOST_VARIANCE, _MOST_CHANGE = 0.01, 0.001  # m²: the second is cflib's own test, which a blind filter passes.
+_MOST_DISTANCE, _MOST_ANGLE = 0.1, math.radians(15)  # Between the estimate and motion capture.
+_FIRST_POSE = 3.0  # s for discovery to find the publisher.
+
+
+class Positioning:
+    """Resets the estimator for the first flight, and again only when its estimate is in doubt."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        parameters = connection.parameters
+        fitted = [
+            name
+            for key, name in _DECKS.items()
+            if f"deck.{key}" in parameters and parameters.read(f"deck.{key}")
+        ]
+        self._source = "motion capture" if connection.mocap else next(iter(fitted), "")
+        self._trusted = 0  # The feed's subscription during which the estimate was last good.
+
+    def check(self, cancelled: Callable[[], bool]) -> list[Check]:
+        """Return the checks of the source of positions and of the filter, waiting for it to converge."""
+        source = self._check_source()
+        if not source.ok:
+            return [source]
+        feed = self._connection.feed
+        if self._trusted != feed.subscriptions:
+            self._reset()
+        converged = self._converge(cancelled)
+        self._trusted = feed.subscriptions if converged.ok else 0
+        return [source, converged]
+
+    def _check_source(self) -> Check:
+        config, mocap = self._connection.config, self._connection.mocap
+        if not mocap:
+            advice = "no positioning deck was found: fit a Lighthouse or Flow deck, or give --mocap"
+            return Check("positioning", bool(self._source), self._source or advice)
+        topic, body = config["crazyflie.mocap"], config["crazyflie.body"]
+        if not wait_for(lambda: mocap.age < config["safety.timeout"] / 2, _FIRST_POSE):
+            if mocap.bodies:
+                advice = f"{topic} has no pose of {body!r}, only of {', '.join(mocap.bodies)}: check --body"
+            else:
+                advice = (
+                    f"no pose is arriving on {topic}: start motion capture in this ROS domain, and give "
+                    "--body if the topic is a NamedPoseArray"
+                )
+            return Check("positioning", False, advice)
+        if not _in_range(mocap.position, config["safety.space"]):
+            advice = f"put the origin within {POSITION_RANGE:.0f} m of the whole space, and send metres"
+            return Check("positioning", False, f"{topic} gives {np.round(mocap.position, 1)}: {advice}")
+        if mocap.quaternion_xyzw is None:
+            return Check("positioning", True, "motion capture, position only: the nose must point along +x")
+        what = (
+            "poses"
+            if mocap.sends_attitude
+            else "position only, since firmware before 2025.09.1 misreads poses"
+        )
+        return Check("positioning", True, f"motion capture, {what}")
+
+    def _reset(self) -> None:
+        connection = self._connection
+        connection.modes.set(KALMAN)
+        if connection.mocap and (attitude := connection.mocap.quaternion_xyzw):
+            connection.modes.set({"kalman.initialYaw": heading_of(attitude)})
+        connection.parameters.write("kalman.resetEstimation", 1)  # The firmware clears it.
+
+    def _converge(self, cancelled: Callable[[], bool]) -> Check:
+        connection, timeout = self._connection, self._connection.config["crazyflie.estimate_timeout"]
+        samples: deque[Sequence[float]] = deque(maxlen=_SAMPLES)
+        with closing(
+            Block(connection.link, _VARIANCES, _SAMPLE_MS, lambda _, values: samples.append(values))
+        ):
+            wait_for(lambda: cancelled() or not self._objection(samples.copy()), timeout)
+        objection = self._objection(samples.copy())
+        return Check("filter", not objection, objection or "converged")
+
+    def _objection(self, samples: Sequence[Sequence[float]]) -> str:
+        connection, states = self._connection, self._connection.feed.states
+        if len(samples) < _SAMPLES or not states:
+            return "the filter's variances did not arrive: move the radio closer, and try again"
+        # A Flow deck measures velocity, so its horizontal variance stays at the filter's cap.
+        variances = np.array(samples)[:, 2 if self._source == _FLOW else 0 :]
+        if not (variances.max() < _MOST_VARIANCE and np.ptp(variances, axis=0).max() < _MOST_CHANGE):
+            return (
+                f"the position is unsure by {math.sqrt(variances.max()):.2f} m: leave the vehicle still, "
+                f"and check that the {self._source} is calibrated and has a clear view"
+            )
+        if not (still := check_estimate(standing(states))).ok:
+            return still.message
+        if not _in_range(states[-1].position, connection.config["safety.space"]):
+            return f"the space reaches past the log's range: move the origin to within {POSITION_RANGE:.0f} m"
+        return _disagreement(states[-1], connection.mocap) if connection.mocap else ""
+
+
+def heading_of(quaternion_xyzw: Sequence[float]) -> float:
+    """Return the z-y-x Euler yaw."""
+    forward = body_axes(quaternion_xyzw)[0]
+    return math.atan2(forward[1], forward[0])
+
+
+def standing(states: Sequence[State]) -> Sequence[State]:
+    """Return the states that show whether the vehicle stands still: the last half second's."""
+    return [state for state in states if state.time > states[-1].time - 0.5]
+
+
+def _in_range(position: Sequence[float], space: Sequence[float]) -> bool:
+    return bool(np.all(np.abs(position) + np.multiply(space, (0.5, 0.5, 1)) < POSITION_RANGE))
+
+
+def _disagreement(state: State, mocap: Mocap) -> str:
+    if (distance := math.dist(state.position, mocap.position)) > _MOST_DISTANCE:
+        return f"the estimate is {distance:.2f} m from motion capture: take off any other positioning deck"
+    if attitude := mocap.quaternion_xyzw:
+        angle = 2 * math.acos(min(abs(float(np.dot(state.quaternion_xyzw, attitude))), 1.0))
+        if angle > _MOST_ANGLE:
+            return (
+                f"the estimate is {math.degrees(angle):.0f}° from motion capture: define the rigid body "
+                "with x forward and z up"
+            )
+    return ""

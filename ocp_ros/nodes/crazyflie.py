@@ -1,0 +1,187 @@
+"""The Crazyflie node: a real vehicle behind the same topics as the simulator.
+
+It is also the front door of a flight. A take-off is checked and armed here before the controller hears of
+it, and a stop acts here even if the controller is dead.
+"""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+from contextlib import ExitStack
+from typing import Any
+
+from std_srvs.srv import Empty, Trigger
+
+from ocp_ros.crazyflie.bridge import Bridge
+from ocp_ros.crazyflie.connection import wait_for
+from ocp_ros.crazyflie.errors import LinkError
+from ocp_ros.nodes import departure, topics
+from ocp_ros.nodes.base import SettingsNode
+from ocp_ros.nodes.crazyflie_mocap import listen_to_mocap
+from ocp_ros.nodes.crazyflie_side import side_node
+from ocp_ros.nodes.process import run
+from ocp_ros.nodes.vehicle import REPORT_PERIOD, VehicleNode
+from ocp_ros.quadrotor.signals import Command, State
+
+Reply = tuple[bool, str]
+
+_CONTROLLER_PATIENCE = 3.0  # s
+_LANDING_PATIENCE = 30.0  # s after Ctrl-C. Then the controller is ignored, which starts a descent.
+_SWITCH_INTERVAL = 2e-4  # s: Python's 5 ms would let any thread hold a state or a command up for that long.
+
+
+class CrazyflieNode(VehicleNode):
+    def __init__(self, **ros: Any) -> None:
+        super().__init__("crazyflie", ("crazyflie",), departure.OPTIONS, **ros)
+        self._departure = departure.Departure(self)
+        self._start = None if self.options["start"] == "wait" else self.options["start"]
+        self._departing = threading.Lock()
+        self._leave_by = float("inf")
+        self._controller = {
+            name: self.create_client(Trigger, topics.BEHIND_VEHICLE + name)
+            for name in (topics.TAKE_OFF, topics.TUNE, topics.LAND, topics.STOP)
+        }
+        with ExitStack() as self._resources:
+            self._connected = False
+            self.bridge = self.make_bridge()
+            self._resources.callback(self._disconnect)
+            self._connected = True
+            if mocap := self.bridge.connection.mocap:
+                listen_to_mocap(self, self.config, mocap)
+            side = self._resources.enter_context(side_node(self.get_namespace()))
+            self._resources = self._resources.pop_all()
+
+        SettingsNode.serve(side, topics.TAKE_OFF, lambda: self._depart(topics.TAKE_OFF))
+        SettingsNode.serve(side, topics.TUNE, lambda: self._depart(topics.TUNE))
+        SettingsNode.serve(side, topics.CHECK, self._check_vehicle)
+        self.serve(topics.LAND, self._land)
+        self.serve(topics.STOP, self._stop)
+        self.create_service(Empty, topics.EMERGENCY, self.on_emergency)
+        self.every(REPORT_PERIOD, self._tick)
+        identity = self.bridge.connection.link.identity
+        self.tell("link", "connected", f"Connected to a {identity.device}, firmware {identity.tag}.")
+
+    def make_bridge(self) -> Bridge:
+        """Connect."""
+        return Bridge(self.config, self._on_state, self.now)
+
+    def _on_state(self, state: State) -> None:
+        if self._connected:
+            self.publish_state(state)
+
+    def on_command(self, command: Command) -> None:
+        if time.monotonic() < self._leave_by:
+            self.bridge.command(command)
+
+    def flying(self) -> bool:
+        return self.bridge.flying
+
+    def cut(self) -> None:
+        self.bridge.cut()
+
+    def condition(self) -> tuple[bool, str, dict[str, Any]]:
+        obstacle, figures = self.bridge.condition()
+        return not obstacle, obstacle and f"Not ready: {obstacle}.", figures
+
+    def on_emergency(self, _: Empty.Request, response: Empty.Response) -> Empty.Response:
+        """Lock the motors until the vehicle is restarted."""
+        self.bridge.emergency_stop()
+        self._stop()
+        return response
+
+    def _stop(self) -> Reply:
+        self._start = None
+        self.bridge.cut("Emergency stop." if self.flying() else "")
+        self._controller[topics.STOP].call_async(Trigger.Request())
+        return True, "The motors are off."
+
+    def _land(self) -> Reply:
+        self._start = None
+        flying = self.bridge.call_off()
+        self._controller[topics.LAND].call_async(Trigger.Request())
+        return True, "Landing." if flying else "Already on the ground."
+
+    def _check_vehicle(self) -> Reply:
+        with self._departing:
+            checks = self.bridge.check()
+        shown = [check for check in checks if not check.ok] or checks
+        return shown[0].ok, "; ".join(f"{check.name}: {check.message}" for check in shown)
+
+    def _depart(self, service: str) -> Reply:
+        """Clear the vehicle, then ask the controller. This waits: keep it off the node's own thread."""
+        with self._departing:
+            if self.interrupts or self.done:
+                return False, "The graph is shutting down."
+            try:
+                if not self.flying():
+                    self.bridge.clear()
+                ok, message = self._ask_controller(service)
+            except LinkError as error:
+                ok, message = False, f"Not taking off: {error}."
+            if not ok:
+                self.bridge.call_off()
+                self.tell("flight", "refused", message)
+            return ok, message
+
+    def _ask_controller(self, service: str) -> Reply:
+        client = self._controller[service]
+        if client.wait_for_service(_CONTROLLER_PATIENCE):
+            future = client.call_async(Trigger.Request())
+            if wait_for(future.done, _CONTROLLER_PATIENCE):
+                return future.result().success, future.result().message
+        return False, "The controller does not answer."
+
+    def _start_flight(self, service: str) -> None:
+        ok, message = self._depart(service)
+        if not (ok or self.interrupts) and self.options["once"]:
+            self.bridge.fault = message
+            time.sleep(3 * REPORT_PERIOD)  # So that the recorder hears why.
+            self.done = self.failed = True
+
+    def _tick(self) -> None:
+        while self.bridge.events:
+            self.emit(self.bridge.events.popleft())
+        ready = not self._departure.missing and self._controller[topics.TAKE_OFF].service_is_ready()
+        if self._start and (ready or self._departure.overdue):
+            threading.Thread(target=self._start_flight, args=[self._start], daemon=True).start()
+            self._start = None
+
+    def interrupt(self) -> None:
+        if self.interrupts > 1:
+            self._stop()
+        else:
+            self._leave_by = time.monotonic() + _LANDING_PATIENCE
+            self._land()
+
+    def busy(self) -> bool:
+        return self.flying() or self._departing.locked()
+
+    def close(self) -> None:
+        self._tick()
+        self.report()
+        self._resources.close()
+
+    def _disconnect(self) -> None:
+        self._connected = False
+        try:
+            self.bridge.close()
+        except LinkError as error:
+            self.get_logger().warning(f"On leaving, {error}.")
+        if self.bridge.watched:
+            self.get_logger().info(
+                "The firmware's watchdog now locks the vehicle: restart it before it flies again."
+            )
+
+
+def main() -> None:
+    sys.setswitchinterval(_SWITCH_INTERVAL)
+    try:
+        run(CrazyflieNode)
+    except LinkError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()
