@@ -27,6 +27,7 @@ COMMANDS = {
     "identify": "fit a vehicle profile to a flight log",
     "export": "print tuned onboard gains for Crazyswarm2 or cfclient",
     "prediction-power": "say how much control cost a forecast can save",
+    "settings": "list every setting, with its default, range and meaning",
     "bench": "run the benchmarks",
 }
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ocp_ros.learning.kernel import Kernel
 from ocp_ros.learning.layout import Array
@@ -47,9 +46,9 @@ class GaussNewton(Learner):
         self,
         *,
         fraction: float,
-        limit: ArrayLike,
-        damping: ArrayLike,
-        pull: ArrayLike = 0.0,
+        limit: Array | float,
+        damping: Array | float,
+        pull: Array | float = 0.0,
         slopes: Array | None = None,
         needs: Array | None = None,
     ) -> Array:

@@ -29,6 +29,7 @@ BANDWIDTH = 10.0  # rad/s: how fast the bias follows a gust.
 _LOWER = UNKNOWNS.pack(thrust_scale=0.3, bias=-8, drag=0, axial_drag=-1.5)
 _UPPER = UNKNOWNS.pack(thrust_scale=3, bias=8, drag=2.5, axial_drag=1.5)
 _SPREAD = UNKNOWNS.pack(thrust_scale=0.2, bias=0.3, drag=0.8, axial_drag=0.15)
+_WIDEST = _SPREAD * UNKNOWNS.pack(thrust_scale=1, bias=20, drag=1, axial_drag=1)
 # Random walks. The fast ones are in proportion to the noise, which fixes their bandwidth.
 _FAST_DRIFT = BANDWIDTH**2 * UNKNOWNS.pack(thrust_scale=0.75 / GRAVITY**2, bias=(1, 1, 0.25))
 _SLOW_DRIFT = UNKNOWNS.pack(drag=1e-3, axial_drag=1e-3)
@@ -70,12 +71,10 @@ def estimate_forces(
     pushes = filters.lag("reported", pushes, loop.velocity_lag)
     regressors = ca.horzcat(pushes[:, 0], ca.DM.eye(3), pushes[:, 1:])
 
-    observed = filters.low_pass(
-        "observed", trusted * ((velocity - last_velocity) / dt + GRAVITY * UP), SMOOTHING
-    )
-    smooth = ca.project(
-        filters.low_pass("regressors", trusted * regressors, SMOOTHING), regressors.sparsity()
-    )
+    push = (velocity - last_velocity) / dt + GRAVITY * UP
+    observed = filters.low_pass("observed", trusted * push, SMOOTHING)
+    smooth = filters.low_pass("regressors", trusted * regressors, SMOOTHING)
+    smooth = ca.project(smooth, regressors.sparsity())
     estimate = filters.recall("estimate", first_guess) * (1 - trusted * dt * _FADE)
     innovation = observed - smooth @ estimate
     if method == "kalman":
@@ -92,20 +91,12 @@ def estimate_forces(
     estimate = filters.store("estimate", clip(estimate, _LOWER, _UPPER))
     unlagged = velocity + trusted * loop.velocity_lag * (regressors @ estimate - GRAVITY * UP)
     known = UNKNOWNS.split(estimate)
-    slow = UNKNOWNS.join(
-        **vars(known) | {"bias": 0, "thrust_scale": filters.low_pass("scale", known.thrust_scale, 4.0)}
-    )
+    scale = filters.low_pass("scale", known.thrust_scale, 4.0)
+    slow = UNKNOWNS.join(thrust_scale=scale, drag=known.drag, axial_drag=known.axial_drag)
     return Forces(**vars(known), velocity=unlagged, disturbance=observed - smooth @ slow)
 
 
 def _capped(covariance: ca.SX) -> ca.SX:
-    """Stop the uncertainty of whatever a long hover does not show from growing past its first value."""
-    shrink = ca.diag(
-        ca.fmin(
-            1,
-            _SPREAD
-            * UNKNOWNS.pack(thrust_scale=1, bias=20, drag=1, axial_drag=1)
-            / ca.sqrt(ca.diag(covariance)),
-        )
-    )
+    """Stop the uncertainty of whatever a long hover does not show from growing for ever."""
+    shrink = ca.diag(ca.fmin(1, _WIDEST / ca.sqrt(ca.diag(covariance))))
     return shrink @ covariance @ shrink

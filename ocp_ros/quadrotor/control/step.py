@@ -80,14 +80,15 @@ def control_kernel(estimator: str) -> Kernel:
     forces = estimate_forces(
         filters, estimator, setup.first_guess, loop, last_thrust, rotation[:, 2], now.velocity, trusted
     )
-    feed = feed_forward(filters, now, rotation, forces, loop if estimating else None, setup.period)
+    period = filters.low_pass("period", ca.fmin(dt, 4 * setup.period), 1.0)  # As it is, whatever was stated.
+    feed = feed_forward(filters, now, rotation, forces, loop if estimating else None, period)
 
     tuner_alive = airborne * (ca.fabs(now.time - update.time) < _TUNER_TIMEOUT)
     confidence = filters.low_pass("confidence", tuner_alive * policy.clip(update.confidence, 0, 1), 0.1)
     foreseen = [estimating * part for part in unestimated(filters, setup.forecast, now.time, loop)]
     feed = anticipate(feed, confidence, foreseen[0], foreseen[1], rotation)
 
-    slew = setup.slew * ca.fmin(dt, 2 * setup.period)
+    slew = setup.slew * ca.fmin(dt, 2 * period)
     log_gains = last.log_gains + policy.clip(setup.goal_log_gains - last.log_gains, -slew, slew)
     k = policy.Gains.from_log(log_gains)
     integral = filters.recall("integral", ca.DM.zeros(3))

@@ -70,7 +70,7 @@ class GuardedStep:
 
     def distrust(self) -> None:
         """Keep wider margins from now on."""
-        self._trust *= 0.7
+        self._trust = max(0.7 * self._trust, 0.4)
 
     def observe(self, dt: float, counts: bool) -> None:
         """Advance the sensitivity over the record in the learner's inputs, and count its cost or not."""

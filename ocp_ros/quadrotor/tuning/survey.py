@@ -43,6 +43,7 @@ class Survey:
     def observe(self, record: Array, dt: float) -> None:
         """Take every record. Only a probed loop is fitted: under feedback alone, the fit would be biased."""
         if self.probing:
+            self._period += dt * (dt - self._period)  # As it is, whatever was stated.
             for fit in self._fits:
                 fit.observe(record, dt)
 
