@@ -108,7 +108,7 @@ class Flight:
                 State(state.time, motion.position, motion.velocity, motion.attitude, seen[RECORD.body_rates])
             )
         if overruling := next(mission.script):
-            command = overruling
+            command, self._written[_PHASE] = overruling, pilot.phase
             self.record[RECORD.thrust], self.record[RECORD.rate_command] = command.thrust, command.body_rates
         self._command = command
         return command

@@ -107,14 +107,16 @@ class Mission:
             yield from self._land(home=False) if pilot.lifted else self._rest(Phase.LANDED)
 
     def _cruise(self) -> Script:
-        pilot, self.steerable, self._looping = self._pilot, True, self.trajectory.demand.top_speed > 0
+        pilot, self.steerable, self._looping = self._pilot, True, self.trajectory.demand.top_speed > 1e-6
         path, note = self.trajectory.fitted(pilot.thrust_to_weight)
         if note:
             pilot.tell("slowed", note)
         name, period = self.trajectory.name, path.duration
         speed = self.trajectory.demand.top_speed * self.trajectory.path.duration / period
         yield from pilot.enter(path, pilot.fence.hover_point, speed)
-        pilot.tell("trajectory", f"Flying {name}, {period:.3g} s a lap." if speed else "Holding position.")
+        pilot.tell(
+            "trajectory", f"Flying {name}, {period:.3g} s a lap." if self._looping else "Holding position."
+        )
         zero = pilot.count_laps(Phase.TRAJECTORY, Mode.LEARNING, period)
         yield None
         while self._time_left():

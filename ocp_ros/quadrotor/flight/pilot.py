@@ -32,7 +32,6 @@ from ocp_ros.settings import Config
 Script = Generator[Command | None, None, None]
 
 _SETTLE = 0.4  # s of hover after the climb, to finish weighing.
-_WEIGHING_MEMORY = 0.7  # s
 _FLARE = 0.25  # m: below this height the descent is steady,
 _SINK = 0.4  # at this speed, in m/s.
 _DEEPEST = 2.5  # m that the reference may sink below a vehicle that does not follow.
@@ -45,7 +44,7 @@ class Pilot:
     def __init__(self, config: Config, controller: Controller) -> None:
         self.config, self.controller = config, controller
         self.guide, self.motion, self.fence = Guide(), Motion(), Fence(config)
-        self.scale = Scale(thrust.expected_hover(config), 0.0, _WEIGHING_MEMORY)
+        self.scale = Scale(thrust.expected_hover(config))
         self.phase, self.mode = Phase.IDLE, Mode.GROUNDED
         self.failure: str | None = None
         self.tuner_activity: float | None = None  # An `Activity`, or None while the tuner is silent.
@@ -110,7 +109,7 @@ class Pilot:
                 return False
             self.guide.hold([*motion.position, self.heading])
             yield replace(self.answer, thrust=ramp.step(motion.dt, self.height, motion.climb))
-        self.scale = Scale(hover := ramp.hover(), thrust.expected_lag(self.config), _WEIGHING_MEMORY)
+        self.scale = Scale(hover := ramp.hover(), thrust.expected_lag(self.config))
         # With no estimator the controller is left with its profile's mass, as the published one is.
         self.controller.reset(None if self.config["estimator.method"] == "none" else GRAVITY / hover)
         self.mode, self.lifted = Mode.AIRBORNE, True
@@ -119,6 +118,7 @@ class Pilot:
         )
         self.begin(Phase.HOVER)
         yield from self.wait(_SETTLE)
+        self.scale.forget()
         ratio = self.thrust_to_weight
         if ratio < _BARELY:
             self.fail(
@@ -209,7 +209,7 @@ class Pilot:
         """Descend without the controller. States give the attitude, and with `trusting` the velocity."""
         self.begin(Phase.BLIND_DESCENT, Mode.GROUNDED)
         motion, before = self.motion, self.time
-        descent, seen = Descent(self.scale.hover, self.floor, motion, self.answer), motion.position
+        descent, seen = Descent(self.scale.hover, self.floor, motion, self.answer, 0.0), motion.position
         while not descent.done:
             fresh, seen = motion.position is not seen, motion.position
             if fresh and trusting:

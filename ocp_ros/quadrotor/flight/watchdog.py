@@ -15,7 +15,6 @@ from ocp_ros.settings import Config
 _FRESH = 0.1  # s: an older state's attitude is no use for levelling.
 _LONGEST_STEP = 0.1  # s: more between two calls is a jump of the clock or a stall of this process.
 _CLEAR = 0.1  # m above the floor: the vehicle can be weighed.
-_MEMORY = 1.5  # s
 
 
 class Watchdog:
@@ -50,13 +49,12 @@ class Watchdog:
     def observe(self, state: State, now: float) -> None:
         """Take a state as it arrives."""
         elapsed, motion = state.time - self._state_time, self._motion
-        if not (
-            elapsed and math.isfinite(sum(state.position) + sum(state.velocity) + sum(state.quaternion_xyzw))
-        ):
+        finite = math.isfinite(sum(state.position) + sum(state.velocity))
+        if not (elapsed and finite and 0.9 < math.hypot(*state.quaternion_xyzw) < 1.1):
             return
         self._state_time, self._observed = state.time, now
         motion.update(
-            elapsed if 0 < elapsed < self._timeout else 0.0,
+            elapsed if abs(elapsed) < self._timeout else 0.0,
             state.position,
             state.velocity,
             state.quaternion_xyzw,
@@ -66,7 +64,7 @@ class Watchdog:
         elif not self._fed.thrust:
             self._floor, self._scale = state.position[2], None
         elif state.position[2] > self._floor + _CLEAR:
-            self._scale = self._scale or Scale(self._fed.thrust, thrust.expected_lag(self._config), _MEMORY)
+            self._scale = self._scale or Scale(self._fed.thrust, thrust.expected_lag(self._config))
             self._scale.update(self._fed.thrust, motion)
 
     def feed(self, command: Command, now: float) -> None:
@@ -85,7 +83,7 @@ class Watchdog:
             return
         elif not (self._locked or (self._descent and self._descent.sinking)):
             self._fed, self._descent, self._restarted, self.failure = command, None, False, None
-        self._silence, self._now = 0.0, now
+        self._silence = -min(abs(now - self._now), _LONGEST_STEP)  # The next `command` adds this back.
 
     def cut(self) -> None:
         """Stop the motors now."""
@@ -100,7 +98,8 @@ class Watchdog:
             if not self._fed.thrust or self._silence <= self._timeout / 2:
                 return self._fed
             hover = self._scale.hover if self._scale else self._fed.thrust
-            descent = self._descent = Descent(hover, self._floor, self._motion, self._fed)
+            age = min(abs(now - self._observed), self._timeout)
+            descent = self._descent = Descent(hover, self._floor, self._motion, self._fed, age)
             descent.sinking = False
         if not descent.sinking and self._silence > self._timeout:
             descent.sinking = True

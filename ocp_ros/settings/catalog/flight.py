@@ -43,7 +43,7 @@ SETTINGS = (
         0.6,
         1000,
     ),
-    Setting("safety.max_error", 1.3, "Tracking error at which the vehicle lands.", "m", 0.05, 100, live=True),
+    Setting("safety.max_error", 1.5, "Tracking error at which the vehicle lands.", "m", 0.05, 100, live=True),
     Setting("safety.max_tilt", 1.2, "Tilt at which the vehicle lands.", "rad", 0.3, 1.5, live=True),
     Setting("safety.max_jump", 0.25, "Jump of the position at which it lands.", "m", 0.05, 10, live=True),
     Setting("safety.min_battery", 3.0, "Voltage under load at which it lands.", "V", 0, 60, live=True),

@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+
+from ocp_ros.quadrotor.flight import Phase
+from ocp_ros.quadrotor.signals import Mode
+
+SLOW = {"plant__motor_lag": 0.145, "plant__delay": 0.04, "plant__sensing": "realistic"}
+
+
+@pytest.mark.parametrize(
+    ("scale", "payload", "settings"),
+    [(0.7, 0, {}), (1.3, 0, {}), (1, 0.0234, {}), (0.7, 0, SLOW), (1.3, 0, SLOW), (1, 0.0234, SLOW)],
+)
+def test_take_off_weighs_the_vehicle_and_reaches_the_hover_point(rig, scale, payload, settings):
+    flown = rig("hover", plant__thrust_scale=scale, plant__payload=payload, **settings).cruising(0.5)
+    seeded = flown.column("thrust_scale")[np.argmax(flown.column("mode") == Mode.AIRBORNE)]
+    assert seeded == pytest.approx(scale * 0.039 / (0.039 + payload), rel=0.12 if settings else 0.04)
+    assert np.array(flown.truths)[:, 2].max() < 1.35
+    assert flown.plant.truth.position == pytest.approx([0, 0, 1.2], abs=0.05)
+
+
+def test_it_gives_up_on_a_weight_that_it_cannot_lift(rig):
+    flown = rig(plant__payload=0.04).until(Phase.LANDED, within=3.5).fly(0.5)
+    assert "did not lift off" in flown.flight.failure
+    assert flown.applied[-1].thrust == 0 and np.array(flown.truths)[:, 2].max() == 0
+
+
+def test_it_lands_again_when_it_can_barely_lift(rig):
+    flown = rig(plant__payload=0.0273)
+    flown.until(Phase.LANDED, within=30)
+    assert "remove" in flown.flight.failure and not flown.plant.crashed
+    assert not (flown.column("lap") >= 0).any()

@@ -1,0 +1,62 @@
+import math
+
+import numpy as np
+import pytest
+
+from ocp_ros.quadrotor.controller import Controller
+from ocp_ros.quadrotor.flight import Flight, Watchdog
+from ocp_ros.quadrotor.signals import Command
+from ocp_ros.settings import load_config
+
+
+@pytest.mark.parametrize("payload", [0, 0.015])
+@pytest.mark.parametrize("seconds", [1.0, 1.5, 2.0, 2.5])
+@pytest.mark.parametrize("link_too", [False, True])
+def test_a_dead_controller_or_link_comes_down_gently(rig, payload, seconds, link_too):
+    flown = rig(plant__payload=payload).cruising(seconds)
+    flown.controller_alive = False
+    if link_too:
+        flown.tamper = lambda state: None
+    flown.fly(0.5)
+    assert flown.watchdog.active and flown.watchdog.blind == link_too
+    assert ("link is lost" if link_too else "controller is silent") in flown.watchdog.failure
+    assert flown.fly(5.5).impact() < (1.5 if link_too else 1.0)
+    truths = np.array(flown.truths)
+    assert truths[:, 2].max() < 2.2
+    assert (
+        max(height for height, sent in zip(truths[:, 2], flown.applied, strict=True) if not sent.thrust)
+        < 0.03
+    )
+
+
+def test_a_short_silence_is_bridged(rig):
+    flown = rig().cruising()
+    flown.controller_alive = False
+    assert flown.fly(0.3).watchdog.active
+    flown.controller_alive = True
+    assert not flown.fly(2).watchdog.active
+    assert flown.watchdog.failure is None and flown.flight.failure is None
+
+
+def test_a_controller_that_restarts_does_not_drop_the_vehicle(rig):
+    flown = rig("hover").cruising()
+    flown.controller_alive = False
+    flown.fly(0.8)
+    config = flown.config.without("plant").replace({"flight.auto_take_off": False})
+    flown.flight, flown.controller_alive = Flight(config, Controller(config)), True
+    assert flown.fly(4).impact() < 1.0
+    assert flown.flight.take_off()[0] and flown.cruising().watchdog.failure is None
+
+
+def test_after_a_cut_it_takes_no_thrust_until_it_is_sent_a_zero():
+    watchdog = Watchdog(load_config())
+    watchdog.cut()
+    for stamp, (thrust, applied) in enumerate([(9.0, 0), (0.0, 0), (9.0, 9), (math.nan, 9), (-1.0, 9)], 1):
+        watchdog.feed(Command(thrust, stamp=stamp), stamp / 100)
+        assert watchdog.command(stamp / 100).thrust == applied
+
+
+def test_a_jump_of_the_clock_is_not_a_silence():
+    watchdog = Watchdog(load_config())
+    watchdog.feed(Command(9.0, stamp=1.0), 1.0)
+    assert watchdog.command(3600.0).thrust == 9 and not watchdog.active
