@@ -28,7 +28,10 @@ def run(args: argparse.Namespace) -> Result:
     for note in simulation.flight.notes:
         print(note, file=sys.stderr)
     with progress(config["flight.duration"] + _OFF_TRAJECTORY, "simulated seconds") as report:
-        log = simulation.run(report)
+        try:
+            log = simulation.run(report)
+        except KeyboardInterrupt:
+            log = simulation.log("Interrupted.")
     log.facts["scenario"] = scenario
     page = save(log, folder)
     summary = summarise(log) | {"out": folder, "report": page, "notes": list(simulation.flight.notes)}

@@ -23,7 +23,9 @@ _AIRFRAME = (
     Setting("plant.battery_reserve", 0.4, "Charge at which draining stops, for long flights.", "", 0, 1),
     Setting("plant.battery_sag", 0.45, "Fall of the battery's voltage at full thrust.", "V", 0, 1.5),
     Setting("plant.thrust_fade", 0.03, "Thrust lost per volt, in spite of compensation.", "1/V", 0, 0.6),
-    Setting("plant.start", (0.0, 0.0, 0.0), "Starting position. The floor is z = 0.", "m", -1000, 1000),
+    Setting(
+        "plant.start", (0.0, 0.0, 0.0), "Where it starts, motors off. The floor is z = 0.", "m", -1000, 1000
+    ),
     Setting("plant.heading", 0.0, "Starting heading.", "rad", -6.3, 6.3),
     Setting("plant.crash_speed", 2.0, "Hitting the floor faster than this is a crash.", "m/s", 0.1, 100),
 )

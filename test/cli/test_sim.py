@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from ocp_ros.cli.main import main
+from ocp_sim.lockstep import Simulation
 
 
 def test_a_flight_gives_its_result_and_a_folder_that_flies_it_again(ocp_json):
@@ -30,6 +31,20 @@ def test_a_crazyswarm_file_is_flown(ocp_json, shared_data):
 def test_a_failed_flight_exits_1_with_its_cause(ocp_json):
     status, flight = ocp_json("sim", "--set", "plant.payload=0.04")
     assert status == 1 and flight["failure"] and flight["rms_error_m"] is None
+
+
+def test_ctrl_c_saves_the_flight_so_far(ocp_json, monkeypatch):
+    advance = Simulation.advance
+
+    def interrupted(simulation, seconds):
+        if simulation.plant.time > 14:
+            raise KeyboardInterrupt
+        advance(simulation, seconds)
+
+    monkeypatch.setattr(Simulation, "advance", interrupted)
+    status, flight = ocp_json("sim", "detuned")
+    assert (status, flight["failure"], len(flight["lap_rms_error_m"])) == (1, "Interrupted.", 2)
+    assert flight["gains"]["position_xy"] > 4 and (Path(flight["out"]) / "gains.yaml").is_file()
 
 
 @pytest.mark.parametrize(

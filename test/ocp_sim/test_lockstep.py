@@ -38,6 +38,14 @@ def test_published_mgaps_nears_the_expert_on_the_ideal_vehicle():
     assert tuned < 1.25 * expert and halved > 1.7 * expert
 
 
+def test_the_forecast_reaches_the_controller():
+    good, none = (
+        flown("gusts", {"plant.forecast": kind, "flight.duration": 18})["lap_rms_error_m"][-1]
+        for kind in ("good", "none")
+    )
+    assert good < none / 2
+
+
 def test_a_seed_gives_one_flight():
     config = load_scenario("fan", overrides={"flight.duration": 4, "plant.sensing": "realistic"})
     first, again, other = (fly(config, seed).steps for seed in (1, 1, 2))

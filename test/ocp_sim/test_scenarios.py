@@ -1,17 +1,12 @@
-import itertools
-
 import pytest
 
 from ocp_ros import InputError, load_config
+from ocp_ros.settings.files import built_in_names
 from ocp_sim.scenarios import load_scenario
 
-VEHICLES = ("ideal", "cf21", "cf21_upgrade", "cf21_brushless")
 
-
-@pytest.mark.parametrize(
-    ("scenario", "vehicle"),
-    list(itertools.product(("figure8", "detuned", "payload", "fan", "hover"), VEHICLES)),
-)
+@pytest.mark.parametrize("scenario", built_in_names("scenarios"))
+@pytest.mark.parametrize("vehicle", built_in_names("vehicles"))
 def test_the_controller_sees_nothing_of_the_truth(scenario, vehicle):
     config = load_scenario(scenario, vehicle)
     assert config.without("plant").section("nominal") == load_config(vehicle).section("nominal")

@@ -68,9 +68,10 @@ def _mean(name: str, entry: Entry, seeds: Any, x: Any) -> Series:
 def _path(entry: Entry) -> Chart:
     """Return the first seed's flight, seen from above."""
     trial = entry.trials[0]
+    flown, target = trial.position.T, trial.target[trial.time <= 1.01 * trial.lap_time].T
     series = [
-        Series("Flown", *trial.position[:, :2].T, shade=trial.time),
-        Series("Target", *trial.target[trial.time <= 1.01 * trial.lap_time, :2].T, "dashed", GREY),
+        Series("Flown", flown[0], flown[1], shade=trial.time),
+        Series("Target", target[0], target[1], "dashed", GREY),
     ]
     title = f"{entry.title}: {'failed' if trial.failed else f'{_CM * trial.rms_error:.2g} cm'}"
     return Chart(title, "x (m)", "y (m)", series, equal=True, shade_label="Time (s)")
