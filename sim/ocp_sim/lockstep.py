@@ -17,7 +17,7 @@ from ocp_sim import forecaster
 from ocp_sim.plant import Plant
 from ocp_sim.plant.body import BODY
 
-MAX_STEPS = 2_500_000  # The log is kept in memory, at about 0.5 kB a step.
+MAX_STEPS = 2_500_000  # The log is kept in memory, at nearly 1 kB a step.
 _LONGEST_WAIT = 30.0  # s, for the take-off.
 _LONGEST_OVERRUN = 1800.0  # s, beyond the time on the trajectory.
 
