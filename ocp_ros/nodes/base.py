@@ -35,6 +35,8 @@ class SettingsNode(Node):
     given at start, which may be of any section. `load` replaces that rule for a node with other settings.
     """
 
+    in_loop = False  # A node between state and motors asks for real-time priority.
+
     def __init__(
         self, name: str, sections: Sequence[str], options: Iterable[Setting] = (), **ros: Any
     ) -> None:
@@ -51,7 +53,7 @@ class SettingsNode(Node):
         self._settings = {setting.name: setting for setting in (*owned, *options)}
         values = {**self.config, **self.options}
         declarations = [
-            (key, parameter(key, values[key]).value, descriptor(setting, self.is_live(setting)))
+            (key, parameter(key, values[key]).value, descriptor(setting))
             for key, setting in self._settings.items()
         ]
         self.declare_parameters("", declarations, ignore_override=True)
@@ -59,6 +61,7 @@ class SettingsNode(Node):
         self.interrupts = 0  # 1 once asked to land and leave, 2 once asked to cut.
         self.done = False  # Set it to leave, as after a first interrupt.
         self.failed = False  # Set it to leave with status 1.
+        self.real_time = False  # Whether it got that priority.
         self.simulated_time: bool = self.get_parameter("use_sim_time").value
         self._epoch = time.time() - time.monotonic()
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
@@ -72,10 +75,6 @@ class SettingsNode(Node):
         """Return the settings, from the parameters given at start."""
         vehicle = given.pop("vehicle", "cf21_upgrade")
         return load_config(vehicle, {key: given[key] for key in given if not key.startswith("plant.")})
-
-    def is_live(self, setting: Setting) -> bool:
-        """Say whether a setting may change in flight."""
-        return setting.live
 
     def configure(self, config: Config, changes: Mapping[str, Any]) -> None:
         """Take up new values of live settings, or refuse them by raising InputError."""
@@ -134,8 +133,8 @@ class SettingsNode(Node):
         """Pass this graph's DiagnosticStatus messages to `callback`."""
         self.listen(topic, lambda m: callback(m) if messages.same_graph(self.graph, m.hardware_id) else None)
 
-    def serve(self, name: str, action: Callable[[], tuple[bool, str]]) -> None:
-        """Offer `action` as a Trigger service. An InputError is a refusal."""
+    def serve(self, name: str, action: Callable[[], tuple[bool, str]], node: Node | None = None) -> None:
+        """Offer `action` as a Trigger service, here or on `node`. An InputError is a refusal."""
 
         def answer(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
             try:
@@ -144,7 +143,7 @@ class SettingsNode(Node):
                 response.success, response.message = False, str(error)
             return response
 
-        self.create_service(Trigger, name, answer)
+        (node or self).create_service(Trigger, name, answer)
 
     def emit(self, event: Event) -> None:
         """Publish an event, and log it."""
@@ -163,7 +162,9 @@ class SettingsNode(Node):
 
     def show(self, values: Mapping[str, Any]) -> None:
         """Set parameters to values that are in force already, so without calling `configure`."""
-        super().set_parameters_atomically([parameter(name, value) for name, value in values.items()])
+        result = super().set_parameters_atomically([parameter(name, value) for name, value in values.items()])
+        if not result.successful:
+            self.get_logger().error(f"The parameters are out of date: {result.reason}")
 
     def set_parameters_atomically(self, parameter_list: list[Parameter]) -> SetParametersResult:
         """Answer the parameter services. Settings do the checking, so 3 serves for 3.0, and "3" too."""
@@ -185,7 +186,7 @@ class SettingsNode(Node):
     def _check(self, item: Parameter) -> Any:
         if not self.has_parameter(item.name):
             raise InputError(f"{self.get_name()} has no parameter {item.name!r}")
-        if item.name not in self._settings or self.describe_parameter(item.name).read_only:
+        if item.name not in self._settings or not self._settings[item.name].live:
             raise InputError(f"{item.name} cannot change while the node runs")
         return self._settings[item.name].check(item.value)
 

@@ -22,7 +22,7 @@ from ocp_ros.quadrotor.controller import Controller
 from ocp_ros.quadrotor.flight import Flight
 from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.signals import Command, Forecast
-from ocp_ros.settings import Config, Setting
+from ocp_ros.settings import Config
 
 SECTIONS = ("gains", "controller", "estimator", "forecast", "trajectory", "flight", "safety", "nominal")
 _FOR_FLIGHT = ("battery_v", "mocap_age", "fault")  # Of the figures that a vehicle reports.
@@ -32,6 +32,8 @@ _REFUSAL_PATIENCE = 3.0  # s for the preflight checks to gather states, before a
 
 
 class ControllerNode(SettingsNode):
+    in_loop = True
+
     def __init__(self, **ros: Any) -> None:
         super().__init__("controller", SECTIONS, (*departure.OPTIONS, *gain_parameters.OPTIONS), **ros)
         # This node starts the flight and sets the gains, so the flight's copies of those never change.
@@ -181,10 +183,6 @@ class ControllerNode(SettingsNode):
         answer = self.flight.stop()
         self._tick_flight()
         return answer
-
-    def is_live(self, setting: Setting) -> bool:
-        section, _, name = setting.name.partition(".")
-        return setting.live and (section != "gains" or name in self.config["nominal.tunable"])
 
     def configure(self, config: Config, changes: Mapping[str, Any]) -> None:
         if changes.keys() - self._held.keys():

@@ -17,10 +17,10 @@ def parameter(name: str, value: Any) -> Parameter:
     return Parameter(name, value=parameter_value(value))
 
 
-def descriptor(setting: Setting, live: bool) -> ParameterDescriptor:
+def descriptor(setting: Setting) -> ParameterDescriptor:
     """Describe a setting to stock tools. Ranges have no step, which rqt_reconfigure would ignore."""
     unit = f" [{setting.unit}]" if setting.unit else ""
-    result = ParameterDescriptor(description=setting.description + unit, read_only=not live)
+    result = ParameterDescriptor(description=setting.description + unit, read_only=not setting.live)
     if setting.choices:
         how_many = "Any of" if isinstance(setting.default, tuple) else "One of"
         result.additional_constraints = f"{how_many}: {', '.join(setting.choices)}"

@@ -7,12 +7,14 @@ A second Ctrl-C, or SIGQUIT, cuts the motors.
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import os
 import signal
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NoReturn
 
 import rclpy
@@ -22,6 +24,7 @@ from rclpy.task import Future
 from ocp_ros.nodes.base import SettingsNode
 from ocp_ros.nodes.graph import LAUNCHER_VARIABLE, SIGNALS, local_environment
 from ocp_ros.settings import InputError
+from ocp_ros.settings.files import CONFIG_DIR
 
 try:
     from rclpy.experimental.events_executor import EventsExecutor as Executor
@@ -31,6 +34,8 @@ except ImportError:  # Before rclpy 7.1.5. This one takes twice the processor ti
 # One Ctrl-C can arrive twice: from the terminal, and passed on by launch.
 _ECHO = 0.3
 _POLL = 0.05
+_DDS_PROFILES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")  # Before and from 3.0.
+_PRIORITY = 10  # Low among real-time priorities, and under the kernel's interrupt threads.
 _LINGER = 0.25  # s: the last messages are sent and heard, and a take-off that had just begun is noticed.
 
 
@@ -59,12 +64,26 @@ class Interrupts:
         return max(self._level, orphaned)
 
 
+def ask_for_priority() -> bool:
+    """Put this process's threads ahead of all ordinary ones, if the system allows it, and say whether it did."""
+    if not hasattr(os, "sched_setscheduler"):
+        return False
+    try:
+        for thread in Path("/proc/self/task").iterdir():
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setscheduler(int(thread.name), os.SCHED_RR, os.sched_param(_PRIORITY))
+    except PermissionError:
+        return False
+    return True
+
+
 def spin(node: SettingsNode, interrupts: Interrupts) -> None:
     """Run the node's callbacks until it has been asked to leave and is no longer busy."""
     executor, never = Executor(), Future()
     executor.add_node(node)
     gc.collect()
     gc.freeze()  # A full collection would otherwise take several control periods.
+    node.real_time = node.in_loop and ask_for_priority()
     needed = time.monotonic()
     while True:
         if (level := interrupts.level) > node.interrupts:
@@ -83,10 +102,23 @@ def stay_local_by_default() -> None:
         os.environ.update(local_environment())
 
 
+def _listen_on_loopback_only() -> None:
+    """Close the gap in Fast DDS's LOCALHOST range, which still answers any machine that knows our address."""
+    chosen = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", *_DDS_PROFILES)
+    if (
+        os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
+        and "fastrtps" in rclpy.get_rmw_implementation_identifier()
+        and not any(map(os.environ.get, chosen))
+    ):
+        os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SYSTEM_DEFAULT"  # As the profile says.
+        os.environ.update(dict.fromkeys(_DDS_PROFILES, str(CONFIG_DIR / "dds" / "loopback.xml")))
+
+
 def run(make_node: Callable[[], SettingsNode]) -> NoReturn:
     """Be the process of one node. Exit with 0 when done, 1 if it failed, and 2 for bad input."""
     interrupts = Interrupts()
     stay_local_by_default()
+    _listen_on_loopback_only()
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         node = make_node()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ocp_ros.nodes import topics
@@ -16,6 +16,7 @@ from ocp_ros.quadrotor.signals import Command, State
 from ocp_ros.settings import Setting
 
 REPORT_PERIOD = 0.1
+_EARLY = 0.05  # Of a period: how early a timer may fire.
 
 
 class VehicleNode(SettingsNode):
@@ -24,6 +25,8 @@ class VehicleNode(SettingsNode):
     While the motors run, only the controller that started them is obeyed: one that has just restarted
     believes that it is on the ground, and would stop them in the air.
     """
+
+    in_loop = True
 
     def __init__(
         self, name: str, sections: Sequence[str], options: Iterable[Setting] = (), **ros: Any
@@ -53,6 +56,18 @@ class VehicleNode(SettingsNode):
         """Return whether a take-off is allowed, why not, and figures such as `battery_v`."""
         raise NotImplementedError
 
+    def paced(self, period: float, callback: Callable[[int], None]) -> None:
+        """Call `callback` periodically with the number of periods that have passed, more than 1 if late."""
+        start, done = time.monotonic(), 0
+
+        def tick() -> None:
+            nonlocal done
+            if (due := int((time.monotonic() - start) / period + _EARLY) - done) > 0:
+                done += due
+                callback(due)
+
+        self.every(period, tick)
+
     def publish_state(self, state: State, skipped: int = 0) -> None:
         """Publish a state, stamped by `now`. `skipped` counts earlier ones that came too late to be sent."""
         self.timing.sent(state.time, time.perf_counter(), self.flying(), skipped)
@@ -72,7 +87,11 @@ class VehicleNode(SettingsNode):
     def health(self) -> Report:
         ready, reason, figures = self.condition()
         level = ERROR if figures.get("crashed") else OK if ready else WARN
-        return Report(level, reason or "Ready", {"flying": self.flying(), **figures, **self.timing.figures()})
+        return Report(
+            level,
+            reason or "Ready",
+            {"flying": self.flying(), "real_time": self.real_time, **figures, **self.timing.figures()},
+        )
 
     def report(self) -> None:
         """Publish the vehicle's condition."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -49,9 +48,8 @@ class SimNode(VehicleNode):
         self._position = self.plant.vehicle.body[BODY.position]
         self._most_steps = max(1, round(_CATCH_UP / self.plant.period))
         self._origin = 0.0 if self.simulated_time else self.now()  # The stamp of the plant's time zero.
-        self._due: float | None = None
         self._thrust = 0.0
-        self.every(self.plant.period, self._tick)
+        self.paced(self.plant.period, self._tick)
 
     def load(self, given: dict[str, Any]) -> Config:
         return load_scenario(given.pop("scenario", DEFAULT_SCENARIO), given.pop("vehicle", None), given)
@@ -74,17 +72,12 @@ class SimNode(VehicleNode):
         figures = {"battery_v": self.plant.battery_v, "crashed": crashed, "fault": reason or None}
         return not reason, reason, figures | {"simulated": True, "seed": self.options["seed"]}
 
-    def _tick(self) -> None:
-        now, plant = time.monotonic(), self.plant
-        self._due = self._due or now
-        if (due := int((now - self._due) / plant.period + 1.5)) < 1:
-            return
-        self._due += due * plant.period
+    def _tick(self, due: int) -> None:
         states = []
         for _ in range(min(due, self._most_steps)):
             states += self._step()
         if self._clock_publisher:
-            self._clock_publisher.publish(Clock(clock=messages.to_stamp(plant.time)))
+            self._clock_publisher.publish(Clock(clock=messages.to_stamp(self.plant.time)))
         if states:
             states[-1].time += self._origin + self.options["stamp_offset"]
             self.publish_state(states[-1], skipped=due - 1)

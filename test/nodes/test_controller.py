@@ -45,14 +45,12 @@ def test_nothing_spins_before_the_take_off_service(cf):
 
 def test_parameters_show_the_gains_in_force_with_their_ranges(cf, graph):
     assert cf.get("controller", "gains.position_xy") == graph.config["gains.position_xy"] / 2
-    request = DescribeParameters.Request(names=["gains.position_xy", "gains.rate_xy", "nominal.mass"])
-    gain, idle_gain, mass = cf.request(
-        DescribeParameters, "controller/describe_parameters", request
-    ).descriptors
+    request = DescribeParameters.Request(names=["gains.position_xy", "nominal.mass"])
+    gain, mass = cf.request(DescribeParameters, "controller/describe_parameters", request).descriptors
     limits, setting = gain.floating_point_range[0], graph.config.settings["gains.position_xy"]
     assert (limits.from_value, limits.to_value, limits.step) == (setting.low, setting.high, 0)
     assert "1/s²" in gain.description
-    assert [gain.read_only, idle_gain.read_only, mass.read_only] == [False, True, True]
+    assert [gain.read_only, mass.read_only] == [False, True]
 
 
 @pytest.mark.parametrize(

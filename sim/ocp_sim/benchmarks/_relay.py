@@ -15,7 +15,7 @@ from nav_msgs.msg import Odometry
 from std_msgs.msg import Float64MultiArray
 
 from ocp_ros.nodes import messages, topics
-from ocp_ros.nodes.process import run
+from ocp_ros.nodes.process import ask_for_priority, run
 from ocp_ros.nodes.vehicle import VehicleNode
 from ocp_ros.quadrotor.signals import Command, State
 
@@ -26,7 +26,10 @@ class Source(VehicleNode):
     def __init__(self) -> None:
         super().__init__("source", ())
         self._commands_heard = 0
-        self.every(1 / self.config["nominal.rate"], lambda: self.publish_state(State(self.now(), (0, 0, 1))))
+        self.paced(1 / self.config["nominal.rate"], self._tick)
+
+    def _tick(self, due: int) -> None:
+        self.publish_state(State(self.now(), (0, 0, 1)), skipped=due - 1)
 
     def on_command(self, command: Command) -> None:
         self._commands_heard += 1
@@ -42,7 +45,7 @@ class Source(VehicleNode):
 
 
 def relay() -> None:
-    """Be the relay, written as rclpy's tutorials would."""
+    """Be the relay, written as rclpy's tutorials would, at the controller's priority."""
     rclpy.init()
     node = rclpy.create_node("relay")
     publisher = node.create_publisher(Float64MultiArray, topics.COMMAND.name, topics.COMMAND.qos)
@@ -53,6 +56,7 @@ def relay() -> None:
         publisher.publish(Float64MultiArray(data=row))
 
     node.create_subscription(Odometry, topics.STATE.name, answer, topics.STATE.qos)
+    ask_for_priority()
     rclpy.spin(node)
 
 

@@ -29,6 +29,7 @@ def _fly(rate: int, duration: float) -> dict[str, Any]:
         return {
             **{name: client.vehicle.values[name] for name in FIGURES},
             "ready_s": ready,
+            "real_time_priority": client.vehicle.values["real_time"],
             "phase": client.phase,
             "memory_mb": _live.memory_mb(processes),
             "processor_percent": {name: 100 * (used[name] - before[name]) / duration for name in used},

@@ -1,0 +1,63 @@
+"""Who may fly a vehicle, and when a graph starts."""
+
+import glob
+import os
+
+import pytest
+
+pytest.importorskip("rclpy")
+
+from ocp_ros.nodes import messages, topics
+from ocp_ros.nodes.messages import Report
+
+
+def test_two_graphs_in_one_namespace_fly_only_their_own_vehicles(start_graph):
+    first = start_graph("hover", nodes=("sim",), start="wait")
+    second = start_graph("hover", nodes=("sim", "controller"), start="wait", namespace=first.namespace)
+    flying, cf = {}, first.client
+    cf.listen(
+        topics.VEHICLE, lambda m: flying.update({m.hardware_id: Report.from_message(m).values["flying"]})
+    )
+    cf.until(lambda: len(flying) == 2 and cf.call("take_off")[0])
+    cf.until(lambda: cf.step().position[2] > 0.2)
+    names = [graph.processes.graph.members[0].parameters["graph"] for graph in (first, second)]
+    assert [flying[name] for name in names] == [False, True]
+
+
+def test_a_take_off_that_two_controllers_would_hear_is_refused(start_graph):
+    cf = start_graph(nodes=("sim", "controller"), start="wait").client
+    twin = cf.node.create_publisher(topics.STATUS.type, topics.STATUS.name, topics.STATUS.qos)
+    cf.node.create_timer(
+        0.1, lambda: twin.publish(Report(messages.OK, "Idle").to_message("controller", "other"))
+    )
+    cf.until(lambda: twin.get_subscription_count() == 2 and cf.vehicle.values)
+    cf.sleep(0.5)
+    ok, message = cf.call("take_off")
+    assert not ok
+    assert "Another graph" in message
+
+
+def test_a_late_node_is_waited_for_and_the_system_s_clock_may_jump(start_graph, tmp_path, monkeypatch):
+    if not (libraries := glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")):  # noqa: PTH207
+        pytest.skip("needs libfaketime")
+    (offset := tmp_path / "offset").write_text("+0")
+    fake = {
+        "LD_PRELOAD": libraries[0],
+        "FAKETIME_TIMESTAMP_FILE": str(offset),
+        "FAKETIME_CACHE_DURATION": "1",
+    }
+    monkeypatch.setattr(os, "environ", os.environ | fake | {"FAKETIME_DONT_FAKE_MONOTONIC": "1"})
+    graph = start_graph("hover", nodes=("controller", "recorder", "sim"))
+    cf = graph.client
+    cf.until(lambda: cf.vehicle.values and cf.phase)
+    cf.sleep(0.5)
+    assert cf.phase == "idle"
+    graph.processes.start("tuner")
+    cf.until(lambda: cf.phase == "take_off")
+    before = cf.step().time
+    for jump in ("-3600", "+3600"):
+        offset.write_text(jump)
+        cf.sleep(2.0)
+        assert 0 < cf.step().time - before < 60
+    cf.until(lambda: cf.phase == "trajectory")
+    assert not cf.status.values["failure"]
