@@ -12,6 +12,7 @@ import numpy as np
 from ocp_ros.learning.layout import Array
 
 _SHORTFALL_PRICE = 1e3
+_REACH = 0.5  # Of the most that the box allows a row.
 
 
 def solve_qp(hessian: Array, gradient: Array, low: Array, high: Array, slopes: Array, needs: Array) -> Array:
@@ -30,7 +31,10 @@ def solve_qp(hessian: Array, gradient: Array, low: Array, high: Array, slopes: A
     data["h"][:-1, :-1] = hessian[free[:, None], free] * (norm * scale) * scale[:, None]
     data["g"][:-1] = norm * scale * gradient[free]
     data["lbx"][:-1], data["ubx"][:-1] = low[free] / scale, high[free] / scale
-    data["a"][:, :-1], data["lba"][:] = slopes[:, free] * scale, needs
+    rows = slopes[:, free]
+    # A row that is out of reach asks only for what it can get, or its shortfall would loosen all the others.
+    reach = np.maximum(rows * low[free], rows * high[free]).sum(axis=1)
+    data["a"][:, :-1], data["lba"][:] = rows * scale, np.minimum(needs, _REACH * reach)
     solve()
     if buffer.stats()["success"]:
         smallest[free] = np.minimum(np.maximum(scale * data["x"][:-1], low[free]), high[free])

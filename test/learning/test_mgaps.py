@@ -8,6 +8,7 @@ from ocp_ros.learning.episodic import DiffTune, Orpf
 from ocp_ros.learning.gauss_newton import GaussNewton
 from ocp_ros.learning.mgaps import MGaps
 from ocp_ros.learning.problem import Problem
+from ocp_ros.learning.qp import solve_qp
 from ocp_ros.quadrotor.thesis import thesis_problem
 
 
@@ -125,3 +126,9 @@ def test_a_gauss_newton_step_is_the_projection_in_its_own_metric(numbers, scale)
     assert tuner.parameters == pytest.approx(
         best + max(need - best.sum(), 0) * np.array([0.9, 0.1]), abs=1e-5
     )
+
+
+def test_a_need_that_cannot_be_met_loosens_no_other():
+    box, slopes = np.ones(2), np.array([[0.0, 0.0], [-1.0, 0.0]])
+    step = solve_qp(np.eye(2), -box, -box, box, slopes, needs=np.array([5.0, -0.1]))
+    assert step == pytest.approx([0.1, 1])
