@@ -16,8 +16,7 @@ from launch_ros.actions import Node
 
 from ocp_ros.cli.up import plan_from
 from ocp_ros.nodes.graph import DEFAULT_NAMESPACE, PATIENCE, Graph
-from ocp_ros.settings import InputError, Setting
-from ocp_ros.settings.files import CONFIG_DIR
+from ocp_ros.settings import Setting
 
 Argument = tuple[str | None, str]  # The default, or None if there is none, and the description.
 
@@ -31,7 +30,6 @@ COMMON: dict[str, Argument] = {
     "gui": ("false", "Open the tuning panel in rqt"),
     "network": ("false", "Let other machines see the graph, and so fly it"),
 }
-PERSPECTIVE = CONFIG_DIR / "rqt" / "ocp_ros.perspective"
 
 
 def launch_description(*words: str, **own: Argument) -> LaunchDescription:
@@ -49,9 +47,7 @@ def _actions(context: LaunchContext, words: tuple[str, ...], arguments: Mapping[
     for name, (default, _) in arguments.items():
         if default == "false":
             values[name] = Setting(name, False, "").check(values[name])
-    if (gui := values.pop("gui")) and not shutil.which("rqt"):
-        raise InputError("gui:=true needs rqt, which is not on the PATH: without it, run `ocp gui`")
-    if gui and values.get("duration") == "":
+    if (gui := values.pop("gui")) and values.get("duration") == "":
         values["duration"] = "0"
     scenario = [values.pop("scenario")] if "scenario" in values else []
     options = [
@@ -60,7 +56,7 @@ def _actions(context: LaunchContext, words: tuple[str, ...], arguments: Mapping[
         if value
     ]
     graph = plan_from([*words, *options, *scenario])
-    return [*_nodes(graph), *([_panel(graph)] if gui else [])]
+    return [*_nodes(graph), *([_panel(graph, values["network"])] if gui else [])]
 
 
 def _nodes(graph: Graph) -> list[Node]:
@@ -85,7 +81,6 @@ def _nodes(graph: Graph) -> list[Node]:
     ]
 
 
-def _panel(graph: Graph) -> ExecuteProcess:
-    command = ["rqt", "--force-discover", "--perspective-file", str(PERSPECTIVE)]
-    command += ["--ros-args", "-r", f"__ns:={graph.namespace}"]
-    return ExecuteProcess(cmd=command, additional_env=dict(graph.environment), output="screen")
+def _panel(graph: Graph, network: bool) -> ExecuteProcess:
+    command = [sys.executable, "-m", "ocp_ros", "gui", "--rqt", f"--namespace={graph.namespace}"]
+    return ExecuteProcess(cmd=command + ["--network"] * network, name="panel", output="screen")

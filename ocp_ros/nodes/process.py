@@ -65,7 +65,7 @@ class Interrupts:
 
 
 def ask_for_priority() -> bool:
-    """Put this process's threads ahead of all ordinary ones, if the system allows it, and say whether it did."""
+    """Put this process's threads ahead of all ordinary ones, and say whether the system allowed it."""
     if not hasattr(os, "sched_setscheduler"):
         return False
     try:

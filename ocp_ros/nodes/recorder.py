@@ -56,7 +56,7 @@ class RecorderNode(FollowerNode):
         self.every(_FLUSH_PERIOD, self._flush)
 
     def on_steps(self, rows: Array) -> None:
-        self._log_gains = rows[-1, RECORD.log_gains]
+        self._log_gains = rows[-1, RECORD.wanted_log_gains]  # The tuned ones, even while comparing.
         if self._record_until == math.inf or rows[:, RECORD.thrust].any():
             self._record_until = time.monotonic() + _GROUND_SECONDS
         self._keep(self.writer.add_steps, rows)
@@ -84,7 +84,9 @@ class RecorderNode(FollowerNode):
     def _on_vehicle(self, message: DiagnosticStatus) -> None:
         values = Report.from_message(message).values
         self._vehicle_flies_until = time.monotonic() + SILENCE if values.get("flying") else -math.inf
-        self.writer.note(**{name: values[name] for name in (*FIGURES, "seed") if name in values})
+        self.writer.note(**{name: values[name] for name in FIGURES if name in values})
+        if "seed" in values:
+            self.writer.note(seed=int(values["seed"]))
         if values.get("crashed"):
             self.writer.note(crashed=True)
         if fault := values.get("fault"):
@@ -106,7 +108,7 @@ class RecorderNode(FollowerNode):
         gains = dict(zip(GAIN_NAMES, np.exp(self._log_gains), strict=True))
         with as_input_error(path):
             path = save_gains(path, gains, self.config["nominal.name"], self.folder.name)
-        return True, f"Saved the gains in force to {path.absolute()}"
+        return True, f"Saved the gains to {path.absolute()}"
 
     def health(self) -> Report:
         return Report(ERROR if self._error else OK, self._error or f"Recording to {self.folder}")

@@ -1,0 +1,96 @@
+"""The launch files and the stock tools, wherever `ros2` is on the PATH."""
+
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+if not shutil.which("ros2"):
+    pytest.skip("needs the ros2 command", allow_module_level=True)
+
+from ocp_ros.flights.metrics import summarise
+from ocp_ros.flights.recording import read_flight
+from ocp_ros.nodes.client import Client
+from ocp_ros.quadrotor.flight import Phase
+from ocp_ros.quadrotor.records import RECORD
+
+ROS2 = (sys.executable, shutil.which("ros2"))  # On this interpreter, which has the dependencies.
+
+
+def ros2(*words):
+    return subprocess.run([*ROS2, *words], capture_output=True, text=True, timeout=90)
+
+
+@pytest.fixture
+def launch(tmp_path, monkeypatch):
+    """Starts a launch file, by its package if that is in the ament index. Returns its process and a client."""
+    monkeypatch.setenv("ROS_LOG_DIR", str(tmp_path / "log"))
+    namespace, indexed = f"launch_{secrets.token_hex(3)}", not ros2("pkg", "prefix", "ocp_ros").returncode
+
+    def start(file, *arguments):
+        where = ["ocp_ros", file] if indexed else [Path(__file__).parents[2] / "launch" / file]
+        command = [*ROS2, "launch", *where, f"namespace:={namespace}", f"out:={tmp_path}/out", *arguments]
+        process = subprocess.Popen(command, start_new_session=True)
+        stack.callback(process.wait, 90)
+        stack.callback(lambda: process.poll() is None and os.killpg(process.pid, signal.SIGQUIT))
+        return process, stack.enter_context(Client(namespace)), f"/{namespace}"
+
+    with ExitStack() as stack:
+        yield start
+
+
+def test_the_simulation_flies_and_obeys_stock_tools(launch, tmp_path):
+    process, cf, namespace = launch("sim.launch.py", "scenario:=detuned", "duration:=0")
+    cf.until(lambda: cf.phase == "trajectory")
+    set_gain = (
+        "param",
+        "set",
+        "--no-daemon",
+        "--spin-time",
+        "3",
+        f"{namespace}/controller",
+        "gains.position_z",
+    )
+    assert "successful" in ros2(*set_gain, "6").stdout
+    refused = ros2(*set_gain, "6000")
+    assert "outside its range" in refused.stdout + refused.stderr
+    assert "success=True" in ros2("service", "call", f"{namespace}/land", "std_srvs/srv/Trigger").stdout
+    cf.until(lambda: cf.phase == "landed")
+    os.killpg(process.pid, signal.SIGINT)
+    assert process.wait(90) == 0
+    summary = summarise(read_flight(tmp_path / "out"))
+    assert (summary["crashed"], summary["failure"]) == (False, None)
+    assert summary["rms_error_m"] < 0.05
+
+
+def test_a_launch_with_a_duration_ends_by_itself(launch, tmp_path):
+    process, _, _ = launch("sim.launch.py", "duration:=1", "trajectory:=hover", "vehicle:=cf21")
+    assert process.wait(120) == 0
+    assert len(list(tmp_path.glob("out/*/report.html"))) == 1
+
+
+def test_a_crazyflie_waits_then_hovers_and_ctrl_c_lands_it(launch, emulate, tmp_path):
+    pytest.importorskip("cflib")
+    process, cf, namespace = launch("hardware.launch.py", f"uri:={emulate().uri}", "vehicle:=cf21_upgrade")
+    cf.until(lambda: cf.phase == "idle" and cf.vehicle.message == "Ready")
+    assert not cf.vehicle.values["flying"]
+    assert "success=True" in ros2("service", "call", f"{namespace}/take_off", "std_srvs/srv/Trigger").stdout
+    cf.until(lambda: cf.phase == "trajectory")
+    assert cf.step().position == pytest.approx([0, 0, 1.2], abs=0.15)
+    os.killpg(process.pid, signal.SIGINT)
+    assert process.wait(90) == 0
+    log = read_flight(tmp_path / "out")
+    assert (log.failure, log.steps[-1, RECORD.phase]) == (None, Phase.LANDED)
+
+
+def test_bad_input_starts_nothing(launch, tmp_path, capfd):
+    process, _, _ = launch("sim.launch.py", "scenario:=detunde")
+    assert process.wait(60) != 0
+    assert "did you mean 'detuned'" in "".join(capfd.readouterr())
+    assert not (tmp_path / "out").exists()
