@@ -19,13 +19,16 @@ MAX_LINE = 100_000
 _SAMPLE = 100  # The layout is worked out from this many lines.
 _DELIMITERS = (";", "\t", ",", "|", " ")
 _NUMBER = re.compile(r"[+−-]?(\d+([.,]\d+)*\.?|\.\d+)(e[+-]?\d+)?|[+-]?inf|nan", re.IGNORECASE)
+_SEPARATORS = re.compile(r"[\s_^]")
+_PLAIN = str.maketrans(",−", ".-", "\u00a0\u202f")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _UNIT = re.compile(r"|-|[\[(].*[\])]|(m?s|[mc]?m|k?g|n|v|rad|deg|°)(/s.*)?", re.IGNORECASE)
+_COMMENT = re.compile(r"```|#(?!(DIV/0|REF|VALUE|NUM|NULL)!|NAME\?|N/A)")  # Not a spreadsheet's error.
 _MISSING = ("", "na", "n/a", "#n/a", "null", "none")
 
 
 class Table(Mapping[str, NDArray[np.float64]]):
-    """Columns by name, in any letter case. An empty cell is NaN.
+    """Columns by name, in any letter case, with or without spaces, `_` and `^`. An empty cell is NaN.
 
     A column is parsed when it is first asked for, so text in other columns does no harm.
     """
@@ -43,7 +46,7 @@ class Table(Mapping[str, NDArray[np.float64]]):
         if header is None and names is None:
             raise InputError(f"{path} has no header: put the columns' names above line {self.line(first)}")
         self._names = [name.lower() for name in header or names or ()]
-        kept = [row for row in range(first, len(lines)) if lines[row][0] != "#"]
+        kept = [row for row in range(first, len(lines)) if not _COMMENT.match(lines[row])]
         self._lines, self._line_numbers = [lines[r] for r in kept], [self._line_numbers[r] for r in kept]
         self.rows = len(kept)
         sample = [_cells(line, self._delimiter) for line in self._lines[:_SAMPLE]]
@@ -70,7 +73,7 @@ class Table(Mapping[str, NDArray[np.float64]]):
         return self.columns([name], finite=False)[:, 0]
 
     def __contains__(self, name: object) -> bool:
-        return str(name).strip().lower() in self._names
+        return bool(self._matches(str(name)))
 
     def __iter__(self) -> Iterator[str]:
         return iter(dict.fromkeys(filter(None, self._names)))
@@ -79,13 +82,19 @@ class Table(Mapping[str, NDArray[np.float64]]):
         return sum(1 for _ in self)
 
     def _index(self, name: str) -> int:
-        key = name.strip().lower()
-        if key not in self._names:
-            hint = suggestion(key, self) or f"; it has {', '.join(list(self)[:12])}"
+        if not (matches := self._matches(name)):
+            hint = suggestion(name.lower(), self) or f"; it has {', '.join(list(self)[:12])}"
             raise InputError(f"{self.path} has no column {name!r}{hint}")
-        if self._names.count(key) > 1:
+        if len(matches) > 1:
             raise InputError(f"{self.path} has more than one column called {name!r}")
-        return self._names.index(key)
+        return matches[0]
+
+    def _matches(self, name: str) -> list[int]:
+        """Return the columns of this name or, failing that, those that differ only in their separators."""
+        name = name.strip().lower()
+        exact = [index for index, known in enumerate(self._names) if known == name]
+        bare = _SEPARATORS.sub("", name)
+        return exact or [i for i, known in enumerate(self._names) if _SEPARATORS.sub("", known) == bare]
 
     def _check_widths(self) -> None:
         """Refuse a row with more cells than names, since its numbers would fall under the wrong ones."""
@@ -117,7 +126,7 @@ class Table(Mapping[str, NDArray[np.float64]]):
             problem = "is ambiguous: save the file without thousands separators"
         else:
             try:
-                return np.nan if cell.lower() in _MISSING else float(cell.replace(",", ".").replace("−", "-"))
+                return np.nan if cell.lower() in _MISSING else float(cell.translate(_PLAIN))
             except ValueError:
                 problem = "is not a number"
         raise self._error(row, f"{self._names[index]} = {cell[:40]!r} {problem}")
@@ -153,7 +162,7 @@ def _layout(lines: list[str]) -> tuple[str, list[str] | None, int | None]:
     """Return the delimiter, the header if there is one, and the index of the first row of numbers."""
 
     def numbers_by_line(delimiter: str) -> list[int]:
-        return [0 if line[0] == "#" else _count_numbers(_cells(line, delimiter)) for line in lines]
+        return [0 if _COMMENT.match(line) else _count_numbers(_cells(line, delimiter)) for line in lines]
 
     # Spaces come last: they also split titles and notes, which may hold numbers.
     found = {delimiter: numbers_by_line(delimiter) for delimiter in _DELIMITERS}

@@ -25,6 +25,12 @@ def body_axes(quaternion_xyzw: Sequence[float]) -> Array:
     return np.eye(3) + 2 * np.array(halves) / (x * x + y * y + z * z + w * w)
 
 
+def heading_of(quaternion_xyzw: Sequence[float]) -> float:
+    """Return the z-y-x Euler yaw, in rad."""
+    x, y, z, w = quaternion_xyzw
+    return math.atan2(2 * (x * y + w * z), w * w + x * x - y * y - z * z)
+
+
 class Motion:
     """The latest state, and how it follows from the one before."""
 
@@ -53,9 +59,7 @@ class Motion:
 
     @property
     def heading(self) -> float:
-        """The z-y-x Euler yaw, in rad."""
-        forward = body_axes(self.attitude)[0]
-        return math.atan2(forward[1], forward[0])
+        return heading_of(self.attitude)
 
     @property
     def tilt(self) -> float:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +29,7 @@ _LARGEST = 1e15  # Keeps every power of a coefficient finite.
 MAX_GAP = 0.5  # m, between one piece's end and the next one's start.
 # Steps in position, velocity, acceleration and jerk that are too large to leave to the controller.
 _HARSH = np.array([[0.005], [0.1], [1.0], [math.inf]])
-_MILD_JERK = 0.1  # m/s³: a step over the time left to blend it, in the units of a jerk.
+_MILD_JERK = 0.005  # m/s³: a step over the time left to blend it, in the units of a jerk.
 
 
 def read_crazyswarm(
@@ -40,8 +39,7 @@ def read_crazyswarm(
     table = read_table(path, MAX_BYTES, names=COLUMNS)
     if table.rows > MAX_PIECES:
         raise InputError(f"{path} has {table.rows:,} pieces; the limit is {MAX_PIECES:,}")
-    spelled = {_letters(name): name for name in table}
-    values = table.columns(spelled.get(_letters(name), name) for name in COLUMNS)
+    values = table.columns(COLUMNS)
     durations = values[:, 0]
     if (bad := np.flatnonzero((durations < _DURATIONS[0]) | (durations > _DURATIONS[1]))).size:
         limits = "{:g} to {:g} s".format(*_DURATIONS)
@@ -77,8 +75,3 @@ def _mended(spline: Spline, steps: Array) -> Spline:
     mild = np.abs(steps) < _MILD_JERK * spline.durations[:, None, None] ** (JERK - ORDERS[:, None])
     blend = hermite(np.zeros_like(steps), steps * (mild | (np.abs(steps) > _HARSH)), spline.durations)
     return Spline(spline.durations, spline.coefficients + blend)
-
-
-def _letters(name: str) -> str:
-    """Make `x^0`, `x_0` and `x0` one name."""
-    return re.sub(r"[\W_]", "", name)

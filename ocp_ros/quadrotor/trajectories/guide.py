@@ -10,6 +10,7 @@ import functools
 import math
 from bisect import bisect_right
 from collections.abc import Callable
+from typing import Any
 
 import casadi as ca
 import numpy as np
@@ -17,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from ocp_ros.learning.kernel import Kernel
 from ocp_ros.learning.layout import Array, Layout
-from ocp_ros.quadrotor.signals import Reference
+from ocp_ros.quadrotor.signals import Reference, Vector
 from ocp_ros.quadrotor.trajectories.spline import (
     HEADING,
     POSITION,
@@ -70,8 +71,10 @@ class Guide:
         self._run = self._kernel.run
         self.buffer = self._kernel["jet"]
         self.jet = self.buffer.reshape(4, 4)  # The reference as a jet. Copy it to keep it.
-        self.reference = Reference(*(order[XYZ] for order in self.jet))
-        self._time, self._clock, self._values = (self._kernel[key].data for key in ("time", "clock", "jet"))
+        position, velocity, acceleration, jerk = self.jet[:, XYZ]
+        self.reference = Reference(position, velocity, acceleration, jerk)
+        views: list[Any] = [self._kernel[key].data for key in ("time", "clock", "jet")]
+        self._time, self._clock, self._values = views  # They give plain floats, and quickly.
         self.hold(0.0)
 
     @property
@@ -103,7 +106,7 @@ class Guide:
         self._path: Spline | None = None
         self._mover, self._ramp_ends = mover, math.inf
 
-    def play(self, path: Spline, origin: ArrayLike = 0.0, *, loop: bool = False, rate: float = 1.0) -> None:
+    def play(self, path: Spline, origin: Vector = 0.0, *, loop: bool = False, rate: float = 1.0) -> None:
         """Start `path`, moved by `origin`. Unless it loops, its last velocity goes on after its end."""
         self._path, self._origin, self._loop = path, origin, loop
         self._turn = math.tau * round((path.end - path.start)[POSITION, HEADING] / math.tau)

@@ -23,6 +23,7 @@ from ocp_ros.quadrotor.trajectories.spline import ACCELERATION, HEADING, JERK, P
 HOLD_AFTER = 0.3  # s without a message: the last position is held.
 _OMEGA = 12.0  # rad/s
 _GAINS = (_OMEGA / 4, 2 * _OMEGA / 3, 3 * _OMEGA / 2, 4 * _OMEGA)  # (s + ω)⁴ as nested loops.
+_TURNING = (1.0, 3.0, 15.0)  # The largest corrections of the heading's three derivatives.
 _LONGEST_STEP = 0.0125  # s
 _LARGEST = 1e6  # A message with a larger number is as bad as one with NaN.
 _LIMITS = Layout(low=3, high=3, closing=1, gentle=1, gentle_jerk=1, least=4, most=4, jerk=1, turn_rate=1)
@@ -32,10 +33,10 @@ def _clip(value: ca.SX, low: ca.SX, high: ca.SX) -> ca.SX:
     return ca.fmin(ca.fmax(value, low), high)
 
 
-def _shorten(error: ca.SX, limit: ca.SX) -> ca.SX:
+def _shorten(error: ca.SX, limit: ca.SX, turn_limit: float) -> ca.SX:
     """Bound x, y and z together, which keeps their direction, and the heading apart."""
     scale = limit / ca.fmax(ca.norm_2(error[XYZ]), limit)
-    return ca.vertcat(error[XYZ] * scale, _clip(error[HEADING], -limit, limit))
+    return ca.vertcat(error[XYZ] * scale, _clip(error[HEADING], -turn_limit, turn_limit))
 
 
 def _taylor(orders: list[ca.SX], time: ca.SX) -> list[ca.SX]:
@@ -68,7 +69,8 @@ def _kernel() -> Kernel:
         (JERK, limits.gentle_jerk, -ca.inf, ca.inf),
     )
     for order, correction, least, most in levels:
-        wanted = _clip(free * target[order] + _shorten(_GAINS[order - 1] * error, correction), low, high)
+        nudge = _shorten(_GAINS[order - 1] * error, correction, _TURNING[order - 1])
+        wanted = _clip(free * target[order] + nudge, low, high)
         error = wanted - now[order]
         low, high = (_clip(_GAINS[order] * (bound - now[order]), least, most) for bound in (low, high))
     jet = ca.vertcat(*_taylor([*now, _GAINS[JERK] * error], symbols["dt"]))

@@ -1,0 +1,1 @@
+"""Fitting a vehicle profile to a flight's log."""

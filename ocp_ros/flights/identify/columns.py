@@ -1,0 +1,129 @@
+"""Reading someone's own flight from a CSV file: NanoBench's, our export's, or any with a mapping of names."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ocp_ros.flights.identify.trace import Trace
+from ocp_ros.learning.layout import Array
+from ocp_ros.quadrotor.signals import GRAVITY
+from ocp_ros.settings import Config, InputError, Setting
+from ocp_ros.settings.errors import suggestion
+from ocp_ros.settings.tables import Table, read_table
+
+Column = tuple[str, float]  # A name in the file, and the factor that takes it to the signal's unit.
+
+_FULL_SCALE = 65535
+_MOTOR_CURVE = (0.006777, -0.026793, 0.065238, -0.024765)  # N from volts: Bitcraze's, for 2.1+ propellers.
+_USUAL_VOLTS = 3.6  # Under load.
+
+# Each signal, with the names under which it is found unasked, besides its own.
+SIGNALS: dict[str, tuple[str | Column, ...]] = {
+    "time": ("t", "timestamp"),
+    **{axis: (f"p{axis}", f"position_{axis}") for axis in "xyz"},
+    **{f"q{axis}": (f"quaternion_{axis}",) for axis in "xyzw"},
+    **dict.fromkeys(("roll", "pitch", "yaw", "thrust", "thrust_n"), ()),
+    **{f"m{number}": (f"motor_motor_m{number}", f"motor.m{number}") for number in range(1, 5)},
+    "battery": ("pwr_pm_vbat", "pm.vbat"),
+    **{f"f{axis}": ((f"imu_acc_{axis}", GRAVITY), (f"acc.{axis}", GRAVITY)) for axis in "xyz"},
+    **{f"w{axis}": (f"body_rates_{axis}",) for axis in "xy"},
+    **{f"w{axis}_command": (f"rate_command_{axis}",) for axis in "xy"},
+}
+
+
+def parse_mapping(words: Iterable[str]) -> dict[str, Column]:
+    """Return the columns that words such as `time=Timestamp*0.001` give."""
+    mapping = {}
+    for word in words:
+        signal, _, rest = (part.strip() for part in word.partition("="))
+        name, _, factor = rest.partition("*")
+        if not name:
+            raise InputError(f"--column takes SIGNAL=NAME or SIGNAL=NAME*FACTOR, not {word!r}")
+        if (signal := signal.lower()) not in SIGNALS:
+            hint = suggestion(signal, SIGNALS) or f"; there are {', '.join(SIGNALS)}"
+            raise InputError(f"--column: unknown signal {signal!r}{hint}")
+        mapping[signal] = name.strip(), Setting(f"the factor of {signal}", 1.0, "").check(factor or 1)
+    return mapping
+
+
+def read_trace(path: str | Path, vehicle: Config, mapping: dict[str, Column] | None = None) -> Trace:
+    """Return the flight in a CSV file."""
+    table, mapping = read_table(path), mapping or {}
+    found = _recognised(table) | mapping
+
+    def choose(what: str, *groups: str, needed: bool = True) -> list[str]:
+        """Return the first group of signals that is whole. One that the user has named goes first."""
+        options = [group.split() for group in groups]
+        named = [signals for signals in options if mapping.keys() & set(signals)]
+        whole = [signals for signals in named or options if found.keys() >= set(signals)]
+        if not whole and (needed or named):
+            wanted = " or ".join(", ".join(signals) for signals in named or options)
+            raise InputError(f"{path} has no {what}: name the columns for {wanted} with --column SIGNAL=NAME")
+        return whole[0] if whole else []
+
+    groups = {
+        "time": choose("time", "time"),
+        "position": choose("position", "x y z"),
+        "attitude": choose("attitude", "qx qy qz qw", "roll pitch yaw"),
+        "thrust": choose("thrust", "m1 m2 m3 m4", "thrust_n", "thrust"),
+        "battery": choose("voltage", "battery", needed=False),
+        "specific_force": choose("accelerometer", "fx fy fz", needed=False),
+        "rates": choose("body rates", "wx wy wx_command wy_command", needed=False),
+    }
+    table.columns((found[signal][0] for signals in groups.values() for signal in signals), finite=False)
+    values = {
+        key: np.column_stack([table[found[signal][0]] * found[signal][1] for signal in signals])
+        for key, signals in groups.items()
+        if signals
+    }
+    for key in ("specific_force", "rates", "battery"):  # These are often logged more slowly, or not at all.
+        if key in values and (known := np.isfinite(values[key].sum(axis=1))).mean() < 0.5:
+            sparse, rows = values.pop(key), np.arange(table.rows)
+            if key == "battery" and known.any():
+                values[key] = np.interp(rows, rows[known], sparse[known, 0])[:, None]
+    thrust, from_motors = values["thrust"], len(groups["thrust"]) == 4
+    if from_motors:
+        thrust = _motor_thrust(thrust / _FULL_SCALE * values.get("battery", _USUAL_VOLTS))
+    rates = values.get("rates")
+    return Trace.resampled(
+        str(path),
+        values["time"][:, 0],
+        _quaternions(path, values["attitude"]),
+        from_motors,
+        position=values["position"],
+        thrust=thrust if groups["thrust"] == ["thrust"] else thrust / vehicle["nominal.mass"],
+        specific_force=values.get("specific_force"),
+        rates=None if rates is None else rates[:, :2],
+        rate_command=None if rates is None else rates[:, 2:],
+    )
+
+
+def _recognised(table: Table) -> dict[str, Column]:
+    found = {}
+    for signal, others in SIGNALS.items():
+        for column in reversed((signal, *others)):
+            name, factor = (column, 1.0) if isinstance(column, str) else column
+            if name in table:
+                found[signal] = name, factor
+    return found
+
+
+def _motor_thrust(volts: Array) -> Array:
+    """Return the four motors' steady thrust, in N."""
+    return np.maximum(np.polyval(_MOTOR_CURVE, volts), 0).sum(axis=1)
+
+
+def _quaternions(path: str | Path, attitude: Array) -> Array:
+    if attitude.shape[1] == 4:
+        return attitude
+    known = np.isfinite(attitude.sum(axis=1))
+    if known.any() and np.percentile(np.abs(attitude[known, :2]), 99) > math.pi / 2:
+        raise InputError(
+            f"{path}: roll and pitch look like degrees; give --column roll=NAME*0.017453, and so on"
+        )
+    return Rotation.from_euler("xyz", np.nan_to_num(attitude)).as_quat() * known[:, None]

@@ -1,0 +1,97 @@
+"""What a log says about its vehicle, and what it cannot say."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ocp_ros.flights.identify.fitting import Estimate
+from ocp_ros.flights.identify.forces import Forces
+from ocp_ros.flights.identify.rates import fit_rate_loop
+from ocp_ros.flights.identify.trace import Trace
+from ocp_ros.quadrotor.loop import Loop
+from ocp_ros.settings import Config, InputError
+
+# A value is determined if its standard error is under this much, or under `_SHARE` of itself.
+_TOLERANCES = {
+    "thrust_scale": 0.02,
+    "drag": 0.05,
+    "axial_drag": 0.05,
+    "motor_lag": 0.006,
+    "delay": 0.004,
+    "rate_gain": 0.0,
+}
+_SHARE = 0.3
+# The share of each value that the model's simplifications leave open, however long the log.
+_MODEL_ERRORS = dict.fromkeys(_TOLERANCES, 0.05) | {"thrust_scale": 0.01, "rate_gain": 0.1}
+_LEAST_SPEED = 0.15  # m/s: at less, feedback ties the velocity to the disturbances, and fakes a drag.
+_WORST_FIT = 2.5  # m/s²
+_LIVELIER = "fly a livelier path, such as the figure-8"
+
+
+@dataclass(frozen=True)
+class Identified:
+    """The values that a log determines, and for each of the rest the reason why it does not."""
+
+    found: dict[str, Estimate]
+    undetermined: dict[str, str]
+    lift: (
+        float  # Acceleration per unit of the trace's thrust. It is known even where the thrust scale is not.
+    )
+    error: float  # m/s², RMS, of the acceleration.
+    seconds: float  # Of free flight.
+
+
+def identify(trace: Trace, vehicle: Config, name: str = "the log") -> Identified:
+    """Fit the trace. `vehicle` gives the mass that thrust is measured against, and the rate loop's form."""
+    rate_loop = {}
+    if vehicle["nominal.rate_loop"] == "firmware":
+        rate_loop = fit_rate_loop(trace, Loop.nominal(vehicle))
+    model = Forces(trace)
+    # An accelerometer and the motors are logged on one clock, with no radio between them.
+    on_board = trace.from_motors and trace.specific_force is not None
+    forces, error = model.fit(**{"delay": 0.0} if on_board else {})
+    if error > _WORST_FIT:
+        raise InputError(
+            f"no quadrotor fits {name}: {error:.1f} m/s² of its acceleration is unexplained. "
+            "Check the columns' units, and that z is up"
+        )
+    estimates = forces | {key: found for key, found in rate_loop.items() if _sure(key, found)}
+    scale, heavier = estimates["thrust_scale"], 1 + vehicle["nominal.payload"] / vehicle["nominal.mass"]
+    estimates["thrust_scale"] = scale = Estimate(scale.value * heavier, scale.error * heavier)
+
+    reasons = {
+        key: f"it is too uncertain; {_LIVELIER}" for key, found in estimates.items() if not _sure(key, found)
+    }
+    for key, speed in zip(("drag", "axial_drag"), model.speeds, strict=True):
+        if speed < _LEAST_SPEED:
+            reasons[key] = f"the speed varied by only {speed:.2f} m/s; {_LIVELIER}"
+    if "rate_gain" not in estimates:
+        reasons["rate_gain"] = "it needs the gyro's answer to rate commands that a firmware loop follows"
+    if trace.from_motors:
+        reasons["delay"] = "motor commands are logged on board, after the radio"
+        reasons["thrust_scale"] = (
+            f"motor counts do not give it; by the 2.1+ propellers' curve, "
+            f"the vehicle would weigh {1000 * vehicle['nominal.mass'] / forces['thrust_scale'].value:.0f} g"
+        )
+    elif not 0.3 <= scale.value <= 3:
+        raise InputError(
+            f"{name} gives {scale.value:.3g} times the thrust that {vehicle['nominal.name']} would: "
+            "check --vehicle, and the thrust's unit (`thrust` is m/s², `thrust_n` is N)"
+        )
+    found = {
+        key: Estimate(max(value, 0.0), math.hypot(spread, _MODEL_ERRORS[key] * value))
+        for key, (value, spread) in estimates.items()
+        if key not in reasons
+    }
+    return Identified(
+        found, reasons, forces["thrust_scale"].value, error, float(np.sum(trace.usable) * trace.dt)
+    )
+
+
+def _sure(name: str, estimate: Estimate) -> bool:
+    """Whether the error is small, and the value is not negative beyond it."""
+    tolerance = max(_TOLERANCES[name], _SHARE * estimate.value)
+    return math.isfinite(estimate.error) and estimate.error < tolerance and estimate.value > -2 * tolerance
