@@ -9,7 +9,7 @@ import sys
 from importlib.util import find_spec
 
 from ocp_ros.cli.result import Result
-from ocp_ros.nodes.graph import check_namespace, local_environment
+from ocp_ros.nodes.graph import check_namespace
 from ocp_ros.panel import NAMESPACE_VARIABLE
 from ocp_ros.settings import InputError
 from ocp_ros.settings.files import CONFIG_DIR
@@ -31,10 +31,11 @@ def run(args: argparse.Namespace) -> Result:
     """Show the panel until it is closed."""
     namespace = None if args.namespace is None else check_namespace(args.namespace)
     _check_platform()
+    from ocp_ros.nodes.process import stay_local_by_default
+
     if args.network:
         os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SUBNET"
-    elif "ROS_AUTOMATIC_DISCOVERY_RANGE" not in os.environ:
-        os.environ.update(local_environment())
+    stay_local_by_default()
     if args.rqt and shutil.which("rqt") and find_spec("rqt_gui"):
         os.environ.update({NAMESPACE_VARIABLE: namespace} if namespace else {})
         # rqt caches its list of plugins, from before this one was built.

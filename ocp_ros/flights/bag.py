@@ -157,7 +157,7 @@ def read_file(path: Path) -> Iterator[Stamped | Notes]:
 
 
 def _items(file: IO[bytes]) -> Iterator[Stamped | Notes]:
-    topics = {}
+    topics: dict[int, str] = {}
     with contextlib.suppress(McapError, ZstdError, struct.error, ValueError, KeyError):
         for record in StreamReader(file, validate_crcs=True, record_size_limit=MAX_RECORD_BYTES).records:
             if isinstance(record, Message):

@@ -51,3 +51,10 @@ def length_text(metres: float) -> str:
     if metres >= 1:
         return f"{metres:.2f} m"
     return f"{100 * metres:.1f} cm" if metres >= 0.00995 else f"{1000 * metres:.1f} mm"
+
+
+def value_text(value: Any, digits: int = 4) -> str:
+    """Write a setting's value as a person would type it."""
+    if isinstance(value, (tuple, list)):
+        return ", ".join(value_text(item, digits) for item in value)
+    return f"{float(f'{value:.{digits}g}'):g}" if isinstance(value, float) else str(value)

@@ -55,15 +55,12 @@ def save(log: FlightLog, folder: Path) -> Path:
     with as_input_error(folder):
         _save_settings(log.settings, folder)
     recorder = Recorder(folder, log.settings)
-    recorder.add_steps(log.steps)
-    recorder.add_updates(log.updates)
-    recorder.add_truth(() if log.truth is None else log.truth)
-    for event in log.events:
-        recorder.add_event(event)
     recorder.note(**log.facts | {"crashed": log.crashed, "failure": log.failure})
+    recorder.add_log(log)
+    error = recorder.error
     recorder.close()
-    if recorder.error:
-        raise InputError(recorder.error)
+    if error := error or recorder.error:
+        raise InputError(error)
     return _conclude(log, folder)
 
 

@@ -7,6 +7,7 @@ opens whole after fields have been added, moved or removed; a field that it lack
 from __future__ import annotations
 
 import json
+from collections import deque
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ from ocp_ros.settings.catalog.controller import GAIN_NAMES
 RECORDING_VERSION = 1
 RECORDING = "recording"  # The bag's name in a flight's folder.
 BLOCK_SECONDS = 0.05  # A message holds so much of a table, whatever the loop's rate.
+STRETCH_ROWS = 10_000
 
 TABLES = {"/steps": RECORD, "/updates": UPDATE, "/truth": TRUTH}
 TYPES = {
@@ -68,6 +70,25 @@ class Recorder:
     def add_event(self, event: Event) -> None:
         """Take an event."""
         self._events.append(event)
+
+    def add_log(self, log: FlightLog) -> None:
+        """Write a whole flight's tables and events, a stretch at a time so that no table is ever copied."""
+        tables: dict[str, Any] = dict(zip(TABLES, (log.steps, log.updates, log.truth), strict=True))
+        clocks = {
+            topic: np.maximum.accumulate(rows[:, TABLES[topic].time])
+            for topic, rows in tables.items()
+            if rows is not None
+        }
+        events, start = deque(log.events), -np.inf
+        for end in (*clocks["/steps"][STRETCH_ROWS::STRETCH_ROWS], np.inf):
+            for topic, clock in clocks.items():
+                self._add(topic, tables[topic][slice(*np.searchsorted(clock, (start, end)))])
+            while events and events[0].time < end:
+                self.add_event(events.popleft())
+            self.flush()
+            if self.error:
+                return
+            start = end
 
     def note(self, **outcome: Any) -> None:
         """Store `crashed`, `failure` or any of the flight's `facts`, in place of earlier values."""
@@ -162,7 +183,9 @@ def read_flight(path: str | Path) -> FlightLog:
     if others:
         raise InputError(f"{path} holds {len(others) + 1} flights: name one, such as {others[-1]}")
     tables: dict[str, list[Array]] = {topic: [] for topic in TABLES}
-    settings, events, outcome = None, [], {}
+    events: list[Event] = []
+    outcome: dict[str, Any] = {}
+    settings = None
     for file in [flight] if flight.is_file() else bag_files(flight / RECORDING) or bag_files(flight):
         notes, blocks = _read_part(file, events)
         if notes:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ocp_ros.flights.advice import advise
 from ocp_ros.flights.chart import ALARM, PALETTE
-from ocp_ros.flights.estimates import GAIN_COLOURS, length_text
+from ocp_ros.flights.estimates import GAIN_COLOURS, length_text, value_text
 from ocp_ros.flights.findings import findings, verdict
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.metrics import best_gains, named_gains, summarise
@@ -74,7 +74,7 @@ def flight_report(log: FlightLog) -> str:
         parts += section("What it learned of the vehicle", "mass", "wind", "delay", "margins", "confidence")
         parts += section("Limits", "thrust", "oscillation", "timing")
     settings = table(
-        ("Setting", "At the start"), ((name, _text(value)) for name, value in log.settings.items())
+        ("Setting", "At the start"), ((name, value_text(value)) for name, value in log.settings.items())
     )
     parts += [*_events(log, "Events"), tag("details", tag("summary", "All settings"), settings)]
     return document(log.name, *parts)
@@ -167,8 +167,8 @@ def _gain_table(log: FlightLog) -> Html:
     rows = (
         (
             key(name, GAIN_COLOURS[name], "dashed" if name.endswith("_z") else ""),
-            _text(start[name]),
-            _text(saved[name]),
+            value_text(start[name]),
+            value_text(saved[name]),
             f"×{saved[name] / start[name]:.2f}",
         )
         for name in GAIN_NAMES
@@ -213,10 +213,4 @@ def _results(logs: Sequence[FlightLog], summaries: Sequence[dict[str, Any]]) -> 
 def _rows(columns: Sequence[Any]) -> list[tuple[str, ...]]:
     """Return a row for each name in any of the mappings."""
     names = dict.fromkeys(name for column in columns for name in column)
-    return [(name, *(_text(column.get(name, "")) for column in columns)) for name in names]
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, (tuple, list)):
-        return ", ".join(map(_text, value))
-    return f"{float(f'{value:.4g}'):g}" if isinstance(value, float) else str(value)
+    return [(name, *(value_text(column.get(name, "")) for column in columns)) for name in names]

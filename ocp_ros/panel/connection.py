@@ -7,7 +7,6 @@ from rqt's shared node, and can close without a word to the vehicle.
 from __future__ import annotations
 
 import math
-import os
 import secrets
 import time
 from collections import deque
@@ -21,8 +20,8 @@ from std_srvs.srv import Trigger
 
 from ocp_ros.learning.layout import Array
 from ocp_ros.nodes import messages, topics
-from ocp_ros.nodes.graph import local_environment
 from ocp_ros.nodes.messages import Report
+from ocp_ros.nodes.process import stay_local_by_default
 from ocp_ros.nodes.wire import TableWire
 from ocp_ros.panel.calls import PATIENCE, Calls
 from ocp_ros.panel.history import History
@@ -38,8 +37,7 @@ _SERVICES = (*_PATIENCE, topics.LAND, topics.STOP, topics.SAVE_GAINS, topics.LOA
 
 def open_context() -> rclpy.Context:
     """Return a ROS context that handles no signals, and by default stays on this machine."""
-    if "ROS_AUTOMATIC_DISCOVERY_RANGE" not in os.environ:
-        os.environ.update(local_environment())
+    stay_local_by_default()
     context = rclpy.Context()
     rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
     return context
@@ -78,11 +76,12 @@ class Connection:
 
     def drain(self) -> None:
         """Take in what has arrived, without waiting."""
-        deadline, idle = time.monotonic() + DRAIN_SECONDS, False
-        while not idle and time.monotonic() < deadline:
+        deadline, idle = time.monotonic() + DRAIN_SECONDS, 0
+        # The executor takes one message a topic in each round, and ends each round with an idle spin.
+        while idle < 2 and time.monotonic() < deadline:
             before = self._messages + self._calls.answered
             self._executor.spin_once(0)
-            idle = self._messages + self._calls.answered == before
+            idle = idle + 1 if self._messages + self._calls.answered == before else 0
         self._calls.poll()
 
     def age(self, topic: topics.Topic) -> float:

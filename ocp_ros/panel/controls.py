@@ -14,7 +14,7 @@ from pyqtgraph.Qt import QtCore, QtWidgets
 from ocp_ros.flights.estimates import GAIN_COLOURS
 from ocp_ros.nodes import topics
 from ocp_ros.panel.connection import Connection
-from ocp_ros.panel.editors import Field, LogSlider, Switch, editor_for
+from ocp_ros.panel.editors import Field, Grams, LogSlider, Switch, editor_for
 from ocp_ros.panel.mirror import Answer
 from ocp_ros.panel.style import Text, box, button
 from ocp_ros.quadrotor.records import RECORD
@@ -45,7 +45,7 @@ class Controls(QtWidgets.QTabWidget):
         self.pins: dict[str, Switch] = {}
         self.buttons: dict[str, QtWidgets.QPushButton] = {}
         self._connection, self._mirror, self._tell = connection, connection.parameters, tell
-        self._built: list[tuple[Any, ...]] | None = None
+        self._built: set[tuple[Any, ...]] | None = None
         self._revision = -1
         self._unanswered: Counter[str] = Counter()
         self._pinned: tuple[str, ...] = ()
@@ -109,7 +109,9 @@ class Controls(QtWidgets.QTabWidget):
         live = {
             name: setting for name, setting in self._mirror.settings.items() if setting.live and "." in name
         }
-        if (declared := sorted((s.name, s.low, s.high, s.choices) for s in live.values())) == self._built:
+        declared = {(s.name, s.low, s.high, s.choices) for s in live.values()}
+        declared.add(self._mirror.values.get("nominal.tunable", ()))
+        if declared == self._built:
             return
         self._built, shown = declared, self.tabText(self.currentIndex())
         while self.count():
@@ -136,6 +138,8 @@ class Controls(QtWidgets.QTabWidget):
     def _gains_page(self, live: dict[str, Setting]) -> QtWidgets.QLayout:
         """Return the first tab, and take its settings out of `live`."""
         gains = [live.pop(name) for name in list(live) if name.startswith("gains.")]
+        tunable = self._mirror.values.get("nominal.tunable", ())  # The others do nothing on this vehicle.
+        gains = [setting for setting in gains if setting.name.removeprefix("gains.") in tunable]
         if not gains:
             return box(
                 Text("The controls appear when a controller is running.", "quiet"),
@@ -189,7 +193,8 @@ class Controls(QtWidgets.QTabWidget):
         label.setStyleSheet(f"QLabel {{ border: 0; border-bottom: 2px {line} {GAIN_COLOURS[name]}; }}")
         low.setAlignment(QtCore.Qt.AlignmentFlag.AlignRight | QtCore.Qt.AlignmentFlag.AlignVCenter)
         field: Field = self._editor(setting)
-        field.setFixedWidth(56)
+        field.setFixedWidth(58)
+        field.digits = 3
         slider = self.sliders[setting.name] = LogSlider(
             partial(self.submit, setting.name), setting.low, setting.high
         )
@@ -206,15 +211,17 @@ class Controls(QtWidgets.QTabWidget):
 
     def _form(self, settings: list[Setting], short: bool) -> QtWidgets.QLayout:
         rows: list[Any] = []
+        after: Any
         for setting in settings:
             label = Text(setting.name.partition(".")[2].replace("_", " ") if short else setting.name, "title")
             if setting.name == TRAJECTORY:
                 editor = self._editor(replace(setting, choices=BUILT_IN_TRAJECTORIES))
-                after: Any = button(
+                after = self.buttons["trajectory"] = button(
                     "File…", partial(self._choose, "Fly", "csv", partial(self.submit, TRAJECTORY))
                 )
             else:
-                editor, after = self._editor(setting), Text(setting.unit, "quiet")
+                editor = self._editor(setting)
+                after = Text("g" if isinstance(editor, Grams) else setting.unit, "quiet")
             editor.setFixedWidth(130)
             after.setFixedWidth(62)
             axes = (

@@ -11,17 +11,11 @@ from typing import Any
 
 from pyqtgraph.Qt import QtCore, QtGui, QtWidgets
 
+from ocp_ros.flights.estimates import value_text
 from ocp_ros.panel.style import INK
-from ocp_ros.settings import Setting
+from ocp_ros.settings import InputError, Setting
 
 Submit = Callable[[Any], None]
-
-
-def value_text(value: Any) -> str:
-    """Write a value as a person would type it."""
-    if isinstance(value, tuple):
-        return ", ".join(map(value_text, value))
-    return f"{float(f'{value:.4g}'):g}" if isinstance(value, float) else str(value)
 
 
 class Switch(QtWidgets.QCheckBox):
@@ -58,14 +52,17 @@ class Choice(QtWidgets.QComboBox):
 class Field(QtWidgets.QLineEdit):
     """Numbers or text. Enter sends them; leaving the field, or Esc, abandons them."""
 
+    digits = 6
+
     def __init__(self, submit: Submit) -> None:
         super().__init__(focusPolicy=QtCore.Qt.FocusPolicy.ClickFocus)
         self._submit = submit
         self.returnPressed.connect(self._send)
 
     def display(self, value: Any) -> None:
-        if not self.hasFocus() and (text := value_text(value)) != self.text():
+        if not self.hasFocus() and (text := value_text(value, self.digits)) != self.text():
             self.setText(text)
+            self.setCursorPosition(0)
 
     def keyPressEvent(self, event: Any) -> None:
         if event.key() == QtCore.Qt.Key.Key_Escape:
@@ -76,6 +73,23 @@ class Field(QtWidgets.QLineEdit):
     def _send(self) -> None:
         self.clearFocus()
         self._submit(self.text())
+
+
+class Grams(Field):
+    """A mass that the node holds in kg."""
+
+    def __init__(self, submit: Submit, setting: Setting) -> None:
+        super().__init__(lambda text: submit(_kilograms(text, setting)))
+
+    def display(self, value: float) -> None:
+        super().display(1000 * value)
+
+
+def _kilograms(grams: str, setting: Setting) -> Any:
+    try:
+        return Setting(setting.name, 0.0, "").check(grams.strip().removesuffix("g")) / 1000
+    except InputError:
+        return grams  # The setting's own check says what is wrong with it.
 
 
 class LogSlider(QtWidgets.QSlider):
@@ -129,6 +143,8 @@ def editor_for(setting: Setting, submit: Submit) -> Switch | Choice | Field:
         editor = Switch(submit)
     elif setting.choices and isinstance(setting.default, str):
         editor = Choice(submit, setting.choices)
+    elif setting.unit == "kg":
+        editor = Grams(submit, setting)
     else:
         editor = Field(submit)
     limits = (

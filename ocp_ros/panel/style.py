@@ -15,6 +15,7 @@ QWidget {{ color: {INK}; font-size: 13px; }}
 #panel {{ background: #f4f5f7; }}
 #card, #page, QListWidget {{ background: white; border: 1px solid {LINE}; border-radius: 8px; }}
 #page, QScrollArea {{ background: white; border: 0; }}
+QListWidget {{ padding: 4px 6px; }}
 QWidget:disabled {{ color: #a3abb7; }}
 QLabel[role=quiet] {{ color: {QUIET}; font-size: 12px; }}
 QLabel[role=title] {{ font-weight: 600; }}

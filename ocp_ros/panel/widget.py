@@ -122,14 +122,14 @@ class Panel(QtWidgets.QWidget):
             return card(box(Text(title, "title"), *more, (Text(detail, "quiet", elastic=True), 1)), (plot, 1))
 
         plots = QtWidgets.QGridLayout(spacing=8)
-        plots.addWidget(titled("Path from", "m; the target is dashed", self.path, view), 0, 0)
-        plots.addWidget(titled("Error", "cm, against seconds ago", self.error), 0, 1)
-        plots.addWidget(titled("Gains", "over their start, against seconds ago", self.gains), 1, 0)
+        plots.addWidget(titled("Path from", "m", self.path, view), 0, 0)
+        plots.addWidget(titled("Error", "cm, over the last 20 s", self.error), 0, 1)
+        plots.addWidget(titled("Gains", "over their start, last 60 s", self.gains), 1, 0)
         plots.addWidget(titled("Error per lap", "RMS, cm", self.laps), 1, 1)
         for index in range(2):
             plots.setColumnStretch(index, 1)
             plots.setRowStretch(index, 5 - index)
-        self.events.setFixedHeight(84)
+        self.events.setFixedHeight(92)
         self._middle = box((box((plots, 1), self.events, vertical=True), 1), self.controls)
         top = box(self.vehicles, (self.state, 1), *self.buttons.values())
         words = card(box((box(self.activity, self.reason, vertical=True, spacing=1), 3), (self.message, 2)))

@@ -51,6 +51,16 @@ def test_a_flight_comes_back_exactly(saved_flight):
     assert summarise(back) == summarise(log)
 
 
+def test_a_log_is_written_in_stretches_with_nothing_lost(tmp_path, saved_flight, monkeypatch):
+    monkeypatch.setattr(recording, "STRETCH_ROWS", 333)
+    log, recorder = saved_flight[0], Recorder(tmp_path, {})
+    recorder.add_log(log)
+    back = read_flight(tmp_path)
+    for table in ("steps", "updates", "truth"):
+        np.testing.assert_array_equal(getattr(back, table), getattr(log, table))
+    assert len(back.events) == len(log.events)
+
+
 def test_an_independent_rosbag2_reader_decodes_it_from_its_own_schemas(saved_flight):
     log, folder = saved_flight
     with AnyReader([folder / "recording"]) as reader:

@@ -1,0 +1,55 @@
+"""How long a flight takes to save and to report on, and how large its report is, from 40 s to 70 minutes."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ocp_ros.flights.folder import new_folder, save
+from ocp_ros.flights.log import TRUTH, FlightLog
+from ocp_ros.quadrotor.records import RECORD, UPDATE
+from ocp_sim.lockstep import fly
+from ocp_sim.scenarios import load_scenario
+
+
+def run() -> dict[str, Any]:
+    def flown(vehicle: str, seconds: float) -> FlightLog:
+        return fly(load_scenario("fan", vehicle, {"flight.duration": seconds, "plant.sensing": "realistic"}))
+
+    ten_minutes = flown("cf21_upgrade", 600)
+    return {
+        "40_s": _measure(flown("cf21_upgrade", 40)),
+        "10_min": _measure(ten_minutes),
+        "10_min_at_500_hz": _measure(flown("ideal", 600)),
+        "70_min": _measure(_repeated(ten_minutes, 7)),
+    }
+
+
+def _measure(log: FlightLog) -> dict[str, float]:
+    """`save_s` is the recording, the gains and the report. `ocp_report_s` is the whole command."""
+    with tempfile.TemporaryDirectory() as out:
+        folder, started = new_folder(out, "bench"), time.perf_counter()
+        page, saved = save(log, folder), time.perf_counter()
+        subprocess.run([sys.executable, "-m", "ocp_ros", "report", folder], check=True, capture_output=True)
+        return {
+            "save_s": saved - started,
+            "ocp_report_s": time.perf_counter() - saved,
+            "report_mb": page.stat().st_size / 1e6,
+            "recording_mb": sum(path.stat().st_size for path in folder.rglob("*.mcap")) / 1e6,
+        }
+
+
+def _repeated(log: FlightLog, times: int) -> FlightLog:
+    """Return a flight flown several times over."""
+    tables: dict[str, Any] = {}
+    for name, layout in (("steps", RECORD), ("updates", UPDATE), ("truth", TRUTH)):
+        rows = getattr(log, name)
+        tables[name] = np.tile(rows, (times, 1))
+        tables[name][:, layout.time] += np.arange(times).repeat(len(rows)) * (log.elapsed[-1] + 1)
+    return replace(log, **tables)

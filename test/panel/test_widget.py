@@ -1,0 +1,214 @@
+"""The real widget, worked by mouse and keyboard, against the real running graph."""
+
+import signal
+import time
+
+import numpy as np
+import pytest
+
+pytest.importorskip("rclpy")
+pytest.importorskip("pyqtgraph", exc_type=ImportError)
+from pyqtgraph.Qt import QtCore, QtTest, QtWidgets
+
+from ocp_ros.flights.gains import load_gains, save_gains
+from ocp_ros.nodes import topics
+from ocp_ros.quadrotor.records import RECORD
+
+Key, LEFT, QTest = QtCore.Qt.Key, QtCore.Qt.MouseButton.LeftButton, QtTest.QTest
+PATIENT = {"safety.timeout": 5}  # A loaded machine must not end the flight.
+
+
+@pytest.fixture(scope="module")
+def graph(start_shared_graph):
+    return start_shared_graph(
+        "detuned", overrides={"trajectory.period": 2.5, "trajectory.size": 0.3} | PATIENT
+    )
+
+
+@pytest.fixture
+def panel(graph, open_panel, until):
+    panel = open_panel(graph.namespace)
+    until(lambda: {"tuner.paused", "gains.position_xy", "plant.wind"} <= panel.controls.editors.keys())
+    until(lambda: panel.state.text() == "Trajectory" and "save_to" in panel.connection.parameters.settings)
+    return panel
+
+
+def type_into(panel, name, text):
+    field = panel.controls.editors[name]
+    field.setFocus()
+    field.selectAll()
+    QTest.keyClicks(field, text)
+    QTest.keyClick(field, Key.Key_Return)
+    return field
+
+
+def choose(box, text):
+    """Pick an entry as a user does, so that only that entry is activated."""
+    box.showPopup()
+    box.view().setCurrentIndex(box.model().index(box.findText(text), 0))
+    QTest.keyClick(box.view(), Key.Key_Return)
+
+
+def choose_file(panel, button, path):
+    QTest.mouseClick(button, LEFT)
+    [dialog] = [dialog for dialog in panel.findChildren(QtWidgets.QFileDialog) if dialog.isVisible()]
+    assert QtWidgets.QApplication.activeModalWidget() is None  # Stop is still within reach.
+    dialog.findChild(QtWidgets.QLineEdit).setText(str(path))
+    dialog.accept()
+
+
+def in_force(panel, name):
+    return float(panel.controls.editors[f"gains.{name}"].text())
+
+
+def test_it_shows_the_flight_and_keeps_up(panel, graph, until):
+    until(lambda: panel.laps.shown and "ms" in panel.tiles["Delay"][0].text())
+    tiles = {title: figure.text() for title, (figure, _) in panel.tiles.items()}
+    assert float(tiles["Mass"].split()[0]) == pytest.approx(39, abs=3)
+    assert tiles["Battery"].endswith(" V") and tiles["Loop"].endswith(" Hz") and tiles["Last lap"] != "–"
+    assert np.ptp(panel.path.flown.getData()[0]) == pytest.approx(2 * 0.75 * 0.3, abs=0.1)
+    assert any("figure8" in panel.events.item(row).text() for row in range(panel.events.count()))
+    assert in_force(panel, "position_xy") > 2  # The tuner has raised it.
+    assert "gains.rate_xy" not in panel.controls.editors  # It does nothing over a radio.
+
+    time.sleep(0.5)  # The desktop froze. Ten frames later nothing is left waiting.
+    now, frames = graph.client.step().time, panel.frames
+    until(lambda: panel.frames > frames + 10)
+    assert panel.connection.history.latest[RECORD.time] >= now - 0.1
+
+
+def test_a_refused_value_shows_its_reason_and_snaps_back(panel, graph, until):
+    for name, typed, reason, old in (
+        ("cost.position", "-3", "outside its range", "1"),
+        ("plant.wind", "99, 0, 0", "outside its range", "0, 0, 0"),  # Only the node knows this range.
+        ("plant.payload", "heavy", "must be a number", "0"),
+    ):
+        field = type_into(panel, name, typed)
+        until(lambda: reason in panel.message.text() and name in panel.message.text())  # noqa: B023
+        until(lambda: field.text() == old)  # noqa: B023
+    assert graph.client.get("tuner", "cost.position") == 1
+
+
+def test_settings_go_both_ways(panel, graph, until):
+    type_into(panel, "cost.velocity", "2,5")
+    type_into(panel, "plant.payload", "5")
+    until(lambda: graph.client.get("tuner", "cost.velocity") == 2.5)
+    until(lambda: graph.client.get("sim", "plant.payload") == 0.005)
+    until(lambda: float(panel.tiles["Mass"][0].text().split()[0]) > 42.5)
+    graph.client.set("tuner", {"cost.velocity": 1})
+    until(lambda: panel.controls.editors["cost.velocity"].text() == "1")
+    choose(panel.controls.editors["tuner.method"], "fixed")
+    until(lambda: panel.activity.text().startswith("Off"))
+    choose(panel.controls.editors["tuner.method"], "guarded")
+    until(lambda: not panel.activity.text().startswith("Off"))
+
+
+def test_gains_are_set_pinned_compared_saved_reverted_and_loaded(panel, graph, until, tmp_path):
+    controls = panel.controls
+    controls.editors["tuner.paused"].click()
+    until(lambda: panel.activity.text() == "Paused by the user.")
+    controls.pins["gains.integral_z"].click()
+    controls.pins["gains.integral_xy"].click()
+    until(lambda: graph.client.get("tuner", "tuner.pinned") == "integral_xy, integral_z")
+
+    type_into(panel, "gains.integral_z", "0.4")
+    until(
+        lambda: (
+            graph.client.gains()["integral_z"] == pytest.approx(0.4) and in_force(panel, "integral_z") == 0.4
+        )
+    )
+    QTest.keyClick(controls.sliders["gains.integral_z"], Key.Key_PageUp)
+    raised = pytest.approx(0.4 * (120 / 0.02) ** 0.025, rel=0.02)
+    until(lambda: graph.client.gains()["integral_z"] == raised and in_force(panel, "integral_z") == raised)
+
+    controls.editors["controller.compare"].click()
+    until(lambda: in_force(panel, "integral_z") == 0.25 and panel.activity.text().startswith("Comparing"))
+    choose_file(panel, controls.buttons["save"], tmp_path / "mine")
+    until(lambda: "mine.yaml" in panel.message.text())
+    assert load_gains(tmp_path / "mine.yaml", graph.config)["gains.integral_z"] == raised
+    controls.editors["controller.compare"].click()
+    until(lambda: in_force(panel, "integral_z") == raised)
+
+    QTest.mouseClick(controls.buttons["revert"], LEFT)
+    until(lambda: in_force(panel, "integral_z") == 0.25)
+    choose_file(
+        panel, controls.buttons["load"], save_gains(tmp_path / "g.yaml", {"integral_z": 0.3}, "cf21", "f")
+    )
+    until(lambda: "tuned for 'cf21'" in panel.message.text() and controls.buttons["force"].isVisible())
+    QTest.mouseClick(controls.buttons["force"], LEFT)
+    until(lambda: in_force(panel, "integral_z") == 0.3)
+    controls.editors["tuner.paused"].click()
+    until(lambda: not graph.client.get("tuner", "tuner.paused"))
+
+
+def test_it_survives_a_tuner_that_restarts(panel, graph, until):
+    type_into(panel, "cost.thrust", "3")
+    until(lambda: graph.client.get("tuner", "cost.thrust") == 3)
+    graph.processes.running["tuner"].kill()
+    until(lambda: "silent" in panel.activity.text() and panel.tiles["Delay"][0].property("tone") == "stale")
+    graph.processes.start("tuner")
+    until(lambda: "silent" not in panel.activity.text())
+    until(
+        lambda: (
+            "cost.thrust" in panel.controls.editors and panel.controls.editors["cost.thrust"].text() == "1"
+        )
+    )
+    type_into(panel, "cost.thrust", "2")
+    until(lambda: panel.connection.parameters.values["cost.thrust"] == 2)
+
+
+def test_closing_it_leaves_the_flight_alone(panel, graph):
+    panel.shutdown()
+    panel.close()
+    graph.client.sleep(0.5)
+    assert graph.client.phase == "trajectory" and graph.client.step().thrust > 5
+
+
+def test_it_picks_a_trajectory_and_is_told_of_a_bad_file(panel, graph, until, tmp_path):
+    box = panel.controls.editors["trajectory.name"]
+    (tmp_path / "bad.csv").write_text("not,a\ntrajectory,file\n")
+    choose_file(panel, panel.controls.buttons["trajectory"], tmp_path / "bad.csv")
+    until(lambda: "bad.csv" in panel.message.text())
+    assert box.currentText() == "figure8"
+    choose(box, "line")
+    until(lambda: graph.client.get("controller", "trajectory.name") == "line")
+
+
+def test_it_finds_vehicles_flies_one_and_shows_stale_data(graph, start_graph, open_panel, until):
+    panel = open_panel()
+    until(lambda: panel.vehicles.currentText() == graph.namespace)
+    other = start_graph(
+        "hover", overrides={"flight.height": 0.3} | PATIENT, start="wait", nodes=("controller", "sim")
+    )
+    until(lambda: panel.vehicles.findText(other.namespace) >= 0)
+    choose(panel.vehicles, other.namespace)
+    until(lambda: panel.state.text() == "Idle")
+
+    def take_off():
+        until(
+            lambda: (
+                QTest.mouseClick(panel.buttons[topics.TAKE_OFF], LEFT)
+                or other.client.sleep(0.3)
+                or other.client.step().thrust
+            )
+        )
+        until(lambda: panel.state.text() == "Take off")
+
+    take_off()
+    QTest.mouseClick(panel.buttons[topics.LAND], LEFT)
+    until(lambda: panel.state.text() == "Landed")
+    take_off()
+    field = panel.controls.editors["gains.position_z"]
+    panel.activateWindow()
+    until(panel.isActiveWindow)
+    field.setFocus()
+    QTest.keyClick(field, Key.Key_F12)  # Even while typing.
+    until(lambda: other.client.step().thrust == 0)
+    assert graph.client.step().thrust > 5
+
+    other.processes.running["controller"].send_signal(signal.SIGKILL)
+    until(lambda: panel.state.text().startswith("Stale: no data for"))
+    QTest.mouseClick(panel.buttons[topics.LAND], LEFT)
+    until(lambda: panel.message.text() == f"Nothing answered {other.namespace}/land.")
+    other.processes.start("controller")
+    until(lambda: panel.state.text().startswith("Idle"))
