@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ocp_ros.quadrotor.control.forces import UNKNOWNS
 from ocp_ros.quadrotor.control.foresight import Foresight
 from ocp_ros.quadrotor.control.guard import LOOK_EVERY, Guard
 from ocp_ros.quadrotor.control.step import ANSWER, SAMPLE, SETUP, control_kernel
+from ocp_ros.quadrotor.law import CASCADE, Law
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.records import LOOP, RECORD, UPDATE
 from ocp_ros.quadrotor.signals import GRAVITY, Command, Event, Forecast, Mode, Reference, State
@@ -29,8 +31,8 @@ _PROBATION = 15.0  # s for which gains set by hand are guarded under any tuner.
 class Controller:
     """Turns states into commands, and owns the gains in force, the force estimate and the guard."""
 
-    def __init__(self, config: Config) -> None:
-        kernel = self._kernel = control_kernel(config["estimator.method"]).copy()
+    def __init__(self, config: Config, law: Law = CASCADE) -> None:
+        kernel = self._kernel = control_kernel(config["estimator.method"], law).copy()
         self._run, self._answer = kernel.run, kernel["answer"]
         self._sample, self._setup = kernel["sample"], kernel["setup"]
         self._fields = tuple(
@@ -47,6 +49,7 @@ class Controller:
         self._setup[SETUP.period] = 1 / config["nominal.rate"]
         self._setup[SETUP.most_thrust] = config["nominal.max_thrust"] / config["nominal.mass"]
         self._setup[SETUP.most_rate] = config["nominal.max_body_rate"]
+        self._setup[SETUP.constants] = law.constants(config)
         kernel["update"][LOOP] = Loop.nominal(config)
         self._looked = self._retreated = self._set_by_hand = -math.inf
         self._foresight = Foresight(config["controller.forecast"], self._setup[SETUP.forecast])
@@ -86,6 +89,10 @@ class Controller:
                 self._watch(state.time, mode)
         return self._command
 
+    def lift(self, command: Command, thrust: float) -> Command:
+        """Return one of its commands with another thrust, for leaving the floor."""
+        return replace(command, thrust=thrust)
+
     def receive(self, update: Array) -> None:
         """Take the tuner's model and, unless someone has overruled it since, its gains."""
         loop = Loop(*update[LOOP].tolist())
@@ -115,6 +122,11 @@ class Controller:
         self._set_by_hand = self.record[RECORD.time]
         self._setup[SETUP.epoch] += 1
         self._aim(wanted)
+
+    def fall_back(self, out_of_control: bool) -> None:
+        """Take note of a failsafe. If the gains may be its cause, go to the last that flew well."""
+        if out_of_control:
+            self.set_gains(self.good_gains)
 
     def configure(self, config: Config) -> None:
         """Take new values of the live settings."""

@@ -1,4 +1,4 @@
-"""The two flat messages between the controller and the tuner. Recordings store both by field name."""
+"""The flat messages between controller, tuner and vehicle. Recordings store them by field name."""
 
 from __future__ import annotations
 
@@ -43,6 +43,10 @@ RECORD = Layout(
     forecast_force=3,  # What a forecast would add to the feed-forward, if fully trusted; zero without one.
     forecast_rate=3,
     confidence=2,  # In the forecast, horizontal and vertical: from 0 to 1.
+    mass_ratio=1,  # This field and the next three are an onboard law's: its mass over the nominal one,
+    turn_integral=3,  # the integral of its attitude error,
+    lead=1,  # the s by which its setpoint is sent early,
+    probe=3,  # and the roll rate, pitch rate and thrust that the probe will add when it arrives.
     jumped=1,  # 1 where the state or the target moved further than a vehicle can.
     saturated=1,  # 1 while the thrust is at a limit.
     oscillation=1,  # The guard acts when this reaches 1.
@@ -71,6 +75,9 @@ UPDATE = Layout(
 )
 LOOP = UPDATE.span("delay", "velocity_lag")
 LOOPS = ("tilt", "yaw", "xy", "z")
+
+# Controller to vehicle, under an onboard law: a full-state setpoint, and the parameters to fly it with.
+SETPOINT = Layout(position=3, velocity=3, acceleration=3, log_gains=len(GAIN_NAMES), mass_ratio=1)
 
 
 class Activity(IntEnum):

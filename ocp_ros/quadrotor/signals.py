@@ -47,6 +47,7 @@ class Command:
     heading: float = 0.0  # rad: the z-y-x Euler yaw to hold, for a vehicle with its own heading loop.
     rate_gains: Vector = (0.0, 0.0)  # 1/s: Kʷ for xy and z, for a vehicle that closes equation 5.20.
     stamp: float = 0.0  # The time of the state that this answers.
+    onboard: Vector = None  # For the firmware's own position loop, laid out as `records.SETPOINT`.
 
 
 @dataclass(frozen=True, slots=True)

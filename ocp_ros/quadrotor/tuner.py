@@ -9,6 +9,8 @@ import numpy as np
 from ocp_ros.learning.layout import Array
 from ocp_ros.learning.learner import Learner
 from ocp_ros.quadrotor import gains, thesis
+from ocp_ros.quadrotor.law import CASCADE
+from ocp_ros.quadrotor.onboard.law import LAWS, check_method
 from ocp_ros.quadrotor.records import LOOP, RECORD, UPDATE, Activity
 from ocp_ros.quadrotor.signals import Mode
 from ocp_ros.quadrotor.tuning import guarded
@@ -35,7 +37,9 @@ class Tuner:
 
     def __init__(self, config: Config, prepare: bool = False) -> None:
         self._period = 1 / config["nominal.rate"]
-        self._survey, self._pauses, self._guarded = Survey(config), Pauses(), guarded.GuardedStep()
+        self._law = law = LAWS[config["onboard.controller"]]
+        self._survey, self._pauses, self._guarded = Survey(config, law), Pauses(), guarded.GuardedStep(law)
+        prepare &= law is CASCADE  # Forecasts and the published tuners are the cascade's alone.
         self._confidence = ConfidenceStep() if prepare else None
         self._published = {method: published_tuner(method, config) for method in UNGUARDED if prepare}
         self.events = self._pauses.events
@@ -47,6 +51,7 @@ class Tuner:
 
     def configure(self, config: Config) -> None:
         """Take new values of the live settings."""
+        check_method(config)
         self.config, method = config, config["tuner.method"]
         self._baseline = method in UNGUARDED
         self._learner: Learner = self._guarded.learner
@@ -63,6 +68,7 @@ class Tuner:
         inputs[INPUTS.most_thrust] = config["nominal.max_thrust"] / config["nominal.mass"]
         inputs[INPUTS.ideal] = config["nominal.rate_loop"] == "ideal"
         inputs[INPUTS.estimating] = config["estimator.method"] != "none"
+        inputs[INPUTS.constants] = self._law.constants(config)
         self._record = inputs[INPUTS.record]
         if method != self._method:
             self._method = method

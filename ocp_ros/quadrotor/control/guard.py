@@ -26,6 +26,7 @@ class Guard:
         self._start = start
         self._recent: deque[Array] = deque(maxlen=_PROOF)
         self.good: Array | None = None
+        self.backed_off = False  # Whether it has had to go below the starting gains.
 
     def look(self, log_gains: Array, oscillation: float, airborne: bool) -> None:
         """Take note of the flight, once every `LOOK_EVERY`."""
@@ -54,4 +55,5 @@ class Guard:
         )
         if not may_back_off or np.allclose(lower, log_gains):
             return None
+        self.backed_off = True
         return lower, "lower gains, since no others have flown well"

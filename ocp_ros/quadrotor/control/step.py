@@ -1,8 +1,9 @@
-"""One whole control step as a kernel: estimator, feed-forward, policy, limits and monitor."""
+"""One whole control step as a kernel: timing, estimator, the control law, and the monitor."""
 
 from __future__ import annotations
 
 import functools
+from types import SimpleNamespace
 
 import casadi as ca
 
@@ -10,11 +11,10 @@ from ocp_ros.learning.filters import Filters
 from ocp_ros.learning.kernel import Kernel
 from ocp_ros.learning.layout import Layout
 from ocp_ros.quadrotor import policy, rotations
-from ocp_ros.quadrotor.control.anticipation import WINDOW, anticipate, unestimated
-from ocp_ros.quadrotor.control.feed_forward import feed_forward
+from ocp_ros.quadrotor.control.anticipation import WINDOW
 from ocp_ros.quadrotor.control.forces import UNKNOWNS, estimate_forces
 from ocp_ros.quadrotor.control.oscillation import oscillation
-from ocp_ros.quadrotor.control.probe import probe
+from ocp_ros.quadrotor.law import CASCADE, CONSTANTS, Law
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.records import LOOP, RECORD, UPDATE
 from ocp_ros.quadrotor.signals import GRAVITY, Mode
@@ -35,6 +35,8 @@ SETUP = Layout(
     rollbacks=1,
     may_learn=1,
     forecast=WINDOW.size,
+    constants=CONSTANTS.size,
+    mass_ratio=1,
 )
 # What the caller needs at once. `accepted` is 0 for a sample that changed nothing.
 ANSWER = Layout(
@@ -46,8 +48,8 @@ _TUNER_TIMEOUT = 1.0  # s: a dead tuner's probe and confidences lapse.
 
 
 @functools.cache
-def control_kernel(estimator: str) -> Kernel:
-    """Build the step for one estimator. Each controller runs its own copy."""
+def control_kernel(estimator: str, law: Law = CASCADE) -> Kernel:
+    """Build the step for one estimator and law. Each controller runs its own copy."""
     sizes = {
         "sample": SAMPLE.size,
         "setup": SETUP.size,
@@ -63,7 +65,7 @@ def control_kernel(estimator: str) -> Kernel:
         RECORD.split(symbols["record"]),
     )
     update, loop = UPDATE.split(symbols["update"]), Loop(*ca.vertsplit(symbols["update"][LOOP]))
-    fresh, estimating = symbols["fresh"], estimator != "none"
+    fresh = symbols["fresh"]
 
     elapsed = now.time - last.time
     continuous = ca.logic_not(fresh) * (ca.fabs(elapsed) < _LONGEST_STEP)
@@ -77,74 +79,51 @@ def control_kernel(estimator: str) -> Kernel:
     jumped = ca.logic_or(state_jumped, _jumped(filters, "target", now.target_position, now.target_velocity))
     last_thrust = ca.if_else(fresh, GRAVITY / setup.first_guess[UNKNOWNS.thrust_scale], last.thrust)
     trusted = airborne * continuous * ca.logic_not(state_jumped)
-    forces = estimate_forces(
-        filters, estimator, setup.first_guess, loop, last_thrust, rotation[:, 2], now.velocity, trusted
-    )
-    period = filters.low_pass("period", ca.fmin(dt, 4 * setup.period), 1.0)  # As it is, whatever was stated.
-    feed = feed_forward(filters, now, rotation, forces, loop if estimating else None, period)
-
-    tuner_alive = airborne * (ca.fabs(now.time - update.time) < _TUNER_TIMEOUT)
-    confidence = filters.low_pass("confidence", tuner_alive * policy.clip(update.confidence, 0, 1), 0.1)
-    foreseen = [estimating * part for part in unestimated(filters, setup.forecast, now.time, loop)]
-    feed = anticipate(feed, confidence, foreseen[0], foreseen[1], rotation)
-
-    slew = setup.slew * ca.fmin(dt, 2 * period)
+    slew = setup.slew * ca.fmin(dt, 2 * (period := _period(filters, setup.period)))
     log_gains = last.log_gains + policy.clip(setup.goal_log_gains - last.log_gains, -slew, slew)
     k = policy.Gains.from_log(log_gains)
-    integral = filters.recall("integral", ca.DM.zeros(3))
-    errors = (integral, now.position - now.target_position, forces.velocity - now.target_velocity)
-    most = setup.most_thrust * forces.thrust_scale
-    thrust, rates, force = policy.cascade(k, errors, now.quaternion_xyzw, now.target_heading, feed, most)
-    filters.store("integral", policy.integrate(integral, errors[1], airborne * dt, estimating))
-
-    expected = ca.vertcat(feed.rates[:2], rotations.norm(feed.force) + feed.thrust)
-    swinging = oscillation(
-        filters,
-        ca.vertcat(rates[:2], thrust) - expected,
-        expected,
-        airborne * (1 - symbols["restart_monitor"]),
+    felt = law.feedback(loop, k.rate[0])
+    forces = estimate_forces(
+        filters, estimator, setup.first_guess, felt, last_thrust, rotation[:, 2], now.velocity, trusted
     )
-    extra_thrust, extra_rates = probe(filters, tuner_alive * update.probe)
-    asked = (thrust + extra_thrust) / forces.thrust_scale
-    thrust = policy.clip(asked, ca.fmin(0.15 * setup.most_thrust, 0.25 * GRAVITY), setup.most_thrust)
-    heading = rotations.euler_yaw(
-        rotations.multiply(rotations.tilt_towards(force), rotations.about_z(now.target_heading))
+    action = law.act(
+        SimpleNamespace(
+            filters=filters,
+            now=now,
+            rotation=rotation,
+            airborne=airborne,
+            setup=setup,
+            period=period,
+            update=update,
+            tuner_alive=airborne * (ca.fabs(now.time - update.time) < _TUNER_TIMEOUT),
+            loop=loop,
+            forces=forces,
+            estimating=estimator != "none",
+            log_gains=log_gains,
+            k=k,
+        )
     )
+    counting = airborne * (1 - symbols["restart_monitor"])
+    swinging = oscillation(filters, action.motion - action.expected, action.expected, counting)
 
     record = RECORD.join(
         sequence=last.sequence + 1,
         **vars(now),
-        thrust=thrust,
-        rate_command=policy.clip(rates + extra_rates, -setup.most_rate, setup.most_rate),
-        heading_command=heading,
+        **action.fields,
+        **{name: value for name, value in forces._asdict().items() if name != "velocity"},
         log_gains=log_gains,
         wanted_log_gains=setup.wanted_log_gains,
         epoch=setup.epoch,
         rollbacks=setup.rollbacks,
-        integral=integral,
-        position_error=errors[1],
-        velocity_error=errors[2],
-        feed_force=feed.force,
-        feed_thrust=feed.thrust,
-        feed_rates=feed.rates,
-        thrust_scale=forces.thrust_scale,
-        bias=forces.bias,
-        drag=forces.drag,
-        axial_drag=forces.axial_drag,
-        disturbance=forces.disturbance,
-        forecast_force=foreseen[0],
-        forecast_rate=foreseen[1],
-        confidence=confidence,
         jumped=jumped,
-        saturated=ca.logic_or(thrust != asked, rotations.norm(force) > 0.999 * most),
         oscillation=ca.mmax(swinging),
     )
     in_order = ca.logic_not(continuous * (elapsed < -setup.period))
     accepted = in_order * (length > 0.1) * (ca.sumsqr(symbols["sample"]) + ca.sumsqr(filters.new) < 1e24)
     answer = ANSWER.join(
         accepted=accepted,
-        thrust=thrust,
-        heading=heading,
+        thrust=record[RECORD.thrust],
+        heading=record[RECORD.heading_command],
         rate_xy=k.rate[0],
         rate_z=k.rate[2],
         tilt_oscillation=swinging[0],
@@ -157,7 +136,12 @@ def control_kernel(estimator: str) -> Kernel:
         "fresh": fresh * ca.logic_not(accepted),
         "restart_monitor": ca.SX(0),
     }
-    return Kernel("control", {**symbols, "memory": filters.old}, outputs)
+    return Kernel("control", {**symbols, "memory": filters.old}, outputs | action.outputs)
+
+
+def _period(filters: Filters, stated: ca.SX) -> ca.SX:
+    """The period as it is, whatever was stated."""
+    return filters.low_pass("period", ca.fmin(filters.dt, 4 * stated), 1.0)
 
 
 def _jumped(filters: Filters, name: str, position: ca.SX, velocity: ca.SX) -> ca.SX:

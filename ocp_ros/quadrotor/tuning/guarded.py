@@ -11,6 +11,7 @@ import numpy as np
 from ocp_ros.learning.gauss_newton import GaussNewton
 from ocp_ros.learning.layout import Array
 from ocp_ros.quadrotor import gains
+from ocp_ros.quadrotor.law import CASCADE, Law
 from ocp_ros.quadrotor.tuning.margins import Loops, Margins
 from ocp_ros.quadrotor.tuning.models import INPUTS, lagged_problem
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
@@ -20,7 +21,6 @@ COST_WEIGHTS = {"position": 1.0, "velocity": 1e-3, "rate": 3e-5, "thrust": 3e-6,
 
 _MEMORY = 1.5  # s that the cost is averaged over.
 _FRACTION = 0.25  # Of the Gauss-Newton step, each interval.
-_LIMIT = 0.14  # Largest change of a log gain, each interval.
 
 # These three are in proportion to the cost, so that they mean the same at a millimetre as at a metre.
 _DAMPING = 0.4  # A gain that barely changes the cost moves slowly,
@@ -37,8 +37,9 @@ _MATTERING = gains.mask(GAIN_NAMES[2:])  # Beside an estimator, the integral gai
 # That way is made cheap: one gain at a time, the cost has ridges that take many laps to get around.
 _FASTER = np.array([[0, 0, 2, 0, 1, 0, 0.8, 0, 0.8, 0], [0, 0, 0, 2, 0, 1, 0, 0, 0, 0]])
 _METRIC = np.linalg.inv(np.eye(len(GAIN_NAMES)) + 4.0 * _FASTER.T @ _FASTER)
+_LOST = 6.0  # Beyond this peak sensitivity, a margin's slope may point deeper into instability.
 # For each of the loops, innermost first, the way out of instability.
-_SLOWER = -_LIMIT * np.array(
+_SLOWER = np.array(
     [
         [0, 0, 0, 0, 0, 0, 0.5, 0, 0, 0],
         [0, 0, 0, 0, 0, 0, 0, 0.5, 0, 0],
@@ -49,15 +50,15 @@ _SLOWER = -_LIMIT * np.array(
 
 
 @functools.cache
-def _template() -> GaussNewton:
-    return GaussNewton(lagged_problem())
+def _template(law: Law) -> GaussNewton:
+    return GaussNewton(lagged_problem(law))
 
 
 class GuardedStep:
     """Holds the sensitivity and the running quadratic model of the cost."""
 
-    def __init__(self) -> None:
-        self.learner = _template().copy()
+    def __init__(self, law: Law = CASCADE) -> None:
+        self.learner, self._limit = _template(law).copy(), law.largest_step
         self._anchor = np.zeros(len(GAIN_NAMES))
         self._path: deque[Array] = deque(maxlen=_SETTLED_STEPS)
         self._gusts, self._trust = _GUSTS, 1.0
@@ -81,19 +82,20 @@ class GuardedStep:
     def step(self, loops: Loops, margins: Margins, max_sensitivity: float) -> None:
         """Move the gains, keeping each loop under `max_sensitivity` to first order, or bringing it nearer."""
         learner = self.learner
-        if not margins.stable.all():  # A margin's slope would point deeper into instability.
-            moved = learner.parameters + _SLOWER[margins.stable.argmin()]
+        can_slow = _SLOWER @ (learner.parameters > learner.lower) > 0
+        if (lost := can_slow & (margins.peak_sensitivities > _LOST)).any():
+            moved = learner.parameters - self._limit * _SLOWER[lost.argmax()]
             learner.parameters[:] = np.clip(moved, learner.lower, learner.upper)
             return
         least_margin = 1 / (1 + self._trust * (max_sensitivity - 1))
         scale = 2 * learner.cost[0] + _FLOOR
         pull = _PRIOR * _METRIC @ (learner.parameters - self._anchor)
-        steady = not learner.inputs[INPUTS.estimating]
+        steady = not (learner.inputs[INPUTS.estimating] and loops.law.uses_estimate)
         pull += self._gusts * loops.gust_slopes(learner.parameters, steady).mean(axis=0)
         self._gusts += INTERVAL / _GUSTS_FADE * (_GUSTS_LEFT - self._gusts)
         learner.descend(
             fraction=_FRACTION,
-            limit=_LIMIT,
+            limit=self._limit,
             damping=_DAMPING * scale * _METRIC,
             pull=scale * pull,
             slopes=margins.slopes.reshape(margins.distances.size, -1),

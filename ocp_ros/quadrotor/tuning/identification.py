@@ -18,7 +18,8 @@ from ocp_ros.learning.filters import Filters
 from ocp_ros.learning.gauss_newton import GaussNewton
 from ocp_ros.learning.layout import Array, Layout
 from ocp_ros.learning.problem import Problem
-from ocp_ros.quadrotor import rotations
+from ocp_ros.quadrotor import policy, rotations
+from ocp_ros.quadrotor.law import CASCADE, Law
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.signals import GRAVITY
@@ -50,7 +51,7 @@ def _loop(unknowns: list[Any], exp: Callable[[Any], Any]) -> Loop:
 
 
 @functools.cache
-def _fit() -> tuple[GaussNewton, slice]:
+def _fit(law: Law) -> tuple[GaussNewton, slice]:
     inputs, unknowns = ca.SX.sym("w", _INPUTS.size), ca.SX.sym("theta", _UNKNOWNS.size)
     w, guess = _INPUTS.split(inputs), _UNKNOWNS.split(unknowns)
     now, filters, dt = RECORD.split(w.record), Filters(w.dt, w.fresh), w.dt
@@ -61,9 +62,8 @@ def _fit() -> tuple[GaussNewton, slice]:
         return filters.high_pass(f"{name}_2", filters.high_pass(f"{name}_1", signal, 0.1), 0.1)
 
     # Gyro against rate command.
-    arrived = filters.delay(
-        "rate_delay", filters.previous("rate_command", now.rate_command[:2]), loop.delay, 5
-    )
+    arrived, arrived_thrust = law.arrived(filters, now, loop)
+    loop = law.feedback(loop, policy.Gains.from_log(now.log_gains).rate[0])
     rates = filters.recall("rates", now.body_rates[:2])
     rates = filters.store("rates", rates + dt * loop.acceleration(filters, arrived, rates))
     rate_misfit = filters.high_pass("rate_misfit", rates - now.body_rates[:2], 0.3)
@@ -74,7 +74,7 @@ def _fit() -> tuple[GaussNewton, slice]:
         filters.previous("velocity", now.velocity),
     )
     axis, speed = (axis + filters.previous("axis", axis)) / 2, (now.velocity + before) / 2
-    thrust = guess.thrust_scale * loop.thrust(filters, filters.previous("thrust", now.thrust), 2)
+    thrust = guess.thrust_scale * filters.lag("motors", arrived_thrust, loop.motor_lag)
     reported = filters.lag("reported", thrust * axis - guess.drag * speed, loop.velocity_lag)
     acceleration = (now.velocity - before) / dt
     misfit = ca.dot(axis, reported - GRAVITY * rotations.UP - acceleration)
@@ -111,8 +111,8 @@ def _fit() -> tuple[GaussNewton, slice]:
 class Identifier:
     """Fits a `Loop` to the step records of a probed flight, starting from the profile's or from `delay`."""
 
-    def __init__(self, config: Config, delay: float | None = None) -> None:
-        template, self._power = _fit()
+    def __init__(self, config: Config, delay: float | None = None, law: Law = CASCADE) -> None:
+        template, self._power = _fit(law)
         self._fit = template.copy()
         nominal = Loop.nominal(config)
         self.loop = nominal = nominal if delay is None else nominal._replace(delay=delay)

@@ -13,11 +13,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ocp_ros.learning.layout import Array
+from ocp_ros.quadrotor.law import CASCADE, Law
 from ocp_ros.quadrotor.loop import GYRO_LAG, Loop
 from ocp_ros.quadrotor.records import LOOPS
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
 _BANDS, _POINTS = 6, 24  # Each band is its own constraint, since a loop may have several peaks.
+_HEADING_PID, _YAW_RATE_GAIN = (0.35, 6.0, 1.0), 13.0  # D, P and I; and the rate P through the inertia, 1/s.
 _NUDGE = 1e-6
 _NUDGES = np.vstack([np.zeros(len(GAIN_NAMES)), _NUDGE * np.eye(len(GAIN_NAMES))])
 _GUST_BAND = 1j * np.geomspace(0.3, 20, 18)  # rad/s
@@ -43,6 +45,8 @@ class Loops(NamedTuple):
     thrust_gain: float  # The true thrust scale over the one that the controller divides by.
     period: float
     ideal: bool
+    law: Law = CASCADE
+    constants: tuple[float, ...] = ()
 
     @functools.lru_cache(maxsize=4)  # noqa: B019  (Paused gains on a known loop cost nothing.)
     def margins(self, log_gains: tuple[float, ...]) -> Margins:
@@ -74,7 +78,8 @@ class Loops(NamedTuple):
     def _open(self, gains: Array, s: np.ndarray) -> np.ndarray:
         """L(s) of tilt, yaw, xy and z, each at its own row of `s`."""
         i_xy, i_z, p_xy, p_z, v_xy, v_z, r_xy, r_z, w_xy, w_z = gains
-        loop, hold = self.loop, self.period / 2
+        loop, hold = self.law.feedback(self.loop, w_xy), self.period / 2
+        trim_xy, trim_z = self.law.attitude_integral(v_xy, self.constants)
         wait = np.exp(-s * (loop.delay + hold))
         motors, reported = loop.motor_lag * s + 1, s / (loop.velocity_lag * s + 1)
         inner = s * motors * (np.exp(s * hold) if self.ideal else GYRO_LAG * s + 1)
@@ -82,9 +87,14 @@ class Loops(NamedTuple):
 
         def tilt(row: int) -> np.ndarray:
             behind = (inner[row] / rate_gain + loop.rate_damping * s[row]) / (s[row] + loop.rate_integral)
-            return r_xy / w_xy * wait[row] / (s[row] + s[row] ** 2 * behind)
+            return r_xy / w_xy * (1 + trim_xy / s[row]) * wait[row] / (s[row] + s[row] ** 2 * behind)
 
-        yaw = r_z / w_z * wait[1] / (s[1] * (1 + inner[1] / w_z))
+        yaw = r_z / w_z * (1 + trim_z / s[1]) * wait[1] / (s[1] * (1 + inner[1] / w_z))
+        if (
+            self.law is CASCADE and not self.ideal
+        ):  # The firmware's PID holds the heading, whatever the gains.
+            pid = np.polyval(_HEADING_PID, s[1]) / s[1] ** 2
+            yaw = np.broadcast_to(pid / (1 + s[1] * motors[1] / _YAW_RATE_GAIN), yaw.shape)
         mass = self.thrust_gain / s**2
         xy = (i_xy / s[2] + p_xy + v_xy * reported[2]) * mass[2] / (1 + 1 / tilt(2))
         z = (i_z / s[3] + p_z + v_z * reported[3]) * (mass[3] * wait[3] / motors[3])

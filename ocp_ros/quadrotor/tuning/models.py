@@ -1,4 +1,4 @@
-"""The flying cascade as a `Problem`, on two models of the vehicle.
+"""The control law that flies as a `Problem`, on two models of the vehicle.
 
 Both are linearised about each step record, which is their input. The attitude's state is a small turn away
 from the recorded one, in the world frame, so nothing is singular at any heading.
@@ -17,6 +17,7 @@ from ocp_ros.learning.layout import Layout
 from ocp_ros.learning.problem import Problem
 from ocp_ros.quadrotor import gains, policy, rotations
 from ocp_ros.quadrotor.control.anticipation import anticipate
+from ocp_ros.quadrotor.law import CASCADE, CONSTANTS, Law
 from ocp_ros.quadrotor.loop import GYRO_LAG, Loop
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.thesis import COST_WEIGHTS
@@ -30,6 +31,7 @@ INPUTS = Layout(
     most_thrust=1,
     ideal=1,
     estimating=1,
+    constants=CONSTANTS.size,
 )
 _ACTION = Layout(thrust=1, rates=3)
 _MEASURED = ("integral", "position_error", "velocity_error", "turn", "body_rates")
@@ -54,7 +56,7 @@ def _lagged(s: SimpleNamespace) -> list[ca.SX]:
     Its cost charges for feedback alone: the thrust and rates that the reference needs are free.
     """
     x, record, filters, dt = s.x, s.record, s.filters, s.filters.dt
-    loop = Loop(*ca.vertsplit(s.w.loop))
+    loop = s.law.feedback(Loop(*ca.vertsplit(s.w.loop)), s.k.rate[0])
     loop = loop._replace(rate_gain=ca.if_else(s.w.ideal, s.k.rate, loop.rate_gain))
     # Delays and lags are linear, so their states can be departures from the record, which are zero.
     flown = record.thrust * record.thrust_scale
@@ -75,7 +77,9 @@ def _lagged(s: SimpleNamespace) -> list[ca.SX]:
     return [x.position_error, x.velocity_error, s.u.rates - record.feed_rates, thrust_feedback, acceleration]
 
 
-def _problem(vehicle: Callable[[SimpleNamespace], list[ca.SX]], of_gains: bool = True) -> Problem:
+def _problem(
+    vehicle: Callable[[SimpleNamespace], list[ca.SX]], law: Law = CASCADE, of_gains: bool = True
+) -> Problem:
     inputs, action = ca.SX.sym("w", INPUTS.size), ca.SX.sym("u", _ACTION.size)
     lower, upper = (gains.LOWER, gains.UPPER) if of_gains else (np.zeros(2), np.ones(2))
     theta, w = ca.SX.sym("theta", lower.size), INPUTS.split(inputs)
@@ -89,20 +93,11 @@ def _problem(vehicle: Callable[[SimpleNamespace], list[ca.SX]], of_gains: bool =
         )
     x = SimpleNamespace(**{name: filters.recall(name, ca.DM.zeros(3)) for name in _MEASURED})
     attitude = rotations.multiply(ca.vertcat(x.turn / 2, 1), record.quaternion_xyzw)
-    thrust, rates, _ = policy.cascade(
-        k,
-        (x.integral, x.position_error, x.velocity_error),
-        attitude,
-        record.target_heading,
-        feed,
-        w.most_thrust * record.thrust_scale,
+    s = SimpleNamespace(
+        x=x, u=u, w=w, k=k, record=record, filters=filters, attitude=attitude, rotation=rotation, law=law
     )
-    filters.store("integral", policy.integrate(x.integral, x.position_error, w.dt, w.estimating))
-    errors = vehicle(
-        SimpleNamespace(
-            x=x, u=u, w=w, k=k, record=record, filters=filters, attitude=attitude, rotation=rotation
-        )
-    )
+    thrust, rates = law.policy(s, feed)
+    errors = vehicle(s)
     return Problem(
         state=filters.old,
         action=action,
@@ -125,9 +120,9 @@ def published_problem() -> Problem:
     return _problem(_published)
 
 
-def lagged_problem() -> Problem:
+def lagged_problem(law: Law = CASCADE) -> Problem:
     """The model that the guarded tuner differentiates."""
-    return _problem(_lagged)
+    return _problem(_lagged, law)
 
 
 def confidence_problem() -> Problem:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from ocp_ros.learning.layout import Array
+from ocp_ros.quadrotor.law import CASCADE, Law
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.tuning.identification import Identifier
 from ocp_ros.quadrotor.tuning.margins import Loops
@@ -26,17 +27,17 @@ class Survey:
     The `ideal` vehicle's loop is known from the start.
     """
 
-    def __init__(self, config: Config) -> None:
-        self._config = config
+    def __init__(self, config: Config, law: Law = CASCADE) -> None:
+        self._config, self._law, self._constants = config, law, law.constants(config)
         self._period, self._ideal = 1 / config["nominal.rate"], config["nominal.rate_loop"] == "ideal"
         self._estimating = config["estimator.method"] != "none"
-        self.identifier = Identifier(config)
+        self.identifier = Identifier(config, law=law)
         self.probing = False
         self.doubt()
 
     def doubt(self) -> None:
         """Measure everything anew. The last estimate stands until then."""
-        self._fits = [Identifier(self._config, delay) for delay in (None, *_RIVAL_DELAYS)]
+        self._fits = [Identifier(self._config, delay, self._law) for delay in (None, *_RIVAL_DELAYS)]
         self._until, self._ended, self._thrust_scale = _FIRST, -math.inf, math.nan
         self.ready = self._ideal  # Whether enough is known to raise a gain.
 
@@ -61,7 +62,8 @@ class Survey:
         self.probing = may_probe and not self._ideal and self._unsure(time, thrust_scale)
         measured = self.identifier.seconds > 0 and not self._estimating
         thrust_gain = self.identifier.thrust_scale / thrust_scale if measured else 1.0
-        return Loops(self._cautious(), thrust_gain, self._period, self._ideal)
+        thrust_gain *= self._law.stiffness(thrust_scale)
+        return Loops(self._cautious(), thrust_gain, self._period, self._ideal, self._law, self._constants)
 
     def _refit(self) -> None:
         for fit in self._fits:
@@ -84,5 +86,5 @@ class Survey:
     def _cautious(self) -> Loop:
         loop = self.identifier.loop
         doubt = 3 * _SPARE_DELAY if self._ideal else min(2 * self.identifier.spread.delay, 0.01)
-        left = _LEFT_LAG if self._estimating else 1.0
+        left = _LEFT_LAG if self._estimating and self._law.uses_estimate else 1.0
         return loop._replace(delay=loop.delay + _SPARE_DELAY + doubt, velocity_lag=left * loop.velocity_lag)

@@ -36,7 +36,7 @@ class Controller:
 class RunningController:
     """A controller, compiled, with its memory."""
 
-    def __init__(self, controller: Controller) -> None:
+    def __init__(self, controller: Controller, config: Mapping[str, Any]) -> None:
         self._controller, law = controller, controller.law
         layouts = {
             "estimate": ESTIMATE,
@@ -48,6 +48,7 @@ class RunningController:
         motors, memory = law.tick(*(layout.split(symbols[name]) for name, layout in layouts.items()), TICK)
         outputs = {"motors": motors, "memory": law.memory.join(**vars(memory))}
         self._kernel = Kernel(f"emulator_{law.name}", symbols, outputs)
+        self._built_in = law.defaults(config)  # Stands for whatever the table does not hold.
         self._setpoint: Setpoint | None = None
 
     def reset(self) -> None:
@@ -56,8 +57,8 @@ class RunningController:
 
     def configure(self, table: Mapping[str, float]) -> None:
         """Take up the parameter table."""
-        controller = self._controller
-        self._kernel["parameters"][:] = controller.law.parameters.pack(**controller.from_table(table))
+        values = {**self._built_in, **self._controller.from_table(table)}
+        self._kernel["parameters"][:] = self._controller.law.parameters.pack(**values)
 
     def step(self, estimate: Array, setpoint: Setpoint) -> list[float]:
         """Return each motor's share of full thrust."""

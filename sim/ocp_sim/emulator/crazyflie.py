@@ -15,6 +15,7 @@ from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_sim.emulator import commander, estimator, supervisor
 from ocp_sim.emulator.commander import Commander, Setpoint
 from ocp_sim.emulator.controller import TICK, RunningController
+from ocp_sim.emulator.geometric import LEE, MELLINGER
 from ocp_sim.emulator.logs import LogTable
 from ocp_sim.emulator.model import Model
 from ocp_sim.emulator.parameters import Parameter, ParameterTable
@@ -25,7 +26,7 @@ from ocp_sim.plant import Vehicle
 from ocp_sim.plant.body import BODY
 from ocp_sim.plant.firmware import FULL_SCALE, MOTORS
 
-CONTROLLERS = (PID,)
+CONTROLLERS = (PID, MELLINGER, LEE)
 
 PARAM, LEGACY, MEMORY, LOG, LOCALIZATION, GENERIC, SUPERVISOR, PLATFORM, LINK = 2, 3, 4, 5, 6, 7, 9, 13, 15
 _ARM, _RECOVER, _STOP, _WATCHDOG, _EXTERNAL_POSE, _STATE_BITS = 1, 2, 3, 4, 8, 12
@@ -41,7 +42,9 @@ class Crazyflie:
     def __init__(self, config: Mapping[str, Any], model: Model, seed: int = 0) -> None:
         self.config, self.model = config, model
         self.vehicle = Vehicle(config, seed, MOTORS, TICK)
-        self._controllers = {controller.number: RunningController(controller) for controller in CONTROLLERS}
+        self._controllers = {
+            controller.number: RunningController(controller, config) for controller in CONTROLLERS
+        }
         self._stored: dict[str, float] = {}
         self.on_charger = False
         self.boot(round(model.uptime * 100) * 10)

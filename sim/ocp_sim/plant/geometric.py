@@ -168,3 +168,4 @@ def settable(law: Firmware) -> list[str]:
 
 LEE = _law("lee", _LEE_STOCK, Layout(integral=3, turn_integral=3), _lee)
 MELLINGER = _law("mellinger", _MELLINGER_STOCK, Layout(integral=3, turn_integral=3, rate_error=3), _mellinger)
+LAWS = {law.name: law for law in (LEE, MELLINGER)}

@@ -1,0 +1,1 @@
+"""Flying and tuning the firmware's own Lee and Mellinger controllers."""

@@ -1,0 +1,185 @@
+"""The firmware's Lee and Mellinger controllers, from their equations, in the cascade's ten gains.
+
+With m the firmware's mass over the nominal one, and e the attitude error on SO(3):
+
+    Lee         f = m (aᵈ + g − Kⁱ i − Kᵖ (p − pᵈ) − Kᵛ (v − vᵈ))      ωᵈ is the yaw rate alone
+    Mellinger   f = m (aᵈ + g) − Kⁱ i − Kᵖ (p − pᵈ) − Kᵛ (v − vᵈ)      ωᵈ comes with the setpoint
+    both        ξ = f · z_b        τ = Kʷ (ω_cmd − ω)        ω_cmd = ωᵈ − (Kʳ/Kʷ) (e + I ∫e)
+
+They run on board, so the radio delays the setpoint and never the feedback.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+import casadi as ca
+
+from ocp_ros.learning.filters import Filters
+from ocp_ros.quadrotor import policy, rotations
+from ocp_ros.quadrotor.control.cascade import Action, least_thrust
+from ocp_ros.quadrotor.control.feed_forward import feed_forward
+from ocp_ros.quadrotor.control.probe import probe
+from ocp_ros.quadrotor.law import CASCADE, CONSTANTS, Law
+from ocp_ros.quadrotor.loop import Loop
+from ocp_ros.quadrotor.records import SETPOINT
+from ocp_ros.settings import Config, InputError
+from ocp_ros.settings.catalog.tuner import UNGUARDED
+
+REFERENCE_RATE = 100.0  # 1/s: `Loop.rate_gain` is what the vehicle makes of this Kʷ.
+_OVERDRIVE = 65535 / 60000  # On board, thrust has not the cap that a command over the radio has.
+_TRIM_PULL = 0.3  # 1/s: how fast the reconstructed ∫e is corrected by the gyro.
+
+
+@dataclass(frozen=True)
+class OnboardLaw(Law):
+    """One of the two laws."""
+
+    lee: bool
+
+    largest_step = 0.06  # The vehicle takes new gains only four times a second.
+    uses_estimate = False
+
+    def constants(self, config: Any) -> tuple[float, ...]:
+        return tuple(CONSTANTS.pack(**{name: config[f"onboard.{name}"] for name in CONSTANTS.sizes}))
+
+    def attitude_integral(self, velocity_xy: Any, constants: Any) -> tuple[Any, Any]:
+        """Lee's stock I of 4.3 /s resonates just where a faster velocity loop needs its phase.
+
+        So above the starting velocity gain, I falls with that gain's square. It is tuned with it.
+        """
+        stated, knee = constants[CONSTANTS.attitude_integral], constants[CONSTANTS.integral_knee]
+        return stated[0] * (1 + (velocity_xy > knee) * ((knee / velocity_xy) ** 2 - 1)), stated[1]
+
+    def stiffness(self, thrust_scale: float) -> float:
+        return 1.0 if self.lee else thrust_scale
+
+    def feedback(self, loop: Loop, rate_xy: Any) -> Loop:
+        return loop._replace(
+            delay=0.0, rate_gain=loop.rate_gain * rate_xy / REFERENCE_RATE, rate_integral=0.0
+        )
+
+    def policy(self, s: SimpleNamespace, feed: policy.FeedForward) -> tuple[ca.SX, ca.SX]:
+        """The states are small departures from the record, apart from ∫e, which is added to the record's."""
+        x, record, filters = s.x, s.record, s.filters
+        turn_integral = filters.recall("turn_integral", ca.DM.zeros(3))
+        errors = (x.integral, x.position_error, x.velocity_error, record.turn_integral + turn_integral)
+        thrust, rates, error = self._command(s.k, s.w.constants, record, errors, s.attitude)
+        filters.store("turn_integral", turn_integral + filters.dt * error)
+        filters.store("integral", self._integrate(x.integral + filters.dt * x.position_error, s.w.constants))
+        return thrust * record.thrust_scale, rates
+
+    def act(self, step: SimpleNamespace) -> Action:
+        """Send the reference early by the radio's delay, and work out what the vehicle commands meanwhile."""
+        filters, now, setup, k = step.filters, step.now, step.setup, step.k
+        unaided = step.forces._replace(bias=ca.DM.zeros(3), drag=0, axial_drag=0)
+        feed = feed_forward(filters, now, step.rotation, unaided, None, step.period)
+        rates = ca.vertcat(feed.rates[:2], now.target_heading_rate)
+        given = SimpleNamespace(
+            mass_ratio=setup.mass_ratio,
+            feed_force=feed.force,
+            feed_rates=rates * (rotations.UP if self.lee else 1),
+            target_heading=now.target_heading,
+        )
+        names = ("integral", "position_error", "velocity_error", "turn_integral")
+        integral, turn_integral = (filters.recall(name, ca.DM.zeros(3)) for name in names[::3])
+        errors = (
+            integral,
+            now.position - now.target_position,
+            now.velocity - now.target_velocity,
+            turn_integral,
+        )
+        asked, commanded, error = self._command(k, setup.constants, given, errors, now.quaternion_xyzw)
+        thrust = policy.clip(asked, least_thrust(setup.most_thrust), _OVERDRIVE * setup.most_thrust)
+
+        dt, ratio = step.airborne * filters.dt, k.attitude / k.rate
+        filters.store("integral", self._integrate(integral + dt * errors[1], setup.constants))
+        # A sum of measured errors would drift. On average, the vehicle turns as it is commanded to.
+        unmet = (commanded - now.body_rates) / (ratio * ca.fmax(self._trim(k, setup.constants), 0.1))
+        filters.store("turn_integral", turn_integral + dt * (error + _TRIM_PULL * unmet))
+
+        lead = step.loop.delay + step.period / 2  # A setpoint is held for a period.
+        extra_thrust, extra_rates = probe(filters, step.tuner_alive * step.update.probe)
+        lean = ca.cross(extra_rates, rotations.UP) * rotations.norm(feed.force) / ratio[0]
+        shake = step.rotation @ (lean + extra_thrust * rotations.UP)
+        setpoint = SETPOINT.join(
+            position=now.target_position + lead * (now.target_velocity + lead / 2 * now.target_acceleration),
+            velocity=now.target_velocity + lead * (now.target_acceleration + lead / 2 * now.target_jerk),
+            acceleration=now.target_acceleration + lead * now.target_jerk + shake,
+            log_gains=step.log_gains,
+            mass_ratio=setup.mass_ratio,
+        )
+        fields = vars(given) | dict(zip(names, errors, strict=True))
+        del fields["target_heading"]
+        fields |= {
+            "thrust": thrust,
+            "rate_command": commanded,
+            "heading_command": now.target_heading + lead * now.target_heading_rate,
+            "lead": lead - step.period / 2,
+            "probe": ca.vertcat(extra_rates[:2], setup.mass_ratio * extra_thrust),
+            "saturated": ca.logic_or(thrust != asked, asked > setup.most_thrust),
+        }
+        # With no rates fed forward, the tilt follows the reference through a lag of Kʷ/Kʳ.
+        expected = filters.low_pass("followed", rates[:2], 1 / ratio[0]) if self.lee else rates[:2]
+        return Action(
+            fields,
+            motion=ca.vertcat(now.body_rates[:2], thrust / setup.mass_ratio),
+            expected=ca.vertcat(expected, rotations.norm(feed.force)),
+            outputs={
+                "setpoint": setpoint,
+                "setpoint_rates": rates + lead * filters.slope("turning", rates, step.period),
+            },
+        )
+
+    def arrived(self, filters: Filters, record: SimpleNamespace, loop: Loop) -> tuple[ca.SX, ca.SX]:
+        """Feedback acts all through the step. The probe is late; the reference, by the lead's error."""
+        k, rotation = policy.Gains.from_log(record.log_gains), rotations.matrix(record.quaternion_xyzw)
+        pull = k.position * record.target_velocity + k.velocity * record.target_acceleration
+        change = record.target_jerk + pull * self._weight(record.mass_ratio) / record.mass_ratio
+        ahead = (record.lead - loop.delay) * rotation.T @ change
+        turn = k.attitude[0] / k.rate[0] * ca.cross(rotations.UP, ahead) / rotations.norm(record.feed_force)
+        # Mellinger's D term acts on the setpoint's rates too.
+        turn += (record.lead - loop.delay + loop.rate_damping) * filters.slope(
+            "turning", record.feed_rates, 0
+        )
+        now = ca.vertcat(record.rate_command[:2] + turn[:2], record.thrust + record.mass_ratio * ahead[2])
+        late = filters.delay("probe_delay", filters.previous("probe", record.probe), loop.delay, 5)
+        mean = (now + filters.previous("commands", now)) / 2 + late
+        return mean[:2], mean[2]
+
+    def _command(
+        self, k: policy.Gains, constants: ca.SX, given: Any, errors: tuple[ca.SX, ...], attitude_xyzw: ca.SX
+    ) -> tuple[ca.SX, ca.SX, ca.SX]:
+        """Return ξ, ω_cmd and e, from the errors (∫p, p, v, ∫e)."""
+        feedback = policy.thrust_vector(k, errors[0], errors[1], errors[2], 0)
+        force = given.mass_ratio * given.feed_force + self._weight(given.mass_ratio) * feedback
+        up = force / rotations.norm(force)
+        left = ca.cross(up, ca.vertcat(ca.cos(given.target_heading), ca.sin(given.target_heading), 0))
+        left /= rotations.norm(left)
+        rotation = rotations.matrix(attitude_xyzw)
+        turn = ca.horzcat(ca.cross(left, up), left, up).T @ rotation
+        error = ca.inv_skew(turn)  # ½ (R_dᵀR − RᵀR_d)^∨
+        rates = policy.rate_command(k, error + self._trim(k, constants) * errors[3], given.feed_rates)
+        return ca.dot(force, rotation[:, 2]), rates, error
+
+    def _weight(self, mass_ratio: Any) -> Any:
+        return mass_ratio if self.lee else 1.0
+
+    def _trim(self, k: policy.Gains, constants: ca.SX) -> ca.SX:
+        xy, z = self.attitude_integral(k.velocity[0], constants)
+        return ca.vertcat(xy, xy, z)
+
+    def _integrate(self, integral: ca.SX, constants: ca.SX) -> ca.SX:
+        limit = constants[CONSTANTS.integral_limit][[0, 0, 1]]
+        return integral if self.lee else policy.clip(integral, -limit, limit)  # Lee's limit does nothing.
+
+
+LAWS = {"none": CASCADE, "lee": OnboardLaw(lee=True), "mellinger": OnboardLaw(lee=False)}
+
+
+def check_method(config: Config) -> None:
+    """Refuse the published tuners on board: their model is of the cascade."""
+    if config["onboard.controller"] != "none" and (method := config["tuner.method"]) in UNGUARDED:
+        raise InputError(f"tuner {method} cannot tune the firmware's controllers: use guarded, or fixed")

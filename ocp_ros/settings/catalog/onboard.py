@@ -1,0 +1,23 @@
+"""Settings for tuning one of the firmware's own controllers. `--onboard` reads them off the vehicle."""
+
+from ocp_ros.settings.setting import Setting
+
+CONTROLLERS = ("lee", "mellinger")
+
+SETTINGS = (
+    Setting(
+        "onboard.controller",
+        "none",
+        "The firmware's controller to fly and tune, in place of the cascade over the radio.",
+        choices=("none", *CONTROLLERS),
+    ),
+    Setting(
+        "onboard.attitude_integral", (0.0, 0.0), "Its attitude I over P gain, in xy and z.", "1/s", 0, 20
+    ),
+    Setting(
+        "onboard.integral_knee", 4.0, "The `velocity_xy` above which the xy one gives way.", "1/s", 0.3, 40
+    ),
+    Setting(
+        "onboard.integral_limit", (2.0, 0.4), "Mellinger's limits on the position integral.", "m·s", 0, 100
+    ),
+)
