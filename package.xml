@@ -24,7 +24,7 @@
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>trajectory_msgs</exec_depend>
 
-  <!-- mcap and cflib come from pip: see docs/install.md. -->
+  <!-- mcap, rosbags and cflib come from pip: see docs/install.md. -->
   <exec_depend>casadi-pip</exec_depend>
   <exec_depend>python3-joblib</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>

@@ -22,7 +22,7 @@ setup(
     packages=find_packages(include=[NAME, f"{NAME}.*"]) + find_packages("sim"),
     package_dir={"ocp_sim": "sim/ocp_sim"},
     # ocp_ros/config links to config/, so that every kind of install finds it beside the code.
-    package_data={NAME: ["py.typed", "config/*/*", "*/*.css", "*/*.html", "*/*/*.css", "*/*/*.html"]},
+    package_data={NAME: ["py.typed", "config/*/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", [str(path) for path in Path().glob("*.xml")]),
@@ -32,7 +32,7 @@ setup(
         "casadi>=3.7",
         "joblib>=1.3",
         "matplotlib>=3.6",
-        "mcap>=1.3",
+        "mcap>=1.6",
         "numpy>=1.26",
         "platformdirs>=2.5",
         "pyyaml>=6",
@@ -47,6 +47,7 @@ setup(
         "panel": ["pyqtgraph>=0.13.3"],
         # The panel on a machine with no Qt of its own. Later releases of PyQt5-sip crash at start.
         "qt": [f"PyQt5==5.15.11; {HAS_ROS_WHEELS}", f"PyQt5-sip==12.17.0; {HAS_ROS_WHEELS}"],
+        "qt6": ["PyQt6"],
         "cluster": ["dask[distributed]"],
         "bench": ["jax", "psutil", "rotorpy"],
         "dev": [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import shutil
+import signal
 import sys
 import tempfile
 from collections.abc import Mapping
@@ -11,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from launch import LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
+from launch.actions import DeclareLaunchArgument, EmitEvent, ExecuteProcess, OpaqueFunction, Shutdown
+from launch.events import matches_action
+from launch.events.process import SignalProcess
 from launch_ros.actions import Node
 
 from ocp_ros.cli.up import plan_from
@@ -59,11 +62,21 @@ def _actions(context: LaunchContext, words: tuple[str, ...], arguments: Mapping[
     return [*_nodes(graph), *([_panel(graph, values["network"])] if gui else [])]
 
 
+class _GentleNode(Node):
+    """Is asked to leave by SIGTERM. Launch's own SIGINT could pass for a second Ctrl-C, which cuts."""
+
+    def _shutdown_process(self, context: LaunchContext, *, send_sigint: bool) -> Any:
+        if (actions := super()._shutdown_process(context, send_sigint=False)) is not None:
+            event = SignalProcess(signal_number=signal.SIGTERM, process_matcher=matches_action(self))
+            actions.append(EmitEvent(event=event))
+        return actions
+
+
 def _nodes(graph: Graph) -> list[Node]:
     folder = Path(tempfile.mkdtemp(prefix="ocp_ros_"))
     atexit.register(shutil.rmtree, folder)
     return [
-        Node(
+        _GentleNode(
             executable=sys.executable,
             arguments=["-m", member.module],
             name=member.name,

@@ -31,7 +31,7 @@ try:
 except ImportError:  # Before rclpy 7.1.5. This one takes twice the processor time.
     from rclpy.executors import SingleThreadedExecutor as Executor
 
-# One Ctrl-C can arrive twice: from the terminal, and passed on by launch.
+# One Ctrl-C can arrive twice: from the terminal, and passed on by a parent such as `ros2 run`.
 _ECHO = 0.3
 _POLL = 0.05
 _DDS_PROFILES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")  # Before and from 3.0.

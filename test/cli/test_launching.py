@@ -29,7 +29,7 @@ def ros2(*words):
 
 @pytest.fixture
 def launch(tmp_path, monkeypatch):
-    """Starts a launch file, by its package if that is in the ament index. Returns its process and a client."""
+    """Starts a launch file, by its package if that is in the ament index."""
     monkeypatch.setenv("ROS_LOG_DIR", str(tmp_path / "log"))
     namespace, indexed = f"launch_{secrets.token_hex(3)}", not ros2("pkg", "prefix", "ocp_ros").returncode
 
@@ -87,6 +87,16 @@ def test_a_crazyflie_waits_then_hovers_and_ctrl_c_lands_it(launch, emulate, tmp_
     assert process.wait(90) == 0
     log = read_flight(tmp_path / "out")
     assert (log.failure, log.steps[-1, RECORD.phase]) == (None, Phase.LANDED)
+
+
+def test_a_second_ctrl_c_cuts(launch, tmp_path):
+    process, cf, _ = launch("sim.launch.py", "trajectory:=hover")
+    cf.until(lambda: cf.phase == "trajectory")
+    os.killpg(process.pid, signal.SIGINT)
+    cf.sleep(0.5)
+    os.killpg(process.pid, signal.SIGINT)
+    process.wait(90)
+    assert read_flight(tmp_path / "out").steps[-1, RECORD.phase] == Phase.STOPPED
 
 
 def test_bad_input_starts_nothing(launch, tmp_path, capfd):
