@@ -3,13 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 # A ROS 2 that is sourced is used as it is, with its own Qt. Without one, wheels take its place.
-ifdef ROS_DISTRO
-EXTRAS := crazyflie,panel
-VENV_OPTIONS := --system-site-packages
-else
-EXTRAS := crazyflie,panel,qt,ros
-endif
 KIND := $(or $(ROS_DISTRO),wheels)
+EXTRAS := crazyflie,panel
 SETUP := setup.py requirements.lock
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
 
@@ -31,16 +26,19 @@ lint: install
 
 lock:
 	uv pip compile setup.py --extra ros --extra crazyflie --extra panel --extra qt --extra dev \
-		 --universal --python-version 3.10 --no-header --no-annotate -q -o requirements.lock
+		 --universal --python-version 3.10 --no-emit-package setuptools --no-header --no-annotate -q -o requirements.lock
 
 # Wheels and a ROS 2 installation must not meet, so a change between them starts .venv anew.
 .venv/$(KIND):
-	$(PYTHON) -m venv --clear $(VENV_OPTIONS) .venv
+	$(PYTHON) -m venv --clear $(if $(ROS_DISTRO),--system-site-packages) .venv
 	@touch .venv/COLCON_IGNORE $@
 
 .venv/$(KIND).run: .venv/$(KIND) $(SETUP)
 	@echo "Installing into .venv, which takes a few minutes the first time."
 	$(INSTALL) ".[$(EXTRAS)]"
+ifndef ROS_DISTRO
+	$(INSTALL) ".[ros,qt]" || echo "Going on without ROS. To try again, delete .venv."
+endif
 	$(BIN)/python -m ocp_sim.warm_up
 	@echo "export PATH=\"$(CURDIR)/$(BIN):\$$PATH\" AMENT_PREFIX_PATH=\"$(CURDIR)/.venv:\$$AMENT_PREFIX_PATH\"" > .venv/ros.sh
 	@echo "export PYTHONPATH=\"$(CURDIR):$(CURDIR)/sim:$$(echo "$(CURDIR)"/.venv/lib/*/site-packages):\$$PYTHONPATH\"" >> .venv/ros.sh
