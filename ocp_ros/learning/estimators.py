@@ -15,9 +15,9 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ocp_ros.learning.checks import bounded, expression, fill, numbers, symbols
 from ocp_ros.learning.kernel import Kernel
 from ocp_ros.learning.layout import Array
-from ocp_ros.learning.problem import bounded, expression, numbers, symbols
 
 
 def gradient_update(estimate: ca.SX, regressors: ca.SX, innovation: ca.SX, rate: Any) -> ca.SX:
@@ -42,14 +42,16 @@ def kalman_update(
     return estimate + correction, covariance
 
 
-class _Estimator:
+class Estimator:
+    """What both estimators share: a compiled update, over the `symbols` that it was given."""
+
     def __init__(self, unknowns: ca.SX, inputs: ca.SX, residual: ca.SX) -> None:
-        self._symbols = {"unknowns": symbols("unknowns", unknowns), "inputs": symbols("inputs", inputs)}
-        residual = expression("residual", residual, None, self._symbols)
-        self._symbols["observed"] = ca.SX.sym("observed", residual.numel())
+        self.symbols = {"unknowns": symbols("unknowns", unknowns), "inputs": symbols("inputs", inputs)}
+        residual = expression("residual", residual, None, self.symbols)
+        self.symbols["observed"] = ca.SX.sym("observed", residual.numel())
         self._regressors, self._innovation = (
             ca.jacobian(residual, unknowns),
-            self._symbols["observed"] - residual,
+            self.symbols["observed"] - residual,
         )
 
     def _compile(
@@ -58,19 +60,24 @@ class _Estimator:
         initial, lower, upper = bounded(initial, lower, upper, updates["unknowns"].numel())
         finite = ca.sumsqr(updates["unknowns"]) < ca.inf
         updates["unknowns"] = ca.fmin(ca.fmax(updates["unknowns"], lower), upper)
-        outputs = {name: ca.if_else(finite, value, self._symbols[name]) for name, value in updates.items()}
-        self.kernel = Kernel("estimator", self._symbols, outputs)
-        self.estimate = self.kernel["unknowns"]
+        outputs = {name: ca.if_else(finite, value, self.symbols[name]) for name, value in updates.items()}
+        self.kernel = Kernel("estimator", self.symbols, outputs)
         self.estimate[:] = initial
+
+    @property
+    def estimate(self) -> Array:
+        """The unknowns as now estimated: a live view."""
+        return self.kernel["unknowns"]
 
     def step(self, inputs: ArrayLike, observed: ArrayLike) -> Array:
         """Take one observation of the residual; return the estimate, as a live view."""
-        self.kernel["inputs"][:], self.kernel["observed"][:] = inputs, observed
+        fill("inputs", self.kernel["inputs"], inputs)
+        fill("observed", self.kernel["observed"], observed)
         self.kernel.run()
         return self.estimate
 
 
-class GradientEstimator(_Estimator):
+class GradientEstimator(Estimator):
     """The thesis's Algorithm 9, for a `residual` that is an expression of `unknowns` and `inputs`."""
 
     def __init__(
@@ -89,8 +96,8 @@ class GradientEstimator(_Estimator):
         self._compile({"unknowns": updated}, initial, lower, upper)
 
 
-class KalmanEstimator(_Estimator):
-    """A Kalman filter on the same residual. `spread`, `drift` (a step) and `noise` are standard deviations."""
+class KalmanEstimator(Estimator):
+    """A Kalman filter on such a residual. `spread`, `drift` (a step) and `noise` are standard deviations."""
 
     def __init__(
         self,
@@ -107,9 +114,13 @@ class KalmanEstimator(_Estimator):
     ) -> None:
         super().__init__(unknowns, inputs, residual)
         size = unknowns.numel()
-        covariance = self._symbols["covariance"] = ca.SX.sym("covariance", size, size)
+        covariance = self.symbols["covariance"] = ca.SX.sym("covariance", size, size)
         variances = numbers("drift", drift, size) ** 2, numbers("noise", noise, self._innovation.numel()) ** 2
         updated = kalman_update(unknowns, covariance, self._regressors, self._innovation, *variances)
         self._compile(dict(zip(("unknowns", "covariance"), updated, strict=True)), initial, lower, upper)
-        self.covariance = self.kernel["covariance"].reshape(size, size, order="F")
         self.covariance[:] = np.diag(numbers("spread", spread, size) ** 2)
+
+    @property
+    def covariance(self) -> Array:
+        """Of the estimate's error: a live view."""
+        return self.kernel["covariance"].reshape(self.estimate.size, -1, order="F")

@@ -6,14 +6,13 @@ import copy
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-import numpy as np
 from numpy.typing import ArrayLike
 
+from ocp_ros.learning.checks import fill
 from ocp_ros.learning.kernel import Kernel
 from ocp_ros.learning.layout import Array
 from ocp_ros.learning.problem import Problem
 from ocp_ros.learning.sensitivity import Sensitivity
-from ocp_ros.settings import InputError
 
 SomeLearner = TypeVar("SomeLearner", bound="Learner")
 
@@ -37,26 +36,24 @@ class Learner:
     def step(self, state: ArrayLike, inputs: ArrayLike | None = None) -> Array:
         """Learn from the state and inputs that the policy has just acted on; return the next parameters.
 
-        The result is a live view: copy it to keep it.
+        Inputs that are left out stay as they were. The result is a live view: copy it to keep it.
         """
-        try:
-            self.state[...] = state
-            if inputs is not None:
-                self.inputs[...] = inputs
-        except ValueError:
-            raise InputError(
-                f"state must have shape {self.state.shape} and inputs {self.inputs.shape}, "
-                f"not {np.shape(state)} and {np.shape(inputs)}"  # type: ignore[arg-type]
-            ) from None
-        self.run()
+        if state is not self.state and self.problem.observer is None:
+            fill("state", self.state, state)
+        if inputs is not None:
+            fill("inputs", self.inputs, inputs)
+        self._learn()
         return self.parameters
+
+    def _learn(self) -> None:
+        self.run()
 
     def reset(self, parameters: ArrayLike | None = None) -> None:
         """Forget the sensitivity, as after a gap; with `parameters`, also start anew from them."""
         for name in self._memory:
             self.kernel[name].fill(0.0)
         if parameters is not None:
-            self.parameters[:] = parameters
+            fill("parameters", self.parameters, parameters)
 
     def copy(self: SomeLearner) -> SomeLearner:
         """Return an independent tuner in the same state, much faster than building one."""

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.learning.checks import bounded, distinct, expression, symbols, whole
 from ocp_ros.settings import InputError
+
+MAX_DELAY = 1000
 
 
 class Problem:
@@ -44,9 +46,9 @@ class Problem:
         self.action = u = symbols("action", action)
         self.parameters = theta = symbols("parameters", parameters)
         self.inputs = w = ca.SX(0, 1) if inputs is None else symbols("inputs", inputs)
-        everything = {"state": x, "action": u, "parameters": theta, "inputs": w}
-        if len(ca.symvar(ca.vertcat(x, u, theta, w))) != sum(part.numel() for part in everything.values()):
-            raise InputError("state, action, parameters and inputs must not share a symbol")
+        everything = distinct(state=x, action=u, parameters=theta, inputs=w)
+        if not theta.numel():
+            raise InputError("parameters is empty, so there is nothing to tune")
 
         self.dynamics = expression("dynamics", dynamics, x.numel(), everything)
         self.policy = expression("policy", policy, u.numel(), {"state": x, "parameters": theta, "inputs": w})
@@ -59,47 +61,9 @@ class Problem:
         self.cost = ca.sumsqr(self.residuals) / 2 if cost is None else expression("cost", cost, 1, everything)
 
         self.initial, self.lower, self.upper = bounded(initial, lower, upper, theta.numel())
-        if delay != int(delay) or delay < 0:
-            raise InputError(f"delay must be a whole number of steps, not {delay!r}")
-        self.delay = int(delay)
+        self.delay = whole("delay", delay, 0, MAX_DELAY)
 
-
-def symbols(name: str, value: Any) -> ca.SX:
-    """Return `value` if it is a column of symbols."""
-    if not (isinstance(value, ca.SX) and value.is_column() and value.is_symbolic()):
-        raise InputError(f"{name} must be a column of symbols, such as casadi.SX.sym({name!r}, 2)")
-    return value
-
-
-def expression(name: str, value: Any, size: int | None, allowed: dict[str, ca.SX]) -> ca.SX:
-    """Return `value` as a column of `size` entries that uses only the `allowed` symbols."""
-    try:
-        column = ca.SX(ca.vertcat(*value) if isinstance(value, (list, tuple)) else value)
-    except (NotImplementedError, TypeError):
-        raise InputError(f"{name} must be a casadi.SX expression, not {type(value).__name__}") from None
-    if not column.is_column() or size not in (None, column.numel()):
-        raise InputError(f"{name} has shape {column.shape}, but must have shape ({size or 'n'}, 1)")
-    check = ca.Function("check", list(allowed.values()), [column], {"allow_free": True})
-    if check.has_free():
-        raise InputError(f"{name} uses {check.get_free()[0]}, which is not in {', '.join(allowed)}")
-    return column
-
-
-def numbers(name: str, value: ArrayLike, size: int) -> Array:
-    """Return `size` numbers; a single one stands for all."""
-    array = np.asarray(value, dtype=float).ravel()
-    if array.size not in (1, size) or np.isnan(array).any():
-        raise InputError(f"{name} must be one number or {size}, none of them NaN, not {array.tolist()}")
-    return np.resize(array, size)
-
-
-def bounded(initial: ArrayLike, lower: ArrayLike, upper: ArrayLike, size: int) -> tuple[Array, Array, Array]:
-    """Return a starting point and the box that holds it."""
-    start, low, high = (
-        numbers("initial", initial, size),
-        numbers("lower", lower, size),
-        numbers("upper", upper, size),
-    )
-    for index in np.flatnonzero(~np.isfinite(start) | (start < low) | (start > high)):
-        raise InputError(f"initial[{index}] = {start[index]:g} is outside {low[index]:g} to {high[index]:g}")
-    return start, low, high
+    @property
+    def names(self) -> Sequence[str]:
+        """The parameters' names, which are their symbols'."""
+        return [symbol.name() for symbol in self.parameters.elements()]

@@ -1,0 +1,86 @@
+"""Checks of the symbols, expressions and numbers that users pass. Each error names its argument."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import casadi as ca
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ocp_ros.learning.layout import Array
+from ocp_ros.settings import InputError, Setting
+
+
+def symbols(name: str, value: Any) -> ca.SX:
+    """Return `value` if it is a column of symbols."""
+    if not (isinstance(value, ca.SX) and value.is_column() and value.is_symbolic() and value.is_dense()):
+        raise InputError(f"{name} must be a column of symbols, such as casadi.SX.sym({name!r}, 2)")
+    return value
+
+
+def expression(name: str, value: Any, size: int | None, allowed: dict[str, ca.SX]) -> ca.SX:
+    """Return `value` as a column of `size` entries that uses only the `allowed` symbols."""
+    try:
+        column = ca.SX(ca.vertcat(*value) if isinstance(value, (list, tuple)) else value)
+    except (NotImplementedError, TypeError):
+        raise InputError(f"{name} must be a casadi.SX expression, not {type(value).__name__}") from None
+    if not column.is_column() or size not in (None, column.numel()):
+        raise InputError(f"{name} has shape {column.shape}, but must have shape ({size or 'n'}, 1)")
+    check = ca.Function("check", list(allowed.values()), [column], {"allow_free": True})
+    if check.has_free():
+        raise InputError(f"{name} uses {check.get_free()[0]}, which is not in {', '.join(allowed)}")
+    return ca.densify(column)
+
+
+def numbers(name: str, value: ArrayLike, size: int) -> Array:
+    """Return `size` numbers; a single one stands for all."""
+    try:
+        array = np.asarray(value, dtype=float).ravel()
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be numbers, not {value!r}") from None
+    if array.size not in (1, size) or np.isnan(array).any():
+        raise InputError(f"{name} must be one number or {size}, none of them NaN, not {array.tolist()}")
+    return np.resize(array, size)
+
+
+def bounded(initial: ArrayLike, lower: ArrayLike, upper: ArrayLike, size: int) -> tuple[Array, Array, Array]:
+    """Return a starting point and the box that holds it."""
+    start, low, high = (
+        numbers("initial", initial, size),
+        numbers("lower", lower, size),
+        numbers("upper", upper, size),
+    )
+    for index in np.flatnonzero(~np.isfinite(start) | (start < low) | (start > high)):
+        raise InputError(f"initial[{index}] = {start[index]:g} is outside {low[index]:g} to {high[index]:g}")
+    return start, low, high
+
+
+def distinct(**columns: ca.SX) -> dict[str, ca.SX]:
+    """Return `columns`, having checked that no symbol is in them twice."""
+    joined = ca.vertcat(*columns.values())
+    if len(ca.symvar(joined)) != joined.numel():
+        raise InputError(f"{', '.join(columns)} must not share or repeat a symbol")
+    return columns
+
+
+def whole(name: str, value: Any, low: float, high: float = np.inf) -> int:
+    """Return `value` as a whole number from `low` to `high`."""
+    return int(Setting(name, 0, "", low=low, high=high).check(value))
+
+
+def fill(name: str, buffer: Array, value: Any) -> None:
+    """Copy `value` into a flat `buffer`. It must have as many numbers, so that none is silently repeated."""
+    try:
+        if len(value) == len(buffer):
+            buffer[...] = value
+            return
+    except (TypeError, ValueError):
+        pass  # Not a flat sequence, so it takes the slower path.
+    try:
+        array = np.asarray(() if value is None else value, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be {len(buffer)} numbers, not {value!r}") from None
+    if array.size != len(buffer):
+        raise InputError(f"{name} must be {len(buffer)} numbers, not {array.size}")
+    buffer[...] = array.ravel()

@@ -1,0 +1,107 @@
+"""A policy that tunes itself as it acts: the thesis's Algorithm 7."""
+
+from __future__ import annotations
+
+import copy
+from collections import deque
+from typing import Any
+
+import casadi as ca
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ocp_ros.learning.checks import fill
+from ocp_ros.learning.estimators import Estimator
+from ocp_ros.learning.kernel import Kernel
+from ocp_ros.learning.layout import Array
+from ocp_ros.learning.learner import Learner
+from ocp_ros.learning.problem import Problem
+from ocp_ros.learning.tuners import make_tuner
+from ocp_ros.settings import InputError
+
+
+class TunedPolicy:
+    """`action = policy.step(state, inputs)`, once a period. `method` is a tuner, or its name.
+
+    An `estimator` fits the dynamics. Its unknowns are some of the problem's inputs, which `step` then
+    leaves out. Its inputs are any of the problem's other symbols, and its residual predicts the next state.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        method: str | Learner = "guarded",
+        *,
+        estimator: Estimator | None = None,
+        **options: Any,
+    ) -> None:
+        self.tuner = tuner = method if isinstance(method, Learner) else make_tuner(problem, method, **options)
+        self.problem = p = problem
+        cost = ca.substitute(p.cost, p.action, p.policy)
+        action, cost = ca.substitute(
+            [p.policy, cost], [p.state], [p.state if p.observer is None else p.observer]
+        )
+        given = {"state": p.state, "inputs": p.inputs, "parameters": p.parameters}
+        self._kernel = Kernel("policy", given, {"action": action, "cost": cost})
+        self._kernel.share(state=tuner.state, inputs=tuner.inputs, parameters=tuner.parameters)
+        self._action, self._cost = self._kernel["action"], self._kernel["cost"]
+        self.estimator = copy.deepcopy(estimator)
+        self._fit = self.estimator and _Fit(problem, self.estimator)
+
+    @property
+    def parameters(self) -> Array:
+        """Those that the next step will use: a live view."""
+        return self.tuner.parameters
+
+    @property
+    def cost(self) -> float:
+        """The last step's."""
+        return self._cost.item()
+
+    def step(self, state: ArrayLike, inputs: ArrayLike | None = None) -> Array:
+        """Return the action for this state, and learn from it."""
+        tuner = self.tuner
+        fill("state", tuner.state, state)
+        if self._fit:
+            self._fit.observe(tuner.state, inputs, tuner.inputs)
+        elif inputs is not tuner.inputs and (inputs is not None or tuner.inputs.size):
+            fill("inputs", tuner.inputs, inputs)
+        self._kernel.run()
+        action = self._action.copy()
+        if self._fit:
+            self._fit.remember(tuner.state, action, tuner.inputs)
+        tuner.step(tuner.state)
+        return action
+
+
+class _Fit:
+    """Passes each step to an estimator, and its estimate to the problem's inputs."""
+
+    def __init__(self, problem: Problem, estimator: Estimator) -> None:
+        self._estimator, p, symbols = estimator, problem, estimator.symbols
+        if (size := symbols["observed"].numel()) != p.state.numel():
+            raise InputError(f"estimator must predict the next state, {p.state.numel()} numbers, not {size}")
+        self._unknown = _places("unknowns", symbols["unknowns"], p.inputs, "inputs")
+        everything = ca.vertcat(p.state, p.action, p.inputs)
+        self._seen = _places("inputs", symbols["inputs"], everything, "state, action or inputs")
+        self._known = np.setdiff1d(np.arange(p.inputs.numel()), self._unknown)
+        self._given = np.zeros(self._known.size)
+        self._actions = deque([np.zeros(p.action.numel())] * (p.delay + 1), maxlen=p.delay + 1)
+        self._last: Array | None = None
+
+    def observe(self, state: Array, given: ArrayLike | None, inputs: Array) -> None:
+        fill("inputs, without the estimator's unknowns,", self._given, given)
+        if self._last is not None:
+            self._estimator.step(self._last, state)
+        inputs[self._known], inputs[self._unknown] = self._given, self._estimator.estimate
+
+    def remember(self, state: Array, action: Array, inputs: Array) -> None:
+        self._actions.append(action.copy())
+        self._last = np.concatenate([state, self._actions[0], inputs])[self._seen]
+
+
+def _places(name: str, symbols: ca.SX, within: ca.SX, where: str) -> NDArray[np.intp]:
+    index = {symbol.element_hash(): place for place, symbol in enumerate(within.elements())}
+    if strays := [symbol for symbol in symbols.elements() if symbol.element_hash() not in index]:
+        raise InputError(f"the estimator's {name} hold {strays[0]}, which is not in the problem's {where}")
+    return np.array([index[symbol.element_hash()] for symbol in symbols.elements()], dtype=np.intp)
