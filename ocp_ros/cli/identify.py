@@ -90,6 +90,8 @@ def _read(log: str, args: argparse.Namespace) -> tuple[Trace, Config, str]:
     if args.payload or args.column:
         raise InputError(f"--payload and --column are for CSV logs; {log} is a recording, which has its own")
     flight = read_flight(path)
+    if (onboard := flight.setting("onboard.controller")) != "none":
+        raise InputError(f"{log} was flown on board ({onboard}), so its motors' commands are not recorded")
     name = flight.setting("nominal.name")
     base = args.vehicle or (name if name in built_in_names("vehicles") else "cf21_upgrade")
     vehicle = load_config(base)

@@ -42,7 +42,6 @@ class Table(Mapping[str, NDArray[np.float64]]):
         self._delimiter, header, first = _layout(lines[:_SAMPLE])
         if first is None:
             raise InputError(f"{path} has no rows of numbers")
-        self.has_header = header is not None
         if header is None and names is None:
             raise InputError(f"{path} has no header: put the columns' names above line {self.line(first)}")
         self._names = [name.lower() for name in header or names or ()]

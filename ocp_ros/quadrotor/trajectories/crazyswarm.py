@@ -22,8 +22,9 @@ from ocp_ros.settings import InputError
 from ocp_ros.settings.tables import read_table
 
 COLUMNS = ("duration", *(f"{axis}^{power}" for axis in ("x", "y", "z", "yaw") for power in POWERS))
-MAX_PIECES = 50_000
-MAX_BYTES = 50_000_000
+# A file that is chosen in flight is read between two control steps, so it must not take long.
+MAX_PIECES = 20_000
+MAX_BYTES = 20_000_000
 _DURATIONS = (1e-4, 86_400.0)  # s
 _LARGEST = 1e15  # Keeps every power of a coefficient finite.
 MAX_GAP = 0.5  # m, between one piece's end and the next one's start.

@@ -24,7 +24,8 @@ from ocp_ros.quadrotor.trajectories.spline import (
     Z,
 )
 
-_SAMPLE_PERIOD, _MOST_SAMPLES = 0.02, 33  # s, and for one piece.
+_SAMPLE_PERIOD = 0.02  # s
+_MOST_FOR_A_PIECE, _MOST_FOR_A_PATH = 33, 250_000  # Samples.
 _LEAST_SPARE = 0.1  # m/s²: keeps every move finite for a vehicle that can barely hover.
 
 
@@ -32,8 +33,10 @@ class Demand:
     """A path's extent, and its derivatives sampled in time."""
 
     def __init__(self, path: Spline) -> None:
-        count = min(4 + int(path.durations.max() / _SAMPLE_PERIOD), _MOST_SAMPLES)
-        self.times, jets = path.sample(count)
+        wanted = 4 + int(path.durations.max() / _SAMPLE_PERIOD)
+        self.times, jets = path.sample(
+            min(wanted, _MOST_FOR_A_PIECE, _MOST_FOR_A_PATH // len(path.durations))
+        )
         self.low = jets[..., POSITION, XYZ].min(axis=(0, 1))
         self.high = jets[..., POSITION, XYZ].max(axis=(0, 1))
         self.top_speed = float(_length(jets[..., VELOCITY, XYZ]).max())

@@ -68,6 +68,11 @@ def test_landing_can_be_asked_for_at_any_time(rig, seconds):
     assert seconds < 1 or flown.impact() < 0.6
 
 
+def test_asking_again_and_again_does_not_delay_a_landing(rig):
+    flown = rig().cruising()
+    assert flown.fly(5, flown.flight.land).flight.phase is Phase.LANDED
+
+
 @pytest.mark.parametrize("floor", [-0.6, 0.5])
 def test_touchdown_is_found_where_the_floor_seems_to_have_moved(rig, floor):
     flown = rig("hover").cruising(0)
