@@ -27,7 +27,7 @@ class Mission:
         self.tuning: Tuning | None = None
         self.flying = False
         self.steerable = False  # Whether another trajectory, a stream or a tuning may take over now.
-        self._streaming = False
+        self._streaming = self._landing = False
         self._looping = False  # From a loop the vehicle lands at its take-off point, and else where it is.
         self._flown = 0.0  # s, towards `flight.duration`.
         self._landed_at: Sequence[float] = (math.inf,) * 3
@@ -39,7 +39,7 @@ class Mission:
             pilot.fence = Fence(pilot.config, position)
         pilot.prepare()
         self.failsafes, self.response = Failsafes(pilot.config, pilot.fence), Response.NONE
-        self.flying, self._looping, self._flown = True, False, 0.0
+        self.flying, self._looping, self._landing, self._flown = True, False, False, 0.0
         self.tuning = Tuning(pilot) if tune else None
         self.script = self._sortie()
 
@@ -62,8 +62,9 @@ class Mission:
         """Land, unless that or something graver is under way."""
         if not self._pilot.lifted:
             self.end(Phase.LANDED)
-        elif self.response < Response.RECOVER and self._pilot.phase is not Phase.LANDING:
+        elif self.response < Response.RECOVER and not self._landing:
             self._switch(self._land(home))
+            self._landing = True
 
     def end(self, phase: Phase) -> None:
         """Stop the motors now."""
@@ -80,14 +81,13 @@ class Mission:
             return  # The reference goes on below the floor.
         self.response = response
         pilot.fail("failsafe", fault.message, response.sentence)
+        pilot.controller.fall_back(out_of_control=response is Response.RECOVER and not jumped)
         if jumped:
             pilot.shift(pilot.motion.surprise)
             self.failsafes.move(pilot.fence)
         if response is Response.LAND:
             self.land(home=False)
         elif response is Response.RECOVER:
-            if not jumped:
-                pilot.controller.set_gains(pilot.controller.good_gains)
             self._switch(self._recover())
         elif response is Response.DESCEND:
             self._switch(self._descend(trusting=fault.kind in ("stale", "vehicle")))
@@ -148,7 +148,7 @@ class Mission:
         yield from self._land(home=True)
 
     def _land(self, home: bool) -> Script:
-        self.steerable = False
+        self.steerable, self._landing = False, True
         yield from self._pilot.land(home and self._looping)
         yield from self._rest(Phase.LANDED)
 
