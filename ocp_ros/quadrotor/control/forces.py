@@ -23,7 +23,7 @@ from ocp_ros.quadrotor.signals import GRAVITY
 
 UNKNOWNS = Layout(thrust_scale=1, bias=3, drag=1, axial_drag=1)
 SMOOTHING = 0.03  # s: the low-pass on the observation and on its regressors alike.
-DRIFT_SMOOTHING = 0.05  # s: the low-pass on the estimate's rate of change.
+DRIFT_SMOOTHING = 0.08  # s: the low-pass on the estimate's rate of change.
 BANDWIDTH = 10.0  # rad/s: how fast the bias follows a gust.
 
 _LOWER = UNKNOWNS.pack(thrust_scale=0.3, bias=-8, drag=0, axial_drag=-1.5)

@@ -17,7 +17,7 @@ from ocp_ros.quadrotor.tuning.models import INPUTS, lagged_problem
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
 INTERVAL = 0.1  # s between steps.
-COST_WEIGHTS = {"position": 1.0, "velocity": 1e-3, "rate": 3e-5, "thrust": 3e-6, "torque": 1e-9}
+COST_WEIGHTS = {"position": 1.0, "velocity": 1e-3, "rate": 1.5e-4, "thrust": 1e-5, "torque": 1e-9}
 
 _MEMORY = 1.5  # s that the cost is averaged over.
 _FRACTION = 0.25  # Of the Gauss-Newton step, each interval.
