@@ -5,7 +5,9 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 NAME = "ocp_ros"
-NODES = {name: f"ocp_ros.nodes.{name}" for name in ("controller", "tuner", "recorder", "crazyflie")}
+NODES = {
+    name: f"ocp_ros.nodes.{name}" for name in ("controller", "tuner", "recorder", "crazyflie", "robot_tuner")
+}
 NODES["sim"] = "ocp_sim.node"
 
 # Community-built wheels of ROS 2 Jazzy. They must not be mixed with a ROS 2 installation.

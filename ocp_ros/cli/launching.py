@@ -31,6 +31,7 @@ COMMON: dict[str, Argument] = {
     "out": ("", "Where to make the flight's folder; by default ./flights"),
     "namespace": (DEFAULT_NAMESPACE, "The vehicle's namespace"),
     "gui": ("false", "Open the tuning panel in rqt"),
+    "remote_tuner": ("false", "Start no tuner, and wait for one started by hand"),
     "network": ("false", "Let other machines see the graph, and so fly it"),
 }
 

@@ -37,6 +37,7 @@ def add_graph_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the options of any command that runs the graph."""
     add = parser.add_argument
     add("--namespace", default=DEFAULT_NAMESPACE, help=f"the vehicle's namespace ({DEFAULT_NAMESPACE})")
+    add("--remote-tuner", action="store_true", help="start no tuner, and wait for one started by hand")
     add("--network", action="store_true", help="let other machines see the graph, and so fly it")
     add_hardware_arguments(parser)
 
@@ -86,6 +87,7 @@ def plan(args: argparse.Namespace) -> tuple[Graph, Config]:
         network=args.network,
         use_sim_time=args.use_sim_time,
         seed=args.seed,
+        tuner=not args.remote_tuner,
     )
     return graph, config
 

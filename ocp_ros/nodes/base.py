@@ -24,6 +24,7 @@ from ocp_ros.nodes.topics import Topic
 from ocp_ros.nodes.wire import TableWire
 from ocp_ros.quadrotor.signals import Event
 from ocp_ros.settings import Config, InputError, Setting, load_config
+from ocp_ros.settings.errors import suggestion
 
 GRAPH = Setting("graph", "", "The name of this run of the graph. Messages from any other are ignored.")
 
@@ -52,7 +53,7 @@ class SettingsNode(Node):
         owned = [s for key, s in self.config.settings.items() if key.partition(".")[0] in sections]
         self._settings = {setting.name: setting for setting in (*owned, *options)}
         values = {**self.config, **self.options}
-        declarations = [
+        declarations: list[Any] = [
             (key, parameter(key, values[key]).value, descriptor(setting))
             for key, setting in self._settings.items()
         ]
@@ -123,8 +124,11 @@ class SettingsNode(Node):
         decode = TableWire(topic.layout, self.graph).decode
 
         def receive(raw: bytes) -> None:
-            if len(rows := decode(raw)):
-                callback(rows)
+            try:
+                if len(rows := decode(raw)):
+                    callback(rows)
+            except InputError as error:  # Another's bad message must not end a flight.
+                self.get_logger().warning(f"Ignoring {topic.name}: {error}", throttle_duration_sec=5.0)
 
         qos = QoSProfile(depth=depth, durability=topic.qos.durability) if depth else topic.qos
         self.create_subscription(topic.type, topic.name, receive, qos, raw=True)
@@ -169,7 +173,8 @@ class SettingsNode(Node):
     def set_parameters_atomically(self, parameter_list: list[Parameter]) -> SetParametersResult:
         """Answer the parameter services. Settings do the checking, so 3 serves for 3.0, and "3" too."""
         try:
-            values = {item.name: self._check(item) for item in parameter_list}
+            checked = {item.name: self._check(item) for item in parameter_list}
+            values = {name: value for name, value in checked.items() if value is not None}
             changes = {name: value for name, value in values.items() if name in self.config}
             if changes:
                 config = self.config.replace(changes)
@@ -178,17 +183,25 @@ class SettingsNode(Node):
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
         self.options = self.options.replace({name: values[name] for name in values.keys() - changes.keys()})
-        self.show(values)
+        if values:
+            self.show(values)
         for name, value in changes.items():
             self.tell("user", "setting", f"{name} set to {parameter(name, value).value}.")
         return SetParametersResult(successful=True)
 
     def _check(self, item: Parameter) -> Any:
+        """Return a live parameter's new value, or None for a fixed one that is set to what it is."""
         if not self.has_parameter(item.name):
-            raise InputError(f"{self.get_name()} has no parameter {item.name!r}")
-        if item.name not in self._settings or not self._settings[item.name].live:
+            raise InputError(
+                f"{self.get_name()} has no parameter {item.name!r}{suggestion(item.name, self._settings)}"
+            )
+        setting = self._settings.get(item.name)
+        value = setting.check(item.value) if setting else item.value
+        if setting and setting.live:
+            return value
+        if value != {**self.config, **self.options, "use_sim_time": self.simulated_time}.get(item.name):
             raise InputError(f"{item.name} cannot change while the node runs")
-        return self._settings[item.name].check(item.value)
+        return None
 
     def _diagnose(self) -> None:
         if self._diagnostics.get_subscription_count():

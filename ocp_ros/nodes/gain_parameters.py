@@ -16,7 +16,7 @@ OPTIONS = (
     Setting("load_force", False, "Let `load_gains` accept another vehicle's gains.", live=True),
 )
 _PERIOD = 1.0  # s. rqt_reconfigure follows a node's own changes at this rate, and crashes at ten times it.
-_VISIBLE = 1e-3  # A smaller relative change is not shown.
+_VISIBLE = 5e-3  # A smaller relative change is not shown, since each one resets what the user is typing.
 
 
 class GainParameters:

@@ -62,12 +62,13 @@ def describe(
     network: bool = False,
     use_sim_time: bool = False,
     seed: int = 0,
+    tuner: bool = True,
 ) -> Graph:
     """Return the graph that flies `config` and records into `folder`.
 
     With `hardware`, the Crazyflie node's own parameters, that node takes the simulator's place.
     `start` is what the controller does once all are ready: `take_off`, `tune` or `wait`.
-    With `once`, the graph ends when its first flight does.
+    With `once`, the graph ends when its first flight does. Without `tuner`, the user starts that node.
     """
     everything = {**config, "graph": secrets.token_hex(4), "use_sim_time": use_sim_time}
     known = {name: value for name, value in everything.items() if not name.startswith("plant.")}
@@ -82,7 +83,7 @@ def describe(
         orders = {"once": once}
     members = (
         Member("controller", "ocp_ros.nodes.controller", known | orders, essential=True),
-        Member("tuner", "ocp_ros.nodes.tuner", known),
+        *[Member("tuner", "ocp_ros.nodes.tuner", known)] * tuner,
         vehicle,
         Member("recorder", "ocp_ros.nodes.recorder", everything | {"folder": str(folder.absolute())}),
     )

@@ -46,6 +46,7 @@ class RecorderNode(FollowerNode):
         self._vehicle_flies_until = -math.inf
         self._record_until = math.inf
         self._lap, self._squares, self._count = -1, 0.0, 0
+        self._failure: str | None = None
         self._error: str | None = None
         self.listen_table(topics.TUNING, lambda rows: self._keep(self.writer.add_updates, rows))
         self.listen_table(topics.TRUTH, lambda rows: self._keep(self.writer.add_truth, rows))
@@ -78,7 +79,12 @@ class RecorderNode(FollowerNode):
             add(rows)
 
     def _on_status(self, message: DiagnosticStatus) -> None:
-        if failure := Report.from_message(message).values.get("failure"):
+        self._note_failure(Report.from_message(message).values.get("failure"))
+
+    def _note_failure(self, failure: str | None) -> None:
+        """Keep the first, which is the cause of the rest."""
+        if failure and not self._failure:
+            self._failure = failure
             self.writer.note(failure=failure)
 
     def _on_vehicle(self, message: DiagnosticStatus) -> None:
@@ -89,8 +95,7 @@ class RecorderNode(FollowerNode):
             self.writer.note(seed=int(values["seed"]))
         if values.get("crashed"):
             self.writer.note(crashed=True)
-        if fault := values.get("fault"):
-            self.writer.note(failure=fault)
+        self._note_failure(values.get("fault"))
 
     def _flush(self) -> None:
         self.writer.flush()

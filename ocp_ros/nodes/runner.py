@@ -31,7 +31,7 @@ def require_ros() -> None:
 class Processes:
     """A graph's processes. Leaving the `with` block lands the vehicle, and leaves none of them behind."""
 
-    def __init__(self, graph: Graph, output: IO[Any] | None = None) -> None:
+    def __init__(self, graph: Graph, output: IO[Any] | int | None = None) -> None:
         self.graph, self._output = graph, output
         self.running: dict[str, subprocess.Popen[bytes]] = {}
         self._folder = tempfile.TemporaryDirectory(prefix="ocp_ros_")

@@ -76,6 +76,7 @@ def test_a_refused_value_gives_its_reason_and_changes_nothing(cf, node, name, va
 def test_whole_numbers_and_lists_are_taken_as_typed(cf):
     assert cf.set("sim", {"plant.wind": [0, 1, 0]})[0]
     assert list(cf.get("sim", "plant.wind")) == [0.0, 1.0, 0.0]
+    assert cf.set("controller", {"controller.gain_scale": 0.5, "use_sim_time": False})[0]
     assert cf.set("tuner", {"cost.position": 1, "tuner.pinned": ["integral_xy", "integral_z"]})[0]
     assert cf.get("tuner", "tuner.pinned") == "integral_xy, integral_z"
 
@@ -107,7 +108,7 @@ def test_parameters_follow_the_tuner_no_faster_than_rqt_can(flying, graph):
     assert flying.set("tuner", {"tuner.paused": True})[0]
     flying.until(lambda: flying.next(topics.TUNING).data[UPDATE.activity] == Activity.PAUSED)
     shown = lambda: flying.get("controller", "gains.position_xy")  # noqa: E731
-    flying.until(lambda: shown() == pytest.approx(flying.gains()["position_xy"], rel=2e-3))
+    flying.until(lambda: shown() == pytest.approx(flying.gains()["position_xy"], rel=6e-3))
     assert shown() > graph.config["gains.position_xy"] / 2
 
 
@@ -137,6 +138,15 @@ def test_gains_are_saved_reverted_and_loaded(flying, graph, tmp_path):
     flying.set("controller", {"load_force": True})
     assert flying.call("load_gains")[0]
     settled(flying, "position_xy", 2.5)
+
+
+def test_a_bad_forecast_is_ignored(flying):
+    publisher = flying.node.create_publisher(topics.FORECAST.type, topics.FORECAST.name, 1)
+    flying.until(publisher.get_subscription_count)
+    for _ in range(5):
+        publisher.publish(topics.FORECAST.type(data=[math.nan] * 8))
+        flying.sleep(0.05)
+    assert flying.step().thrust > 0
 
 
 def test_a_streamed_reference_is_followed(flying):

@@ -7,6 +7,8 @@ import signal
 import subprocess
 import sys
 
+import psutil
+
 from ocp_ros.nodes import topics
 from ocp_ros.nodes.client import Client
 from ocp_ros.nodes.runner import Processes
@@ -63,6 +65,16 @@ def recorder_killed(processes: Processes, client: Client) -> bool:
     return flies_on(client)
 
 
+def disk_full(processes: Processes, client: Client) -> bool:
+    """The recorder says that it cannot write, the vehicle flies on, and the recording resumes."""
+    recorder, heard = psutil.Process(processes.running["recorder"].pid), len(client.events)
+    limits = recorder.rlimit(psutil.RLIMIT_FSIZE)
+    for count, size in enumerate((0, limits[0]), 1):
+        recorder.rlimit(psutil.RLIMIT_FSIZE, (size, limits[1]))
+        client.until(lambda: sum(event.kind == "disk" for event in client.events[heard:]) >= count)  # noqa: B023
+    return flies_on(client)
+
+
 def controller_killed(processes: Processes, client: Client) -> bool:
     """The vehicle lands by itself, and a new controller, which sends zero thrust, does not drop it."""
     kill(processes, "controller")
@@ -101,6 +113,7 @@ FAULTS = (
     tuner_killed,
     clock_jumps,
     recorder_killed,
+    disk_full,
     starved,
     tuner_frozen,
     controller_killed,
