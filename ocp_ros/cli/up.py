@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--params-file", metavar="FILE", help="a ROS 2 parameter file of settings, or saved gains")
     add("--wait", action="store_true", help="wait for the take_off service, and stay up after landing")
     add("--use-sim-time", action="store_true", help="run on the simulator's /clock")
+    add("--remote-tuner", action="store_true", help="start no tuner, and wait for one started by hand")
     add("--uri", help="fly the Crazyflie at this address, such as radio://0/80/2M/E7E7E7E7E7")
     add_graph_arguments(parser)
 
@@ -37,7 +38,6 @@ def add_graph_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the options of any command that runs the graph."""
     add = parser.add_argument
     add("--namespace", default=DEFAULT_NAMESPACE, help=f"the vehicle's namespace ({DEFAULT_NAMESPACE})")
-    add("--remote-tuner", action="store_true", help="start no tuner, and wait for one started by hand")
     add("--network", action="store_true", help="let other machines see the graph, and so fly it")
     add_hardware_arguments(parser)
 
