@@ -10,7 +10,7 @@ import numpy as np
 from ocp_ros.flights.estimates import apparent_mass, length_text
 from ocp_ros.flights.findings import final_update, settled
 from ocp_ros.flights.log import FlightLog
-from ocp_ros.flights.metrics import best_gains, complete_laps, rms
+from ocp_ros.flights.metrics import best_gains, complete_laps, rms, saturated_fraction
 from ocp_ros.quadrotor.records import RECORD, UPDATE, Activity
 from ocp_ros.settings.catalog.controller import GAINS
 from ocp_ros.settings.catalog.tuner import UNGUARDED
@@ -26,7 +26,10 @@ def advise(log: FlightLog) -> list[str]:
 def _stability(log: FlightLog) -> Iterator[str]:
     rang = (log.steps[:, RECORD.oscillation] >= 1).any()
     rollbacks = sum(event.kind == "rollback" for event in log.events)
-    if (method := log.setting("tuner.method")) in UNGUARDED and (log.crashed or rang):
+    method = log.setting("tuner.method")
+    if (log.crashed or rang) and _began_unstable(log):
+        yield "The starting gains are too high for this vehicle's delay and lag: lower controller.gain_scale."
+    elif method in UNGUARDED and (log.crashed or rang):
         yield f"The vehicle lost its margin under {method}, which has no guard: use tuner.method=guarded."
     elif rollbacks > 1:
         yield (
@@ -37,9 +40,12 @@ def _stability(log: FlightLog) -> Iterator[str]:
         yield "The vehicle oscillated on fixed gains: lower controller.gain_scale, or let the tuner run."
 
 
+def _began_unstable(log: FlightLog) -> bool:
+    return bool((log.updates[:1, UPDATE.peak_sensitivity] > 3 * log.setting("tuner.max_sensitivity")).any())
+
+
 def _thrust(log: FlightLog) -> Iterator[str]:
-    flown = log.tracking if log.tracking.any() else log.steps[:, RECORD.mode] > 0
-    if flown.any() and (saturated := log.steps[flown, RECORD.saturated].mean()) > 0.05:
+    if (saturated := saturated_fraction(log)) > 0.05 and not _began_unstable(log):
         yield f"Thrust saturated {saturated:.0%} of the time: slow the trajectory or lighten the load."
     if log.setting("estimator.method") != "none" and not log.crashed and len(steps := settled(log)):
         nominal = log.setting("nominal.mass")

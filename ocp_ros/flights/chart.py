@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 # Okabe and Ito's colours, which stay distinct for colour-blind readers, and two more.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a51a3", "#8c6d31")
-GREY, ALARM = "#7b8491", "#c62f3e"
+GREY, ALARM, TARGET = "#7b8491", "#c62f3e", "#cfd6df"
 # From early to late: stops along a light-to-dark ramp, so that the last laps stand out.
 RAMP = ("#f5b83d", "#ec7748", "#c53f73", "#7a2a8e", "#1d1160")
 
@@ -20,7 +20,8 @@ class Series:
     label: str
     x: Any
     y: Any
-    style: Literal["line", "dashed", "points", "bars"] = "line"  # `points` is a line with markers.
+    # `points` is a line with markers, and `guide` a broad one for others to be drawn over.
+    style: Literal["line", "dashed", "points", "bars", "guide"] = "line"
     colour: str | None = None  # By default the next in `PALETTE`.
     shade: Any = None  # A value for each point, which colours the line along `RAMP`.
     band: tuple[Any, Any] | None = None  # Lower and upper edges of a band around the line.

@@ -12,6 +12,7 @@ from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
+UNSTABLE = 98.0  # The tuner reports a higher peak sensitivity than this for an unstable loop.
 LEAST_DRAG = 0.15  # 1/s: with less, a force says too little about the wind's speed.
 CONFIDENCES = ("horizontal", "vertical")  # The numbers of `RECORD.confidence`.
 # A gain's two axes share a colour; the vertical one is dashed.
@@ -37,6 +38,11 @@ def wind_text(steps: Array) -> str:
     """Say how hard the air pushes in these rows, and at what speed where the drag is known."""
     force, drag = float(np.median(side_force(steps))), float(np.median(steps[..., RECORD.drag]))
     return f"{force / drag:.1f} m/s" if drag > LEAST_DRAG else f"{force:.2f} m/s²"
+
+
+def sensitivity_text(peak: float) -> str:
+    """Write a loop's peak sensitivity."""
+    return "unstable" if peak >= UNSTABLE else f"{peak:.2f}"
 
 
 def missing(values: Array) -> bool:

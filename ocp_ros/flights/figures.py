@@ -55,7 +55,7 @@ def save_figure(charts: Chart | Sequence[Chart], path: Path, columns: int = 3) -
 
 
 def _draw(axes: Any, chart: Chart) -> None:
-    from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+    from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
     bars = [series for series in chart.series if series.style == "bars"]
     for series, colour in zip(chart.series, chart.colours(), strict=True):
@@ -69,8 +69,9 @@ def _draw(axes: Any, chart: Chart) -> None:
             place = next(index for index, other in enumerate(bars) if other is series)
             axes.bar(x - 0.4 + (place + 0.5) * width, y, width, color=colour, label=series.label)
         else:
-            form = {"line": "-", "dashed": "--", "points": "o-"}[series.style]
-            axes.plot(x, y, form, color=colour, label=series.label)
+            form = {"line": "-", "dashed": "--", "points": "o-", "guide": "-"}[series.style]
+            broad = {"linewidth": 4, "zorder": 1} if series.style == "guide" else {}
+            axes.plot(x, y, form, color=colour, label=series.label, **broad)
     for start, end in chart.shaded:
         axes.axvspan(start, end, color="#f1f3f6", linewidth=0, zorder=0)
     for mark in chart.x_marks:
@@ -84,6 +85,8 @@ def _draw(axes: Any, chart: Chart) -> None:
         axes.set_yscale("log")
         plain, (low, high) = FuncFormatter(lambda value, _: f"{value:g}"), axes.get_ylim()
         axes.yaxis.set(major_formatter=plain, minor_formatter=plain if high < 8 * low else NullFormatter())
+        if 8 * low <= high < 300 * low:
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     if chart.equal:
         axes.set_aspect("equal", adjustable="datalim")
     if all(np.asarray(series.x).dtype.kind == "i" for series in chart.series):

@@ -8,9 +8,17 @@ from typing import Literal
 
 import numpy as np
 
-from ocp_ros.flights.estimates import apparent_mass, length_text, missing, side_force, wind_text
+from ocp_ros.flights.estimates import (
+    UNSTABLE,
+    apparent_mass,
+    length_text,
+    missing,
+    sensitivity_text,
+    side_force,
+    wind_text,
+)
 from ocp_ros.flights.log import FlightLog
-from ocp_ros.flights.metrics import best_gains, complete_laps, named_gains, rms
+from ocp_ros.flights.metrics import best_calm_lap, best_gains, complete_laps, named_gains, rms
 from ocp_ros.learning.layout import Array
 from ocp_ros.quadrotor.flight import compare_laps
 from ocp_ros.quadrotor.records import LOOPS, RECORD, UPDATE
@@ -68,8 +76,13 @@ def verdict(log: FlightLog) -> Verdict:
 
 
 def settled(log: FlightLog) -> Array:
-    """Return the last seconds on the trajectory, or else in the air: the estimates' final word."""
-    rows = np.flatnonzero(log.tracking if log.tracking.any() else log.steps[:, RECORD.mode] > 0)
+    """Return the steps whose estimates are the flight's final word. There are none if it hardly flew.
+
+    They are the last seconds on the trajectory or, since a crash misleads the estimator, the best calm lap.
+    """
+    if log.crashed:
+        return log.steps[lap.rows if (lap := best_calm_lap(log)) else slice(0)]
+    rows = np.flatnonzero(log.tracking)
     return log.steps[rows[log.elapsed[rows] >= log.elapsed[rows[-1:]] - SETTLED_SECONDS]]
 
 
@@ -122,7 +135,7 @@ def _forces(log: FlightLog) -> Iterator[Finding]:
             f"{1e3 * abs(mass - told):.0f} g {more} than the controller was told. It adapted its thrust."
         )
     yield Finding("Estimated mass", f"{1e3 * mass:.1f} g", meaning)
-    flown = log.steps[log.tracking] if log.tracking.any() else steps
+    flown = steps if log.crashed else log.steps[log.tracking]
     strongest = float(np.percentile(side_force(flown), 98))
     meaning = f"A side force of up to {strongest:.2f} m/s² was estimated and cancelled."
     yield Finding("Wind at the end", wind_text(steps), meaning)
@@ -132,16 +145,22 @@ def _loop(log: FlightLog) -> Iterator[Finding]:
     if (update := final_update(log)) is None:
         return
     if not missing(update[UPDATE.span("delay", "motor_lag")]):
-        meaning = f"And {1e3 * update[UPDATE.motor_lag]:.0f} ms of motor lag. These two cap the gains."
+        meaning = f"And {1e3 * update[UPDATE.motor_lag]:.0f} ms of motor lag. "
+        measured = np.ptp(log.updates[:, UPDATE.delay]) > 0 or update[UPDATE.delay] != log.setting(
+            "nominal.delay"
+        )
+        meaning += "These two cap the gains." if measured else "Both are the profile's guess, not measured."
         yield Finding("Loop delay", f"{1e3 * update[UPDATE.delay]:.0f} ms", meaning)
     if not missing(peaks := update[UPDATE.peak_sensitivity]):
         worst, limit = int(np.nanargmax(peaks)), log.setting("tuner.max_sensitivity")
-        if peaks[worst] > 1.1 * limit:
+        if peaks[worst] >= UNSTABLE:
+            state = "is unstable on the last gains flown, by the tuner's model"
+        elif peaks[worst] > 1.1 * limit:
             state = f"is past the limit of {limit:g}, and may ring"
         elif peaks[worst] > 0.95 * limit:
             state = f"is at the limit of {limit:g}: more gain would cost stability"
         else:
             state = f"is inside the limit of {limit:g}"
         yield Finding(
-            "Peak sensitivity", f"{peaks[worst]:.2f}", f"The tightest loop, {LOOPS[worst]}, {state}."
+            "Peak sensitivity", sensitivity_text(peaks[worst]), f"The tightest loop, {LOOPS[worst]}, {state}."
         )

@@ -113,6 +113,12 @@ def best_gains(log: FlightLog) -> dict[str, float]:
     return named_gains(log.steps[last, RECORD.wanted_log_gains])
 
 
+def saturated_fraction(log: FlightLog) -> float:
+    """Return the share of steps with the thrust at a limit: on the trajectory, or else in the air."""
+    flown = log.tracking if log.tracking.any() else log.steps[:, RECORD.mode] != Mode.GROUNDED
+    return float(log.steps[flown, RECORD.saturated].mean()) if flown.any() else 0.0
+
+
 def summarise(log: FlightLog) -> dict[str, Any]:
     """Return a flight's result. Errors cover the time on the trajectory, and are NaN if there was none."""
     error, tracked = log.error[log.tracking], log.tracking
@@ -123,7 +129,7 @@ def summarise(log: FlightLog) -> dict[str, Any]:
         "max_error_m": float(error.max()) if len(error) else math.nan,
         "lap_rms_error_m": [lap.rms_error for lap in complete_laps(log)],
         "tracked_s": float(np.diff(log.elapsed)[tracked[:-1]].sum()),
-        "saturated_fraction": float(log.steps[tracked, RECORD.saturated].mean()) if len(error) else math.nan,
+        "saturated_fraction": saturated_fraction(log),
         "gains": best_gains(log),
     }
     return summary | _timing(log) | log.facts

@@ -43,7 +43,8 @@ figcaption{padding:0 4px 4px}figcaption b{font-weight:600;margin-right:14px}
 svg{display:block;width:100%;height:auto}svg text{font-size:11.5px;fill:#5b6675}
 .grid{stroke:#eceef2}.axis{stroke:#aab1bc}.off{fill:#f1f3f6}.limit{stroke-dasharray:2 3;stroke-width:1.2}
 .series{fill:none;stroke-width:1.5;stroke-linejoin:round;stroke-linecap:round}
-.series.shaded{stroke-width:2}.series.dashed{stroke-dasharray:5 4;stroke-linecap:butt}
+.series.guide{stroke-width:7}.key i.guide{border-top-width:7px}
+.series.dashed{stroke-dasharray:5 4;stroke-linecap:butt}
 .sheet{padding:6px 16px;overflow-x:auto}.sheet+.sheet,details{margin-top:12px}
 .grid6>.sheet{margin:0}
 table{width:100%;border-collapse:collapse;font-size:14px;font-variant-numeric:tabular-nums}

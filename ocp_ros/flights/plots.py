@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ocp_ros.flights.chart import ALARM, PALETTE, Chart, Mark, Series
+from ocp_ros.flights.chart import ALARM, PALETTE, TARGET, Chart, Mark, Series
 from ocp_ros.flights.estimates import CONFIDENCES, GAIN_COLOURS, apparent_mass, missing
 from ocp_ros.flights.log import FlightLog
-from ocp_ros.flights.metrics import complete_laps
+from ocp_ros.flights.metrics import complete_laps, saturated_fraction
 from ocp_ros.flights.thinning import extremes, path_rows
 from ocp_ros.learning.layout import Array
 from ocp_ros.quadrotor.records import LOOPS, RECORD, UPDATE
@@ -76,8 +76,8 @@ def _path(log: FlightLog, title: str, across: int, up: int) -> Chart:
         for values in (log.position, log.steps[:, RECORD.target_position], log.elapsed)
     )
     series = [
+        Series("target", target[:, across], target[:, up], "guide", TARGET),
         Series("flown", flown[:, across], flown[:, up], shade=time),
-        Series("target", target[:, across], target[:, up], "dashed", "#12b5a5"),
     ]
     return Chart(title, f"{'xyz'[across]} (m)", f"{'xyz'[up]} (m)", series, equal=True, shade_label=TIME)
 
@@ -164,7 +164,10 @@ def _confidence(log: FlightLog) -> dict[str, Chart]:
 def _health(log: FlightLog) -> dict[str, Chart]:
     step = RECORD.split(log.steps.T)
     most = log.setting("nominal.max_thrust") / log.setting("nominal.mass")
-    saturated = step.saturated[log.tracking].mean() if log.tracking.any() else step.saturated.mean()
+    thrust = [Series("thrust", *extremes(log.elapsed, 100 * step.thrust / most))]
+    if step.saturated.any():
+        held = np.where(step.saturated > 0, 100 * step.thrust / most, np.nan)
+        thrust.append(Series("saturated", *extremes(log.elapsed, held), colour=ALARM))
     timing = [Series("between states", *extremes(log.elapsed[1:], 1e3 * np.diff(log.elapsed)))]
     if not missing(step.latency):
         timing.append(Series("state to command", *extremes(log.elapsed, 1e3 * step.latency)))
@@ -173,9 +176,9 @@ def _health(log: FlightLog) -> dict[str, Chart]:
             log,
             "Thrust and saturation",
             "thrust (% of the most)",
-            [Series("thrust", *extremes(log.elapsed, 100 * step.thrust / most))],
+            thrust,
             y_marks=[Mark(100, "limit", ALARM), Mark(0, "")],
-            caption=f"Saturated {saturated:.0%} of the time.",
+            caption=f"Saturated {saturated_fraction(log):.0%} of the time.",
         ),
         "oscillation": _over_time(
             log,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ from ocp_ros.quadrotor.records import RECORD, UPDATE, Activity
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
 MOST_EVENTS = 500
+_METHODS = ("nominal.name", "tuner.method", "estimator.method")
+_DATE = r"^[\d-]{10}_[\d-]{8}_"
 _CALM = {
     Activity.WAITING: "#d5d9e0",
     Activity.LEARNING: PALETTE[0],
@@ -81,8 +84,12 @@ def flight_report(log: FlightLog) -> str:
 
 
 def labelled(logs: Sequence[FlightLog]) -> dict[str, FlightLog]:
-    """Return flights by labels that differ even where their names do not."""
-    return {f"{number}. {log.name}": log for number, log in enumerate(logs, 1)}
+    """Return flights by short labels: a number, the name without its date, and the methods that differ."""
+    methods = [name for name in _METHODS if len({log.setting(name) for log in logs}) > 1]
+    return {
+        ", ".join([f"{number}. {re.sub(_DATE, '', log.name)}", *map(log.setting, methods)]): log
+        for number, log in enumerate(logs, 1)
+    }
 
 
 def comparison_report(logs: Sequence[FlightLog]) -> str:
@@ -199,6 +206,7 @@ def _results(logs: Sequence[FlightLog], summaries: Sequence[dict[str, Any]]) -> 
     for log, summary in zip(logs, summaries, strict=True):
         laps = summary["lap_rms_error_m"] or [np.nan]
         column = {
+            "Folder": log.name,
             "Outcome": verdict(log).headline,
             "RMS error": length_text(summary["rms_error_m"]),
             "First lap": length_text(laps[0]),

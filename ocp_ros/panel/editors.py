@@ -23,7 +23,7 @@ class Switch(QtWidgets.QCheckBox):
 
     def __init__(self, submit: Submit, text: str = "") -> None:
         super().__init__(text)
-        self.clicked.connect(submit)
+        self.clicked.connect(lambda: submit(self.isChecked()))
 
     def display(self, value: bool) -> None:
         self.setChecked(value)

@@ -14,7 +14,7 @@ import numpy as np
 import pyqtgraph as pg
 from pyqtgraph.Qt import QtCore
 
-from ocp_ros.flights.chart import ALARM
+from ocp_ros.flights.chart import ALARM, TARGET
 from ocp_ros.flights.estimates import GAIN_COLOURS
 from ocp_ros.learning.layout import Array
 from ocp_ros.panel.history import SAMPLE, SECONDS, History
@@ -73,7 +73,7 @@ class PathPlot(Plot):
         self.setAspectLocked()
         self._axes = next(iter(VIEWS.values()))
         self._box = np.full((2, 2), np.nan)
-        self.target, self.flown = self.curve("#d3d8e0", width=5), self.curve(ACCENT)
+        self.target, self.flown = self.curve(TARGET, width=5), self.curve(ACCENT)
         self._now = pg.ScatterPlotItem(pen=None, size=8, brush=ACCENT)
         self.addItem(self._now)
 

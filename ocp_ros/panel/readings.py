@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ocp_ros.flights.estimates import apparent_mass, length_text, missing, wind_text
+from ocp_ros.flights.estimates import apparent_mass, length_text, missing, sensitivity_text, wind_text
 from ocp_ros.flights.metrics import rms
 from ocp_ros.nodes import messages, topics
 from ocp_ros.panel.connection import Connection
@@ -100,7 +100,9 @@ def _loop(link: Connection) -> dict[str, Reading]:
     if not missing(peaks := update.peak_sensitivity):
         limit, worst = link.parameters.values.get("tuner.max_sensitivity", math.inf), int(np.argmax(peaks))
         tone = "bad" if peaks[worst] > 1.1 * limit else ""
-        result["Peak sensitivity"] = Reading(f"{peaks[worst]:.2f}", f"{LOOPS[worst]}; limit {limit:g}", tone)
+        result["Peak sensitivity"] = Reading(
+            sensitivity_text(peaks[worst]), f"{LOOPS[worst]}; limit {limit:g}", tone
+        )
     return result
 
 

@@ -19,6 +19,7 @@ from ocp_ros.panel.controls import Controls
 from ocp_ros.panel.editors import Choice
 from ocp_ros.panel.plots import VIEWS, ErrorPlot, GainPlot, LapPlot, PathPlot
 from ocp_ros.panel.style import INK, SHEET, Text, box, button, card
+from ocp_ros.quadrotor.signals import Event
 
 FRAME_MS = 39
 FRAMES_PER_READING = 6
@@ -162,12 +163,15 @@ class Panel(QtWidgets.QWidget):
             self.tiles[title][1].say(reading.detail)
         if time.monotonic() > self._message_until:
             self.message.say("")
+        link.parameters.look()
         self.controls.refresh()
         while link.events:
             self._note(link.events.popleft())
 
-    def _note(self, event: Any) -> None:
-        line = f"{datetime.fromtimestamp(max(event.time, 0)):%H:%M:%S}  {event.message}"
+    def _note(self, event: Event) -> None:
+        simulated = event.time < 1e9  # Simulated time starts at zero.
+        when = f"{event.time:.1f} s" if simulated else f"{datetime.fromtimestamp(event.time):%H:%M:%S}"
+        line = f"{when}  {event.message}"
         item = QtWidgets.QListWidgetItem(line)
         item.setForeground(QtGui.QColor(event_colour(event) or INK))
         self.events.insertItem(0, item)
@@ -178,7 +182,6 @@ class Panel(QtWidgets.QWidget):
 
     def _look(self) -> None:
         link = self.connection
-        link.parameters.look()
         self.laps.draw(link.history)
         tunable = link.parameters.values.get("nominal.tunable", ())
         start = {

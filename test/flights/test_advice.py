@@ -42,6 +42,13 @@ def test_updates_that_support_advice(circling, field, value, words):
     assert words in line
 
 
+def test_unstable_starting_gains_are_blamed_and_not_the_load(circling):
+    log = circling(saturated=1)
+    log.updates[:, UPDATE.peak_sensitivity], log.crashed = 99, True
+    [line] = advise(log)
+    assert "starting gains are too high" in line
+
+
 def test_an_announced_payload_needs_none(circling):
     assert advise(circling(thrust_scale=39 / 51, overrides={"nominal.payload": 0.012})) == []
 

@@ -1,6 +1,7 @@
 import pytest
 
 from ocp_ros.flights.findings import findings, verdict
+from ocp_ros.quadrotor.records import RECORD
 
 
 @pytest.mark.parametrize(
@@ -28,6 +29,12 @@ def test_the_findings_recover_what_the_simulator_planted(saved_flight):
     assert values["Estimated mass"] == pytest.approx(39 + 8, abs=1.5)
     assert values["Wind at the end"] == pytest.approx(2, abs=0.6)
     assert values["Loop delay"] == pytest.approx(20, abs=5)
+
+
+def test_a_crash_does_not_pass_for_a_heavy_load(circling):
+    log = circling([0.02, 0.02, 0.5])
+    log.steps[-400:, RECORD.thrust_scale], log.crashed = 0.5, True
+    assert {item.subject: item.value for item in findings(log)}["Estimated mass"] == "39.0 g"
 
 
 def test_nothing_is_claimed_of_an_estimator_that_was_off(circling):

@@ -12,6 +12,7 @@ from pyqtgraph.Qt import QtCore, QtTest, QtWidgets
 
 from ocp_ros.flights.gains import load_gains, save_gains
 from ocp_ros.nodes import topics
+from ocp_ros.quadrotor.flight import Phase
 from ocp_ros.quadrotor.records import RECORD
 
 Key, LEFT, QTest = QtCore.Qt.Key, QtCore.Qt.MouseButton.LeftButton, QtTest.QTest
@@ -25,7 +26,7 @@ def graph(start_shared_graph):
     )
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def panel(graph, open_panel, until):
     panel = open_panel(graph.namespace)
     until(lambda: {"tuner.paused", "gains.position_xy", "plant.wind"} <= panel.controls.editors.keys())
@@ -57,6 +58,11 @@ def choose_file(panel, button, path):
     dialog.accept()
 
 
+def redrawn(panel):
+    frames = panel.frames
+    return lambda: panel.frames > frames + 12
+
+
 def in_force(panel, name):
     return float(panel.controls.editors[f"gains.{name}"].text())
 
@@ -71,9 +77,9 @@ def test_it_shows_the_flight_and_keeps_up(panel, graph, until):
     assert in_force(panel, "position_xy") > 2  # The tuner has raised it.
     assert "gains.rate_xy" not in panel.controls.editors  # It does nothing over a radio.
 
-    time.sleep(0.5)  # The desktop froze. Ten frames later nothing is left waiting.
-    now, frames = graph.client.step().time, panel.frames
-    until(lambda: panel.frames > frames + 10)
+    time.sleep(0.5)  # The desktop froze. A few frames later nothing is left waiting.
+    now = graph.client.step().time
+    until(redrawn(panel))
     assert panel.connection.history.latest[RECORD.time] >= now - 0.1
 
 
@@ -117,6 +123,7 @@ def test_gains_are_set_pinned_compared_saved_reverted_and_loaded(panel, graph, u
             graph.client.gains()["integral_z"] == pytest.approx(0.4) and in_force(panel, "integral_z") == 0.4
         )
     )
+    until(redrawn(panel))
     QTest.keyClick(controls.sliders["gains.integral_z"], Key.Key_PageUp)
     raised = pytest.approx(0.4 * (120 / 0.02) ** 0.025, rel=0.02)
     until(lambda: graph.client.gains()["integral_z"] == raised and in_force(panel, "integral_z") == raised)
@@ -157,13 +164,6 @@ def test_it_survives_a_tuner_that_restarts(panel, graph, until):
     until(lambda: panel.connection.parameters.values["cost.thrust"] == 2)
 
 
-def test_closing_it_leaves_the_flight_alone(panel, graph):
-    panel.shutdown()
-    panel.close()
-    graph.client.sleep(0.5)
-    assert graph.client.phase == "trajectory" and graph.client.step().thrust > 5
-
-
 def test_it_picks_a_trajectory_and_is_told_of_a_bad_file(panel, graph, until, tmp_path):
     box = panel.controls.editors["trajectory.name"]
     (tmp_path / "bad.csv").write_text("not,a\ntrajectory,file\n")
@@ -174,12 +174,18 @@ def test_it_picks_a_trajectory_and_is_told_of_a_bad_file(panel, graph, until, tm
     until(lambda: graph.client.get("controller", "trajectory.name") == "line")
 
 
-def test_it_finds_vehicles_flies_one_and_shows_stale_data(graph, start_graph, open_panel, until):
+def test_closing_it_leaves_the_flight_alone(panel, graph):
+    panel.shutdown()
+    panel.close()
+    graph.client.sleep(0.5)
+    assert graph.client.status.values["airborne"] and graph.client.step().phase != Phase.LANDING
+
+
+def test_it_finds_vehicles_flies_one_and_shows_stale_data(panel, graph, start_graph, open_panel, until):
+    panel.shutdown()  # The stop key reaches every open panel's vehicle.
     panel = open_panel()
     until(lambda: panel.vehicles.currentText() == graph.namespace)
-    other = start_graph(
-        "hover", overrides={"flight.height": 0.3} | PATIENT, start="wait", nodes=("controller", "sim")
-    )
+    other = start_graph("hover", overrides={"flight.height": 0.3} | PATIENT, start="wait")
     until(lambda: panel.vehicles.findText(other.namespace) >= 0)
     choose(panel.vehicles, other.namespace)
     until(lambda: panel.state.text() == "Idle")
