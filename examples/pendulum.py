@@ -40,7 +40,7 @@ class Pendulum:
     wind = 0.0  # rad/s²
 
     def __call__(self, t, x, torque, rng):
-        self.wind += -0.3 * self.wind + 0.5 * rng.normal()
+        self.wind += -0.12 * self.wind + 0.25 * rng.normal()
         return x[0] + DT * x[1], x[1] + DT * (9.81 * math.sin(x[0]) + torque[0] / mass_at(t) + self.wind)
 
 

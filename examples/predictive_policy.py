@@ -64,8 +64,12 @@ def main(folder="figures"):
             Series("M-GAPS", t / 1e3, average(costs)),
             Series("no forecast", t / 1e3, average(without), colour=GREY),
         ]
-        best = Mark(np.trace(SYSTEM.lqr.P) - power, "optimal, in expectation")
-        charts.append(Chart(f"{name}: cost", "thousand steps", "average so far", series, y_marks=[best]))
+        best = Mark(np.trace(SYSTEM.lqr.P) - power, "")
+        charts.append(
+            Chart(
+                f"{name}: cost, and the optimal", "thousand steps", "average so far", series, y_marks=[best]
+            )
+        )
         series = [Series(f"M[{i}]", np.arange(0, STEPS, 500) / 1e3, learned[::500, i]) for i in range(2)]
         marks = [Mark(value, "") for value in optimal(theta)]
         charts.append(

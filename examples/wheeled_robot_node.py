@@ -7,7 +7,6 @@ The two topics are all that joins the nodes. A controller in C++ would do the sa
 """
 
 import math
-import sys
 from collections import deque
 
 import casadi as ca
@@ -15,6 +14,7 @@ import numpy as np
 import rclpy
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.utilities import remove_ros_args
 from std_msgs.msg import Float64MultiArray
 from wheeled_robot import DT, LAP, START, figure_8, plant, problem
 
@@ -59,4 +59,4 @@ def main(laps=6, speed=1):
 
 
 if __name__ == "__main__":
-    main(*map(float, sys.argv[1:]))
+    main(*map(float, remove_ros_args()[1:]))

@@ -143,7 +143,7 @@ class _Bench:
             powers = sorted([*powers, further := best + np.sign(best)])
             if abs(cost(further) - cost(best)) <= 0.01 * abs(cost(best)):
                 break
-        near = (best - 0.5, best, best + 0.5)
+        near = (best - 1, best - 0.5, best, best + 0.5)
         return unit * 10 ** min(
             near,
             key=lambda power: cost(power) + cost(power, _PRACTICE_SEED + 1) + cost(power, _PRACTICE_SEED + 2),

@@ -61,6 +61,7 @@ class Guarded(Sampler):
         self._timescale.restart()
         if parameters is not None:
             self._take()
+            self._ready = bool(self._given_memory)
             self._rollback, self._start = Rollback(self.parameters), np.abs(self.parameters)
             self._forget(pace=1.0)
             self._rescale()
@@ -81,12 +82,15 @@ class Guarded(Sampler):
     def _watch(self) -> None:
         guard, cost = self._rollback, self._recent_cost()
         recovering = guard.recovering
-        if cost is not None and guard.watch(_BLOCK / self.memory, cost, self.parameters, self.scale):
+        if cost is not None and guard.watch(
+            self._ready * _BLOCK / self.memory, cost, self.parameters, self.scale
+        ):
             if not recovering:
                 self._doubt = self._margin.delay_margin()
             self.parameters[:] = np.clip(guard.trusted, self.lower, self.upper)
             self.rollbacks += 1
-            self._forget(_LEAST_PACE)
+        if recovering and not guard.recovering:
+            self._forget(_LEAST_PACE if guard.wary else 1.0)
 
     def _update(self) -> None:
         steps, timescale, sample = self._steps, self._timescale, self._take()
@@ -101,7 +105,8 @@ class Guarded(Sampler):
         self.memory = self._given_memory or max(_MIN_MEMORY, round(_FADES * timescale.steps))
         self._blend(self.pace * share, sample)
         self._rescale()
-        if self._given_memory or timescale.known or timescale.steps > _LONGEST_WARM_UP:
+        self._ready = self._ready or timescale.known or timescale.steps > _LONGEST_WARM_UP
+        if self._ready:
             self._descend(share)
         if spent:
             self._launch_probe(self.scale)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 import math
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -62,9 +63,8 @@ class Robot:
     ) -> None:
         if not isinstance(problem, Problem):
             raise InputError(f"problem must be an ocp_ros.Problem, not {type(problem).__name__}")
-        for name, function in (("plant", plant), ("inputs", inputs)):
-            if not (function is None or callable(function)):
-                raise InputError(f"{name} must be a function, not {type(function).__name__}")
+        _check_callable("plant", plant, "t", "state", "action", "rng")
+        _check_callable("inputs", inputs, "t", "state", "rng")
         if estimator and not plant:
             raise InputError("an estimator needs a plant to learn from")
         self.problem, self.steps, self.period = problem, whole("steps", steps, 1, MAX_STEPS), period
@@ -103,6 +103,16 @@ class Robot:
                 except OverflowError:
                     break
         return run
+
+
+def _check_callable(name: str, function: Any, *arguments: str) -> None:
+    try:
+        if function is not None:
+            inspect.signature(function).bind(*arguments)
+    except TypeError:
+        raise InputError(f"{name} must take ({', '.join(arguments)})") from None
+    except ValueError:
+        pass  # Compiled functions may have no signature to check.
 
 
 def _copies(plant: Any, inputs: Any) -> tuple[Any, Any]:

@@ -43,7 +43,10 @@ class Rollback:
         return self._blamed and self._time < self._alarm_time + _WARY_SPANS * self._span
 
     def watch(self, elapsed: float, cost: float, parameters: Array, scale: Array) -> bool:
-        """Take the mean cost of the last `elapsed` memories, and say whether to go back to `trusted`."""
+        """Take the mean cost of the last `elapsed` memories, and say whether to go back to `trusted`.
+
+        Until tuning begins, `elapsed` is zero.
+        """
         before, recent = self._time, self._recent
         self._time, self._recent = before + elapsed, max(cost, recent - 0.2 * abs(recent))
         if self.recovering:
@@ -60,6 +63,8 @@ class Rollback:
                 self._span = min(2 * self._span, _LONGEST_SPAN)
                 return self._go_back(cost, self.trusted + _RETREAT * (self._start - self.trusted))
         self._peak = max(self._peak, cost)
+        if not self._time:
+            self._best = _generous(self._peak)
         if int(self._time) > int(before):
             self._close_memory(parameters)
         return False
@@ -90,7 +95,12 @@ class Rollback:
         if len(span) == self._span and peak <= self._best:
             self._best, self.trusted = peak, span[0][1]
         elif self._time < _SPAN:
-            self._best = peak + _RISE * abs(peak)  # Starting from rest, the cost is still building up.
+            self._best = _generous(peak)
+
+
+def _generous(peak: float) -> float:
+    """Return the level to judge by before a whole span has been seen: from rest, cost takes time to build."""
+    return peak + _RISE * abs(peak)
 
 
 def _above(cost: float, factor: float, level: float) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-import timeit
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -47,8 +47,10 @@ def _case(system: LinearSystem, horizon: int) -> dict[str, float]:
             raise AssertionError("the closed form and the solver disagree")
     rounds: dict[str, list[float]] = {name: [] for name in steps}
     for _, (name, step) in itertools.product(range(_ROUNDS), steps.items()):  # In turn, under the same load.
-        seconds = timeit.timeit(lambda: list(itertools.starmap(step, samples)), number=1)  # noqa: B023
-        rounds[name].append(seconds / _CALLS * 1e6)
+        start = time.thread_time()
+        for state, predictions in samples:
+            step(state, predictions)
+        rounds[name].append((time.thread_time() - start) / _CALLS * 1e6)
     us = {name: float(np.median(times)) for name, times in rounds.items()}
     return {**us, "speedup": us["qp_us"] / us["closed_form_us"]}
 
