@@ -19,8 +19,9 @@ from ocp_ros.cli.result import Result
 from ocp_ros.crazyflie.errors import LinkError
 from ocp_ros.crazyflie.requirements import check_hardware
 from ocp_ros.nodes.graph import DEFAULT_NAMESPACE
+from ocp_ros.nodes.runner import require_ros
 from ocp_ros.quadrotor.flight import Check, check_trajectory
-from ocp_ros.settings import Config
+from ocp_ros.settings import Config, InputError
 
 if TYPE_CHECKING:
     from ocp_ros.crazyflie.bridge import Bridge
@@ -30,7 +31,7 @@ _NEEDED_TO_SPIN = ("link", "firmware", "supervisor")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("uri", metavar="URI", help="the Crazyflie's address, such as radio://0/80/2M/E7E7E7E7E7")
+    add("uri", nargs="?", metavar="URI", help="the Crazyflie's address, such as radio://0/80/2M/E7E7E7E7E7")
     add(
         "--motors",
         action="store_true",
@@ -43,7 +44,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Result:
     # Only the sign check spins motors, with nothing to lift. The watchdog would lock the vehicle after it.
-    config = resolve(args, hardware_overrides(args), simulated=False).replace({"crazyflie.watchdog": False})
+    if not (overrides := hardware_overrides(args)):
+        raise InputError("give the Crazyflie's URI, or --crazyswarm FILE")
+    config = resolve(args, overrides, simulated=False).replace({"crazyflie.watchdog": False})
     if args.motors:
         require_someone_to_ask(args)
     return outcome(run_checks(config, DEFAULT_NAMESPACE, args))
@@ -52,6 +55,8 @@ def run(args: argparse.Namespace) -> Result:
 def run_checks(config: Config, namespace: str, signs: argparse.Namespace | None = None) -> list[Check]:
     """Connect, run the preflight checks and any sign checks that `signs` asks for, and disconnect."""
     check_hardware(config)
+    if config["crazyflie.mocap"]:
+        require_ros()
     checks: list[Check] = []
     trajectory = check_trajectory(config)
     try:

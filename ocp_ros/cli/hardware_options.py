@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import argparse
 import sys
+from collections.abc import Mapping
 from typing import Any
 
+from ocp_ros.cli.flight_options import resolve
+from ocp_ros.crazyflie import crazyswarm
+from ocp_ros.crazyflie.onboard.setpoints import first_parameters
 from ocp_ros.crazyflie.uri import check_uri
-from ocp_ros.settings import InputError
+from ocp_ros.settings import Config, InputError
 
 DEFAULT_MOCAP_TOPIC = "/poses"
 
@@ -23,19 +27,44 @@ def add_hardware_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"forward motion-capture poses from this topic ({DEFAULT_MOCAP_TOPIC})",
     )
     add("--body", metavar="NAME", help="the vehicle's name, if the topic is a NamedPoseArray")
+    add("--crazyswarm", metavar="FILE", help="take the URI, body and parameters from this crazyflies.yaml")
+    add("--robot", metavar="NAME", help="which of its robots, if more than one is enabled")
     add("--allow-unguarded", action="store_true", help="allow the tuners mgaps, difftune and orpf")
     add("--yes", action="store_true", help="do not ask before the motors start")
 
 
 def hardware_overrides(args: argparse.Namespace) -> dict[str, Any]:
-    """Return the options as settings: none without `args.uri`."""
+    """Return the options as settings: none without `args.uri`, which `--crazyswarm` fills in."""
     options = {name: getattr(args, name) for name in ("mocap", "body", "allow_unguarded")}
     given = {name: value for name, value in options.items() if value}
+    if args.crazyswarm is not None:
+        robot = crazyswarm.read_robot(args.crazyswarm, args.robot)
+        args.uri = args.uri or robot.uri
+        given["parameters"] = crazyswarm.to_text(robot.parameters)
+        if (args.mocap or "").endswith(DEFAULT_MOCAP_TOPIC.lstrip("/")):
+            given.setdefault("body", robot.name)
+    elif args.robot is not None:
+        raise InputError("--robot names an entry of a crazyflies.yaml: add --crazyswarm FILE")
     if args.uri is None:
         if given:
             raise InputError(f"--{next(iter(given)).replace('_', '-')} needs a Crazyflie's URI")
         return {}
     return {f"crazyflie.{name}": value for name, value in {"uri": check_uri(args.uri), **given}.items()}
+
+
+def from_vehicle(args: argparse.Namespace, config: Config, overrides: Mapping[str, Any]) -> Config:
+    """Return `config`, resolved anew from an onboard controller's gains: the lab's, or else the vehicle's.
+
+    This connects, and may raise LinkError.
+    """
+    if config["onboard.controller"] == "none":
+        return config
+    from ocp_ros.crazyflie.onboard.vehicle import read_parameters  # Once cflib is known to be there.
+
+    lab, ours = crazyswarm.from_text(config["crazyflie.parameters"]), first_parameters(config)
+    config = resolve(args, overrides, simulated=False, firmware=read_parameters(config) | lab)
+    others = {name: value for name, value in lab.items() if name not in ours}
+    return config.replace({"crazyflie.parameters": crazyswarm.to_text(others)})
 
 
 def require_someone_to_ask(args: argparse.Namespace) -> None:

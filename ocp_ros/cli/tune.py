@@ -9,7 +9,7 @@ from typing import Any
 
 from ocp_ros.cli import check
 from ocp_ros.cli.flight_options import add_flight_arguments, resolve
-from ocp_ros.cli.hardware_options import confirm, hardware_overrides, require_someone_to_ask
+from ocp_ros.cli.hardware_options import confirm, from_vehicle, hardware_overrides, require_someone_to_ask
 from ocp_ros.cli.result import Result
 from ocp_ros.cli.up import add_graph_arguments
 from ocp_ros.flights.estimates import length_text
@@ -38,16 +38,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Result:
-    hardware = ":/" in (args.target or "")
-    args.uri, args.scenario = (args.target, None) if hardware else (None, args.target)
+    args.uri, args.scenario = (args.target, None) if ":/" in (args.target or "") else (None, args.target)
+    overrides = _TUNING | hardware_overrides(args)
     if args.trajectory or args.duration is not None:
         raise InputError(
             "a tuning flight chooses its own trajectory and duration: give --space, or use ocp up"
         )
-    config = resolve(args, _TUNING | hardware_overrides(args), simulated=not hardware)
+    config = resolve(args, overrides, simulated=args.uri is None)
     if config["tuner.method"] == "fixed" or config["tuner.paused"] or config["controller.compare"]:
         raise InputError("the gains are held by tuner.method, tuner.paused or controller.compare")
-    return _fly(config, args) if hardware else _simulate(config, args)
+    return _fly(config, args, overrides) if args.uri else _simulate(config, args)
 
 
 def _simulate(config: Config, args: argparse.Namespace) -> Result:
@@ -57,7 +57,7 @@ def _simulate(config: Config, args: argparse.Namespace) -> Result:
     return _verdict(log, summarise(log) | {"out": folder, "report": page})
 
 
-def _fly(config: Config, args: argparse.Namespace) -> Result:
+def _fly(config: Config, args: argparse.Namespace, overrides: dict[str, Any]) -> Result:
     require_someone_to_ask(args)
     require_ros()
     claim(args.namespace)
@@ -65,6 +65,7 @@ def _fly(config: Config, args: argparse.Namespace) -> Result:
         failures = "; ".join(item["message"] for item in preflight.data["checks"] if not item["ok"])
         return Result({"crashed": False, "failure": failures, **preflight.data}, preflight.text, ok=False)
     print(preflight.text, file=sys.stderr)
+    config = from_vehicle(args, config, overrides)
     space = " x ".join(f"{length:g}" for length in config["safety.space"])
     if not confirm(f"Ctrl-C lands, and a second one cuts. Fly for up to a minute inside {space} m?", args):
         return Result({"crashed": False, "failure": "Not flown."}, "Not flown.", ok=False)
@@ -94,9 +95,9 @@ def _verdict(log: FlightLog, summary: dict[str, Any]) -> Result:
         "saved": gains_file if better else None,
         "airborne_s": float(airborne[-1] - airborne[0]) if len(airborne) else 0.0,
     }
-    lines = [f"{'Crashed' if summary['crashed'] else 'Ended early'}: {summary['failure']}"] * bool(
-        summary["failure"]
-    )
+    lines = []
+    if summary["crashed"] or summary["failure"]:
+        lines.append(f"{'Crashed' if summary['crashed'] else 'Failed'}. {summary['failure'] or ''}".strip())
     if comparison:
         lines.append(f"Before      {length_text(comparison.before)}")
         lines.append(f"After       {length_text(comparison.after)}")

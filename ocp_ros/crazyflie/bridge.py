@@ -6,6 +6,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from contextlib import closing
 from enum import Enum, auto
 from typing import Any
 
@@ -113,6 +114,8 @@ class Bridge:
         with self._lock:
             self._cuts += 1
             self._watchdog.cut()
+            if mocap := self.connection.mocap:
+                mocap.note_flight(False)
             if self.gate is not Gate.UNTOUCHED:
                 self.gate = Gate.CLOSED
                 self.steering.stop()
@@ -157,7 +160,8 @@ class Bridge:
         self._thread.join()
         if self.gate is Gate.CLOSED:
             link.cf.commander.send_notify_setpoint_stop()  # Hands back to the high-level commander.
-        self.connection.close()
+        with closing(self.connection):
+            self.steering.close()
 
     def _pass(self, gate: Gate, cuts: int) -> None:
         with self._lock:
@@ -184,7 +188,9 @@ class Bridge:
             self.gate, self._could_fly = Gate.FLYING, now
             self.watched |= self.config["crazyflie.watchdog"]
             self._chores(now)
-        self.fault = watchdog.failure or ""
+            if mocap := self.connection.mocap:
+                mocap.note_flight(True)
+        self.fault = self.fault or watchdog.failure or self.steering.fault
         if watchdog.blind:
             self.steering.level(command, now, for_good=bool(watchdog.failure))
         else:
@@ -204,11 +210,15 @@ class Bridge:
             self.cut("The vehicle restarted in flight." if self.flying else "")
         elif self.flying and (obstacle(status) or status & Status.CRASHED or now - self._could_fly > _HICCUP):
             self.cut(f"The motors have stopped: {obstacle(status) or 'the firmware disarmed the vehicle'}.")
+        elif self.flying and not self.fault and self.preflight.positioning.lost:
+            self.fault = "The vehicle has lost its positioning."  # The controller hears this, and descends.
         elif self.gate is Gate.CLEARED and now - self._cleared > _CLEARANCE:
             self.cut()
 
         if self.gate is Gate.CLOSED:
             self.steering.stop()
+            if self.fault:
+                self.steering.conclude(well=False)
         elif self.gate is Gate.ARMING:
             self.steering.unlock()
         elif self.gate is not Gate.UNTOUCHED and (self._watchdog.active or now - self._sent > 2.5 / RATE):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
+from ocp_ros.crazyflie import crazyswarm
 from ocp_ros.crazyflie.errors import LinkError
 from ocp_ros.crazyflie.feed import Feed
 from ocp_ros.crazyflie.link import Link
@@ -22,10 +23,18 @@ class Connection:
     def __init__(self, config: Config, now: Callable[[], float], receive: Callable[[State], None]) -> None:
         check_hardware(config)
         self.config = config
-        self.link = Link(config["crazyflie.uri"], config["crazyflie.connect_timeout"])
+        try:
+            self.link = Link(config["crazyflie.uri"], config["crazyflie.connect_timeout"])
+        except LinkError as error:
+            if (server := crazyswarm.running_server()) is None:
+                raise
+            cause = f"a Crazyswarm2 server (process {server}) is running, and holds the radio: stop it"
+            raise LinkError(f"{cause}, or launch with backend:=none ({error})") from None
         try:
             self.parameters = Parameters(self.link)
             self.modes = Modes(self.parameters)
+            wanted = crazyswarm.from_text(config["crazyflie.parameters"])
+            self.modes.set({name: value for name, value in wanted.items() if name in self.parameters})
             self.mocap = Mocap(self.link, now) if config["crazyflie.mocap"] else None
             self.feed = Feed(self.link, now, receive)
         except BaseException:
@@ -39,7 +48,7 @@ class Connection:
         except LinkError:
             raise LinkError("the firmware's modes could not be restored: restart the vehicle") from None
         finally:
-            self.feed.close()
+            self.link.cf.log.reset()
             self.link.close()
 
 

@@ -8,15 +8,17 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from enum import IntFlag
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cflib.utils.encoding import decompress_quaternion
 
+from ocp_ros.quadrotor.records import SETPOINT
 from ocp_ros.quadrotor.signals import Command, State
 
 MAX_COUNTS = 60_000  # The firmware caps a thrust setpoint here; `nominal.max_thrust` is what it gives.
 MIN_COUNTS = 1_000  # Below this the firmware stops the motors and resets its controller.
 _MANUAL_ZERO = 10_001
+_MOTION = SETPOINT.span("position", "acceleration")
 POSITION_RANGE = 32.767  # m: a logged position wraps beyond this.
 
 # 26 bytes, which is exactly one log block.
@@ -72,13 +74,13 @@ def to_telemetry(time: float, values: Sequence[int]) -> Telemetry:
     return Telemetry(state, Status(status), millivolts / 1000)
 
 
-def to_setpoint(command: Command, max_thrust: float) -> Setpoint | None:
-    """Return a command as roll and pitch rates, heading and thrust; None if it is not finite.
+def to_setpoint(command: Command, max_thrust: float, tilt: Sequence[float] = ()) -> Setpoint | None:
+    """Return a command as roll and pitch rates (or `tilt`), heading and thrust; None if it is not finite.
 
     `max_thrust` is in the command's unit, m/s². cflib negates the pitch to suit the firmware, so it is not
     negated here. The firmware negates a yaw rate, but not a heading.
     """
-    roll_rate, pitch_rate, _ = command.body_rates
+    roll_rate, pitch_rate, *_ = tilt or command.body_rates
     if not math.isfinite(command.thrust + roll_rate + pitch_rate + command.heading):
         return None
     if command.thrust <= 0:
@@ -89,6 +91,20 @@ def to_setpoint(command: Command, max_thrust: float) -> Setpoint | None:
         yaw=math.degrees(math.remainder(command.heading, math.tau)),
         thrust=max(round(MAX_COUNTS * min(command.thrust / max_thrust, 1.0)), MIN_COUNTS),
     )
+
+
+def to_full_state(command: Command) -> tuple[Any, ...] | None:
+    """Return the arguments of cflib's `send_full_state_setpoint`; None if they are not finite.
+
+    Its rates are in rad/s, whatever its documentation says. It cuts each number to whole thousandths, in
+    16 bits, so half a thousandth is added to make that a rounding.
+    """
+    values = [*command.onboard[_MOTION].tolist(), *command.body_rates]
+    if not math.isfinite(sum(values) + command.heading):
+        return None
+    values = [math.copysign(min(abs(value) + 0.0005, POSITION_RANGE), value) for value in values]
+    heading = (0.0, 0.0, math.sin(command.heading / 2), math.cos(command.heading / 2))
+    return values[0:3], values[3:6], values[6:9], heading, *values[9:]
 
 
 def to_percent(setpoint: Setpoint) -> float:

@@ -66,10 +66,6 @@ class Feed:
             "round_trip_ms": 1e3 * statistics.median(trips),
         }
 
-    def close(self) -> None:
-        """Stop the states."""
-        self._block.close()
-
     def _subscribe(self) -> None:
         self._clock, self._subscribed = VehicleClock(), self._now()
         self.subscriptions += 1

@@ -33,6 +33,8 @@ _GET_PROTOCOL, _GET_TAG, _GET_DEVICE = b"\0", b"\1", b"\2"
 # cflib warns at each fall-back to an older protocol's ports, and at each packet of a deleted log block.
 warnings.filterwarnings("ignore", "The supervisor subsystem requires CRTP protocol")
 logging.getLogger("cflib").setLevel(logging.ERROR)
+# Importing cflib turns on deprecation warnings for the whole process, and ROS's parser has some.
+warnings.filterwarnings("ignore", category=DeprecationWarning, module="lark")
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,8 @@ class Link:
         echo = request if echo is None else echo
         deadline = time.monotonic() + timeout
         with self._asking:
-            self._replies = replies = queue.SimpleQueue()
+            replies: queue.SimpleQueue[CRTPPacket] = queue.SimpleQueue()
+            self._replies = replies
             try:
                 while (now := time.monotonic()) < deadline:
                     self.send(port, channel, request)

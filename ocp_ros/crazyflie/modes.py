@@ -21,6 +21,8 @@ RATES = {
 }
 # With these, zero roll and pitch mean "level", which the vehicle can hold with no help from us.
 LEVEL = {"flightmode.stabModeRoll": _ANGLE, "flightmode.stabModePitch": _ANGLE}
+# For Lee and Mellinger, which take no rates, when they are not given a full state.
+ANGLES = {name: mode for name, mode in RATES.items() if name.startswith("flightmode")} | LEVEL
 KALMAN = {"stabilizer.estimator": 2}
 
 

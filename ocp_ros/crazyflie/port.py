@@ -2,7 +2,7 @@
 
 The radio driver's `send_packet` blocks for 2 s when its one-packet queue is full. On any driver
 error cflib closes the link from inside its send lock, and 100 missed acknowledgements, a
-fraction of a second, count as an error. Here a thread does the sending, an error is only noted, and
+fraction of a second, count as an error. Here a thread does any waiting, an error is only noted, and
 the radio keeps trying, so a link that comes back can still land the vehicle.
 """
 
@@ -35,7 +35,7 @@ class Port:
         self.error = ""  # The driver's latest complaint.
         self._waiting: OrderedDict[Hashable, CRTPPacket] = OrderedDict()
         self._changed = threading.Condition()
-        self._closing = False
+        self._sending = self._closing = False
         if not cflib.crtp.CLASSES:
             cflib.crtp.init_drivers()
         try:
@@ -46,10 +46,13 @@ class Port:
         self._sender.start()
 
     def send_packet(self, packet: CRTPPacket) -> None:
-        """Queue a packet. It replaces a waiting one of its kind, so that no backlog of old ones forms."""
+        """Send a packet, or have it wait. It replaces a waiting one of its kind, so no backlog forms."""
         with self._changed:
-            self._waiting[_kind(packet)] = packet
-            self._changed.notify()
+            if self._waiting or self._sending or self._would_block():
+                self._waiting[_kind(packet)] = packet
+                self._changed.notify()
+            else:
+                self._driver.send_packet(packet)
 
     def receive_packet(self, wait: float) -> CRTPPacket | None:
         """Return the next packet. The wait is cut short, since closing has to sit it out."""
@@ -65,16 +68,22 @@ class Port:
         closer.start()
         closer.join(_CLOSE_TIMEOUT)
 
+    def _would_block(self) -> bool:
+        if hasattr(self._driver, "out_queue"):  # Radio and USB. Nobody else adds to it.
+            return self._driver.out_queue.full()
+        return self._driver.get_name() != "udp"
+
     def _note(self, message: str) -> None:
         self.error = " ".join(message.split("\n\n")[0].split())
 
     def _send_all(self) -> None:
         while True:
             with self._changed:
+                self._sending = False
                 self._changed.wait_for(lambda: self._waiting or self._closing)
                 if not self._waiting:
                     return
-                _, packet = self._waiting.popitem(last=False)
+                self._sending, (_, packet) = True, self._waiting.popitem(last=False)
             self._driver.send_packet(packet)
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import closing
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from ocp_ros.crazyflie.mocap import Mocap
 from ocp_ros.crazyflie.modes import KALMAN
 from ocp_ros.quadrotor.flight import Check
 from ocp_ros.quadrotor.flight.checks import check_estimate
-from ocp_ros.quadrotor.flight.motion import body_axes
+from ocp_ros.quadrotor.flight.motion import heading_of
 from ocp_ros.quadrotor.signals import State
 
 _FLOW = "Flow deck"
@@ -24,6 +23,7 @@ _DECKS = {"bcLighthouse4": "Lighthouse deck", "bcLoco": "Loco deck", "bcFlow2": 
 _VARIANCES = ("kalman.varPX", "kalman.varPY", "kalman.varPZ")
 _SAMPLE_MS, _SAMPLES = 100, 6
 _MOST_VARIANCE, _MOST_CHANGE = 0.01, 0.001  # m²: the second is cflib's own test, which a blind filter passes.
+_LOST_VARIANCE = 0.05  # m²
 _MOST_DISTANCE, _MOST_ANGLE = 0.1, math.radians(15)  # Between the estimate and motion capture.
 _FIRST_POSE = 3.0  # s for discovery to find the publisher.
 
@@ -41,6 +41,14 @@ class Positioning:
         ]
         self._source = "motion capture" if connection.mocap else next(iter(fitted), "")
         self._trusted = 0  # The feed's subscription during which the estimate was last good.
+        self._block: Block | None = None  # Of the variances, from the first check on.
+        self._samples: deque[Sequence[float]] = deque()
+
+    @property
+    def lost(self) -> bool:
+        """Whether the filter has stayed unsure of the position, as it does when a deck is blinded."""
+        recent = list(self._samples.copy())[-3:]
+        return bool(recent) and all(max(variances) > _LOST_VARIANCE for variances in recent)
 
     def check(self, cancelled: Callable[[], bool]) -> list[Check]:
         """Return the checks of the source of positions and of the filter, waiting for it to converge."""
@@ -90,11 +98,14 @@ class Positioning:
 
     def _converge(self, cancelled: Callable[[], bool]) -> Check:
         connection, timeout = self._connection, self._connection.config["crazyflie.estimate_timeout"]
+        if self._block:
+            self._block.close()
         samples: deque[Sequence[float]] = deque(maxlen=_SAMPLES)
-        with closing(
-            Block(connection.link, _VARIANCES, _SAMPLE_MS, lambda _, values: samples.append(values))
-        ):
-            wait_for(lambda: cancelled() or not self._objection(samples.copy()), timeout)
+        self._samples = samples
+        # A Flow deck measures velocity, so its horizontal variance stays at the filter's cap.
+        names = _VARIANCES[2:] if self._source == _FLOW else _VARIANCES
+        self._block = Block(connection.link, names, _SAMPLE_MS, lambda _, values: samples.append(values))
+        wait_for(lambda: cancelled() or not self._objection(samples.copy()), timeout)
         objection = self._objection(samples.copy())
         return Check("filter", not objection, objection or "converged")
 
@@ -102,8 +113,7 @@ class Positioning:
         connection, states = self._connection, self._connection.feed.states
         if len(samples) < _SAMPLES or not states:
             return "the filter's variances did not arrive: move the radio closer, and try again"
-        # A Flow deck measures velocity, so its horizontal variance stays at the filter's cap.
-        variances = np.array(samples)[:, 2 if self._source == _FLOW else 0 :]
+        variances = np.array(samples)
         if not (variances.max() < _MOST_VARIANCE and np.ptp(variances, axis=0).max() < _MOST_CHANGE):
             return (
                 f"the position is unsure by {math.sqrt(variances.max()):.2f} m: leave the vehicle still, "
@@ -114,12 +124,6 @@ class Positioning:
         if not _in_range(states[-1].position, connection.config["safety.space"]):
             return f"the space reaches past the log's range: move the origin to within {POSITION_RANGE:.0f} m"
         return _disagreement(states[-1], connection.mocap) if connection.mocap else ""
-
-
-def heading_of(quaternion_xyzw: Sequence[float]) -> float:
-    """Return the z-y-x Euler yaw."""
-    forward = body_axes(quaternion_xyzw)[0]
-    return math.atan2(forward[1], forward[0])
 
 
 def standing(states: Sequence[State]) -> Sequence[State]:

@@ -35,11 +35,11 @@ class Preflight:
     """Runs the checks. It may reset the estimator, and never arms the vehicle."""
 
     def __init__(self, connection: Connection) -> None:
-        self._connection, self._positioning = connection, Positioning(connection)
+        self._connection, self.positioning = connection, Positioning(connection)
 
     def run(self, cancelled: Callable[[], bool] = lambda: False) -> list[Check]:
         """Return the checks, up to the first failure on which later ones depend."""
-        checks = []
+        checks: list[Check] = []
         try:
             checks.extend(self._checks(cancelled))
         except LinkError as error:
@@ -55,7 +55,7 @@ class Preflight:
         yield self.firmware()
         yield (supervisor := self.supervisor())
         if supervisor.ok:  # Never reset the estimator of a vehicle that someone is flying.
-            yield from self._positioning.check(cancelled)
+            yield from self.positioning.check(cancelled)
         yield from check_vehicle(connection.config, standing(feed.states), feed.battery_v)
 
     def link(self) -> Check:

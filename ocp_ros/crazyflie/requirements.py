@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 
+from ocp_ros.crazyflie.crazyswarm import from_text
 from ocp_ros.crazyflie.uri import check_uri
 from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.catalog.tuner import UNGUARDED
@@ -19,6 +20,7 @@ def check_hardware(config: Config) -> None:
         )
     if config["crazyflie.body"] and not config["crazyflie.mocap"]:
         raise InputError("a body name needs the topic that carries it: add --mocap")
+    from_text(config["crazyflie.parameters"])
     check_tuner(config)
     if not find_spec("cflib"):
         raise InputError("a Crazyflie needs cflib: install the `crazyflie` extra, as docs/install.md says")

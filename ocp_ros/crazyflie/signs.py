@@ -11,11 +11,10 @@ import numpy as np
 from ocp_ros.crazyflie.bridge import Bridge
 from ocp_ros.crazyflie.connection import wait_for
 from ocp_ros.crazyflie.link import Block
-from ocp_ros.crazyflie.positioning import heading_of
 from ocp_ros.crazyflie.requirements import RATE
 from ocp_ros.learning.layout import Array
 from ocp_ros.quadrotor.flight import Check
-from ocp_ros.quadrotor.flight.motion import body_axes
+from ocp_ros.quadrotor.flight.motion import body_axes, heading_of
 from ocp_ros.quadrotor.flight.thrust import most_thrust
 from ocp_ros.quadrotor.signals import Command, State
 

@@ -35,6 +35,17 @@ class Steering:
         """Stop the motors. Unlike zero thrust, this packet means the same in every mode."""
         self._commander.send_stop_setpoint()
 
+    @property
+    def fault(self) -> str:
+        """Why the flight should end, if it should."""
+        return ""
+
+    def conclude(self, well: bool) -> None:
+        """Take how the flight ended, once it has."""
+
+    def close(self) -> None:
+        """Undo what `Connection.close` will not, or raise LinkError. The motors have stopped."""
+
     def send(self, command: Command, now: float) -> None:
         """Send a command whose thrust is positive."""
         if self._levelled > -math.inf:  # Rates would now be read as angles.

@@ -12,15 +12,19 @@ import time
 from contextlib import ExitStack
 from typing import Any
 
+from diagnostic_msgs.msg import DiagnosticStatus
 from std_srvs.srv import Empty, Trigger
 
+from ocp_ros.crazyflie import crazyswarm
 from ocp_ros.crazyflie.bridge import Bridge
 from ocp_ros.crazyflie.connection import wait_for
 from ocp_ros.crazyflie.errors import LinkError
+from ocp_ros.crazyflie.onboard.steering import OnboardSteering
+from ocp_ros.crazyflie.steering import Steering
 from ocp_ros.nodes import departure, topics
-from ocp_ros.nodes.base import SettingsNode
 from ocp_ros.nodes.crazyflie_mocap import listen_to_mocap
 from ocp_ros.nodes.crazyflie_side import side_node
+from ocp_ros.nodes.messages import Report
 from ocp_ros.nodes.process import run
 from ocp_ros.nodes.vehicle import REPORT_PERIOD, VehicleNode
 from ocp_ros.quadrotor.signals import Command, State
@@ -45,7 +49,8 @@ class CrazyflieNode(VehicleNode):
         }
         with ExitStack() as self._resources:
             self._connected = False
-            self.bridge = self.make_bridge()
+            steering = Steering if self.config["onboard.controller"] == "none" else OnboardSteering
+            self.bridge = Bridge(self.config, self._on_state, self.now, steering)
             self._resources.callback(self._disconnect)
             self._connected = True
             if mocap := self.bridge.connection.mocap:
@@ -53,19 +58,22 @@ class CrazyflieNode(VehicleNode):
             side = self._resources.enter_context(side_node(self.get_namespace()))
             self._resources = self._resources.pop_all()
 
-        SettingsNode.serve(side, topics.TAKE_OFF, lambda: self._depart(topics.TAKE_OFF))
-        SettingsNode.serve(side, topics.TUNE, lambda: self._depart(topics.TUNE))
-        SettingsNode.serve(side, topics.CHECK, self._check_vehicle)
+        self.serve(topics.TAKE_OFF, lambda: self._depart(topics.TAKE_OFF), side)
+        self.serve(topics.TUNE, lambda: self._depart(topics.TUNE), side)
+        self.serve(topics.CHECK, self._check_vehicle, side)
         self.serve(topics.LAND, self._land)
         self.serve(topics.STOP, self._stop)
-        self.create_service(Empty, topics.EMERGENCY, self.on_emergency)
+        for name in (topics.EMERGENCY, crazyswarm.EMERGENCY):
+            self.create_service(Empty, name, self.on_emergency)
+        self.listen_status(topics.STATUS, self._on_status)
         self.every(REPORT_PERIOD, self._tick)
         identity = self.bridge.connection.link.identity
         self.tell("link", "connected", f"Connected to a {identity.device}, firmware {identity.tag}.")
 
-    def make_bridge(self) -> Bridge:
-        """Connect."""
-        return Bridge(self.config, self._on_state, self.now)
+    def _on_status(self, message: DiagnosticStatus) -> None:
+        status = Report.from_message(message).values
+        if status.get("phase") in ("landed", "stopped"):
+            self.bridge.steering.conclude(well=not (status.get("failure") or self.bridge.fault))
 
     def _on_state(self, state: State) -> None:
         if self._connected:

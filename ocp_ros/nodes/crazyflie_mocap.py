@@ -16,13 +16,17 @@ from ocp_ros.settings import Config, InputError
 def listen_to_mocap(node: Node, config: Config, mocap: Mocap) -> None:
     """Forward `crazyflie.mocap`: a NamedPoseArray if `crazyflie.body` is set, and else a PoseStamped."""
     topic, body = config["crazyflie.mocap"], config["crazyflie.body"]
-    try:
+
+    def receive(message: Any) -> None:
         if body:
-            node.create_subscription(
-                _named_pose_array(), topic, lambda m: pick(m, body, mocap), topics.newest()
-            )
+            pick(message, body, mocap)
         else:
-            node.create_subscription(PoseStamped, topic, lambda m: _forward(m.pose, mocap), topics.newest())
+            _forward(message.pose, mocap)
+
+    try:
+        node.create_subscription(
+            _named_pose_array() if body else PoseStamped, topic, receive, topics.newest()
+        )
     except InvalidTopicNameException:
         raise InputError(f"crazyflie.mocap = {topic!r} is not a topic's name") from None
 

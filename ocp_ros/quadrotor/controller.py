@@ -42,8 +42,8 @@ class Controller:
         self.record, self.config = kernel["record"], config
         self.events: deque[Event] = deque(maxlen=1000)
 
-        self._start = gains.starting(config)
-        self._guard = Guard(self._start)
+        self._start = law.starting(config)
+        self._guard = Guard(self._start, law)
         self._method = config["tuner.method"]
         self.record[RECORD.log_gains] = self._setup[SETUP.wanted_log_gains] = self._start
         self._setup[SETUP.period] = 1 / config["nominal.rate"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -9,12 +10,13 @@ from typing import Any
 import casadi as ca
 
 from ocp_ros.learning.filters import Filters
-from ocp_ros.learning.layout import Layout
-from ocp_ros.quadrotor import policy
+from ocp_ros.learning.layout import Array, Layout
+from ocp_ros.quadrotor import gains, policy
 from ocp_ros.quadrotor.control import cascade
 from ocp_ros.quadrotor.loop import Loop
+from ocp_ros.settings import Config
 
-CONSTANTS = Layout(attitude_integral=2, integral_knee=1, integral_limit=2)  # The `onboard.*` settings.
+CONSTANTS = Layout(attitude_integral=2, own_gains=3, integral_limit=2)  # The `onboard.*` settings.
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,15 @@ class Law:
     """
 
     largest_step = 0.14  # Of a log gain, in one step of the guarded tuner.
+    # The guard's back-off slows every loop, and the outer ones most: they must stay slower than the inner.
+    back_off = (0.4, 0.55, 0.75, 0.82, 1.0)
+    points = 24  # Frequencies in each band of the margins.
+    gust_weight = 1.0  # On resisting disturbances that the flight has not shown.
     uses_estimate = True  # Whether it cancels the estimated forces, and the lag of the reported velocity.
+
+    def starting(self, config: Config) -> Array:
+        """Return θ at take-off."""
+        return gains.starting(config)
 
     def act(self, step: SimpleNamespace) -> cascade.Action:
         """Return this law's part of a control step."""
@@ -42,6 +52,10 @@ class Law:
         """Return the identified `loop` as the feedback meets it, under this rate gain."""
         return loop
 
+    def weakest(self, loop: Loop) -> Loop:
+        """Return the loop that the margins must hold for, given the one that small motions meet."""
+        return loop
+
     def arrived(self, filters: Filters, record: SimpleNamespace, loop: Loop) -> tuple[ca.SX, ca.SX]:
         """Return the roll and pitch rates and the thrust that the vehicle was asked for in the last step."""
         rates = filters.previous("rate_command", record.rate_command[:2])
@@ -55,7 +69,7 @@ class Law:
         """Return what the position gains are multiplied by, on a vehicle of this thrust scale."""
         return 1.0
 
-    def attitude_integral(self, velocity_xy: Any, constants: Any) -> tuple[Any, Any]:
+    def attitude_integral(self, flown: Array, constants: Sequence[float]) -> tuple[Any, float]:
         """Return the attitude loop's integral gain over its proportional one, in xy and z."""
         return 0.0, 0.0
 

@@ -43,7 +43,8 @@ RECORD = Layout(
     forecast_force=3,  # What a forecast would add to the feed-forward, if fully trusted; zero without one.
     forecast_rate=3,
     confidence=2,  # In the forecast, horizontal and vertical: from 0 to 1.
-    mass_ratio=1,  # This field and the next three are an onboard law's: its mass over the nominal one,
+    mass_ratio=1,  # This field and the next four are an onboard law's: its mass over the nominal one,
+    attitude_integral=2,  # its attitude I over P gain, in xy and z,
     turn_integral=3,  # the integral of its attitude error,
     lead=1,  # the s by which its setpoint is sent early,
     probe=3,  # and the roll rate, pitch rate and thrust that the probe will add when it arrives.
@@ -77,7 +78,9 @@ LOOP = UPDATE.span("delay", "velocity_lag")
 LOOPS = ("tilt", "yaw", "xy", "z")
 
 # Controller to vehicle, under an onboard law: a full-state setpoint, and the parameters to fly it with.
-SETPOINT = Layout(position=3, velocity=3, acceleration=3, log_gains=len(GAIN_NAMES), mass_ratio=1)
+SETPOINT = Layout(
+    position=3, velocity=3, acceleration=3, log_gains=len(GAIN_NAMES), attitude_integral=2, mass_ratio=1
+)
 
 
 class Activity(IntEnum):

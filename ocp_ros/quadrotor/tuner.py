@@ -43,7 +43,7 @@ class Tuner:
         self._confidence = ConfidenceStep() if prepare else None
         self._published = {method: published_tuner(method, config) for method in UNGUARDED if prepare}
         self.events = self._pauses.events
-        self.update = UPDATE.pack(epoch=-1, log_gains=gains.starting(config))
+        self.update = UPDATE.pack(epoch=-1, log_gains=law.starting(config))
         self.update[LOOP] = self._survey.identifier.loop
         self._time = self._decided = self._sent = self._moved = -math.inf
         self._sequence, self._epoch, self._rollbacks, self._method = -1.0, -1.0, math.inf, ""
@@ -131,8 +131,9 @@ class Tuner:
         """Start from the controller's gains: at first, after a restart of either, and when overruled."""
         if self._epoch >= 0:
             self._pauses.hold(Activity.OVERRULED, self._time)
-        if record[RECORD.rollbacks] > self._rollbacks:  # The model passed gains that oscillated.
-            self._guarded.distrust()
+        if record[RECORD.rollbacks] > self._rollbacks:
+            if self._survey.ready:  # The model passed gains that oscillated.
+                self._guarded.distrust()
             self._survey.doubt()
         self._epoch, self._rollbacks = record[RECORD.epoch], record[RECORD.rollbacks]
         self._restart(record[RECORD.wanted_log_gains])

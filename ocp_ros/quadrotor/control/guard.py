@@ -8,22 +8,21 @@ import numpy as np
 
 from ocp_ros.learning.layout import Array
 from ocp_ros.quadrotor import gains
+from ocp_ros.quadrotor.law import CASCADE, Law
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
 LOOK_EVERY = 0.5  # s
 _PROOF = 8  # Gains have flown well once this many calm looks have followed them.
 _CALM = 0.7  # Of the oscillation monitor's level.
 _AXES = (gains.mask(name for name in GAIN_NAMES if name.endswith("_xy")), gains.mask(GAIN_NAMES[1:6:2]))
-# Backing off slows every loop, and the outer ones most, since they must stay slower than the inner.
-_BACK_OFF = np.log(np.repeat([0.4, 0.55, 0.75, 0.82, 1.0], 2))
 _DEEPEST = 4  # Back-offs below the start. Lower gains would not fly either.
 
 
 class Guard:
     """Remembers gains that were followed by calm flight."""
 
-    def __init__(self, start: Array) -> None:
-        self._start = start
+    def __init__(self, start: Array, law: Law = CASCADE) -> None:
+        self._start, self._back_off = start, np.log(np.repeat(law.back_off, 2))
         self._recent: deque[Array] = deque(maxlen=_PROOF)
         self.good: Array | None = None
         self.backed_off = False  # Whether it has had to go below the starting gains.
@@ -51,7 +50,7 @@ class Guard:
             if candidate is good or not may_back_off or (log_gains - candidate)[2:] @ axes[2:] > 1:
                 return candidate, words
         lower = np.maximum(
-            log_gains + axes * _BACK_OFF, np.minimum(self._start + _DEEPEST * _BACK_OFF, log_gains)
+            log_gains + axes * self._back_off, np.minimum(self._start + _DEEPEST * self._back_off, log_gains)
         )
         if not may_back_off or np.allclose(lower, log_gains):
             return None

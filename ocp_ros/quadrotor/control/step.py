@@ -36,6 +36,7 @@ SETUP = Layout(
     may_learn=1,
     forecast=WINDOW.size,
     constants=CONSTANTS.size,
+    attitude_integral=2,
     mass_ratio=1,
 )
 # What the caller needs at once. `accepted` is 0 for a sample that changed nothing.

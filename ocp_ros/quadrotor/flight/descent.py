@@ -12,7 +12,7 @@ from ocp_ros.quadrotor.flight.touchdown import CONTACT
 from ocp_ros.quadrotor.signals import GRAVITY, Command
 
 SPEED = 0.6  # m/s
-_VELOCITY_GAIN, _TILT_GAIN = 2.0, 5.0  # 1/s
+_VELOCITY_GAIN, TILT_GAIN = 2.0, 5.0  # 1/s
 _LOWEST, _HIGHEST = np.array([-2.5, -2.5, -3.0]), np.array([2.5, 2.5, 2.0])  # m/s²
 # The share of the hover thrust that is left out, so that drag or a wrong weight cannot hold the vehicle up.
 _SHORTFALL = 0.035
@@ -50,7 +50,7 @@ class Descent:
     def step(self, dt: float, attitude_xyzw: Sequence[float] | None, stamp: float) -> Command:
         """Return the command. With no attitude it is for a vehicle that levels itself."""
         axes = None if attitude_xyzw is None else body_axes(attitude_xyzw)
-        self._up = _unit(self._up + _TILT_GAIN * dt * _UP) if axes is None else axes[2]
+        self._up = _unit(self._up + TILT_GAIN * dt * _UP) if axes is None else axes[2]
         self._time_left -= dt * self.sinking
         shortfall = _SHORTFALL + _FADE * max(_FADE_TIME - self._time_left, 0.0)
         believed = self._hover * (1 - shortfall * self.sinking)
@@ -59,7 +59,7 @@ class Descent:
         force = wanted / GRAVITY + _UP
         self._thrust = float(believed * force[2] / max(self._up[2], 0.7))
         forward, left, _ = np.zeros(3) if axes is None else axes @ _unit(force)
-        rates = _TILT_GAIN * np.array([-left, forward, 0.0])
+        rates = TILT_GAIN * np.array([-left, forward, 0.0])
         return Command(self._thrust, rates, self._last.heading, self._last.rate_gains, stamp)
 
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Generator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -108,7 +107,7 @@ class Pilot:
                 self.fail("take_off", "The vehicle did not lift off: remove payload, or check the motors.")
                 return False
             self.guide.hold([*motion.position, self.heading])
-            yield replace(self.answer, thrust=ramp.step(motion.dt, self.height, motion.climb))
+            yield self.controller.lift(self.answer, ramp.step(motion.dt, self.height, motion.climb))
         self.scale = Scale(hover := ramp.hover(), thrust.expected_lag(self.config))
         # With no estimator the controller is left with its profile's mass, as the published one is.
         self.controller.reset(None if self.config["estimator.method"] == "none" else GRAVITY / hover)

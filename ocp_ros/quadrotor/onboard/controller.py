@@ -17,6 +17,8 @@ from ocp_ros.settings import Config
 
 WRITE_PERIOD = 0.25  # s between changes of the parameters.
 _WORTH_WRITING = 0.015, 0.004  # Relative change of a gain, and of the mass.
+# The firmware multiplies what it has summed by the new integral gain, so that must rise slowly.
+_TRIM_RISE, _TRIM_FALL = 1.15, 1.44  # In each period.
 # The mass is a long mean, so that it adds no feedback that the exported parameters would lack.
 _MOST_WEIGHINGS = 24
 _NEW_LOAD = 0.08  # Relative change of the mass at which the mean starts again.
@@ -32,7 +34,9 @@ class OnboardController(Controller):
 
     def __init__(self, config: Config) -> None:
         self._written = -math.inf
-        super().__init__(config, LAWS[config["onboard.controller"]])
+        self._law = LAWS[config["onboard.controller"]]
+        super().__init__(config, self._law)
+        self._setup[SETUP.attitude_integral] = self._attitude_integral()
 
     def reset(self, thrust_scale: float | None = None) -> None:
         super().reset(thrust_scale)
@@ -77,6 +81,13 @@ class OnboardController(Controller):
         now, goal = self.record[RECORD.log_gains], self._setup[SETUP.goal_log_gains]
         worth = (np.abs(goal - now) > _WORTH_WRITING[0]) | np.isclose(goal, self._start)
         now[worth] = np.clip(goal, now - self._stride, now + self._stride)[worth]
+        trim = self._setup[SETUP.attitude_integral]
+        trim[:] = np.clip(self._attitude_integral(), trim / _TRIM_FALL, trim * _TRIM_RISE)
+
+    def _attitude_integral(self) -> tuple[float, float]:
+        return self._law.attitude_integral(
+            np.exp(self.record[RECORD.log_gains]), self._setup[SETUP.constants]
+        )
 
     def _weigh(self) -> None:
         mass = self.hover_thrust / GRAVITY

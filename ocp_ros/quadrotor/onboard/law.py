@@ -11,13 +11,16 @@ They run on board, so the radio delays the setpoint and never the feedback.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
 import casadi as ca
+import numpy as np
 
 from ocp_ros.learning.filters import Filters
+from ocp_ros.learning.layout import Array
 from ocp_ros.quadrotor import policy, rotations
 from ocp_ros.quadrotor.control.cascade import Action, least_thrust
 from ocp_ros.quadrotor.control.feed_forward import feed_forward
@@ -26,10 +29,18 @@ from ocp_ros.quadrotor.law import CASCADE, CONSTANTS, Law
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.records import SETPOINT
 from ocp_ros.settings import Config, InputError
+from ocp_ros.settings.catalog.controller import GAIN_NAMES
+from ocp_ros.settings.catalog.onboard import OWN_GAINS
 from ocp_ros.settings.catalog.tuner import UNGUARDED
 
 REFERENCE_RATE = 100.0  # 1/s: `Loop.rate_gain` is what the vehicle makes of this Kʷ.
 _OVERDRIVE = 65535 / 60000  # On board, thrust has not the cap that a command over the radio has.
+_SATURATED_RATE = 130.0  # 1/s: the motors' largest angular acceleration, over a large rate error.
+_SLOW_INTEGRAL = 0.3  # 1/s: enough to trim out a payload that is off centre.
+_HORIZONTAL = [GAIN_NAMES.index(name) for name in OWN_GAINS]
+_HEADING, _YAW_RATE = GAIN_NAMES.index("attitude_z"), GAIN_NAMES.index("rate_z")
+_SAFE_HEADING_GAIN = 4.01  # 1/s: Kʳ/Kʷ
+_SAME = 0.005  # Relative difference of a gain.
 _TRIM_PULL = 0.3  # 1/s: how fast the reconstructed ∫e is corrected by the gyro.
 
 
@@ -40,18 +51,33 @@ class OnboardLaw(Law):
     lee: bool
 
     largest_step = 0.06  # The vehicle takes new gains only four times a second.
+    # It is the attitude loop that rings, and no estimator holds the position.
+    back_off = (0.7, 0.75, 0.8, 0.55, 0.9)
+    points = 96  # The rate loop's resonance is sharp.
+    gust_weight = 1.6  # These gains will fly other trajectories, with no estimator and no more tuning.
     uses_estimate = False
+
+    def starting(self, config: Config) -> Array:
+        """Mellinger's stock heading gain is unstable beyond 0.1 s of motor lag, which is not yet measured.
+
+        It does nothing for the position, and a yaw oscillation takes the thrust away, so it starts at Lee's.
+        """
+        log_gains = super().starting(config)
+        log_gains[_HEADING] = min(log_gains[_HEADING], log_gains[_YAW_RATE] + np.log(_SAFE_HEADING_GAIN))
+        return log_gains
 
     def constants(self, config: Any) -> tuple[float, ...]:
         return tuple(CONSTANTS.pack(**{name: config[f"onboard.{name}"] for name in CONSTANTS.sizes}))
 
-    def attitude_integral(self, velocity_xy: Any, constants: Any) -> tuple[Any, Any]:
-        """Lee's stock I of 4.3 /s resonates just where a faster velocity loop needs its phase.
+    def attitude_integral(self, flown: Array, constants: Sequence[float]) -> tuple[Any, float]:
+        """Lee's stock I of 4.3 /s resonates just where a faster position loop needs its phase.
 
-        So above the starting velocity gain, I falls with that gain's square. It is tuned with it.
+        So only the vehicle's own gains fly with its own I. Any others fly with a slow one.
         """
-        stated, knee = constants[CONSTANTS.attitude_integral], constants[CONSTANTS.integral_knee]
-        return stated[0] * (1 + (velocity_xy > knee) * ((knee / velocity_xy) ** 2 - 1)), stated[1]
+        known = CONSTANTS.split(constants)
+        own = np.abs(np.log(flown[_HORIZONTAL].T / known.own_gains)).max(axis=-1).T < _SAME
+        xy, z = known.attitude_integral
+        return np.where(own, xy, min(xy, _SLOW_INTEGRAL)), z
 
     def stiffness(self, thrust_scale: float) -> float:
         return 1.0 if self.lee else thrust_scale
@@ -61,12 +87,16 @@ class OnboardLaw(Law):
             delay=0.0, rate_gain=loop.rate_gain * rate_xy / REFERENCE_RATE, rate_integral=0.0
         )
 
+    def weakest(self, loop: Loop) -> Loop:
+        """Mellinger's D term allows a very stiff attitude loop, but only until the torque saturates."""
+        return loop if self.lee else loop._replace(rate_gain=np.minimum(loop.rate_gain, _SATURATED_RATE))
+
     def policy(self, s: SimpleNamespace, feed: policy.FeedForward) -> tuple[ca.SX, ca.SX]:
         """The states are small departures from the record, apart from ∫e, which is added to the record's."""
         x, record, filters = s.x, s.record, s.filters
         turn_integral = filters.recall("turn_integral", ca.DM.zeros(3))
         errors = (x.integral, x.position_error, x.velocity_error, record.turn_integral + turn_integral)
-        thrust, rates, error = self._command(s.k, s.w.constants, record, errors, s.attitude)
+        thrust, rates, error = self._command(s.k, record, errors, s.attitude)
         filters.store("turn_integral", turn_integral + filters.dt * error)
         filters.store("integral", self._integrate(x.integral + filters.dt * x.position_error, s.w.constants))
         return thrust * record.thrust_scale, rates
@@ -79,6 +109,7 @@ class OnboardLaw(Law):
         rates = ca.vertcat(feed.rates[:2], now.target_heading_rate)
         given = SimpleNamespace(
             mass_ratio=setup.mass_ratio,
+            attitude_integral=setup.attitude_integral,
             feed_force=feed.force,
             feed_rates=rates * (rotations.UP if self.lee else 1),
             target_heading=now.target_heading,
@@ -91,13 +122,13 @@ class OnboardLaw(Law):
             now.velocity - now.target_velocity,
             turn_integral,
         )
-        asked, commanded, error = self._command(k, setup.constants, given, errors, now.quaternion_xyzw)
+        asked, commanded, error = self._command(k, given, errors, now.quaternion_xyzw)
         thrust = policy.clip(asked, least_thrust(setup.most_thrust), _OVERDRIVE * setup.most_thrust)
 
         dt, ratio = step.airborne * filters.dt, k.attitude / k.rate
         filters.store("integral", self._integrate(integral + dt * errors[1], setup.constants))
         # A sum of measured errors would drift. On average, the vehicle turns as it is commanded to.
-        unmet = (commanded - now.body_rates) / (ratio * ca.fmax(self._trim(k, setup.constants), 0.1))
+        unmet = (commanded - now.body_rates) / (ratio * ca.fmax(setup.attitude_integral[[0, 0, 1]], 0.1))
         filters.store("turn_integral", turn_integral + dt * (error + _TRIM_PULL * unmet))
 
         lead = step.loop.delay + step.period / 2  # A setpoint is held for a period.
@@ -109,6 +140,7 @@ class OnboardLaw(Law):
             velocity=now.target_velocity + lead * (now.target_acceleration + lead / 2 * now.target_jerk),
             acceleration=now.target_acceleration + lead * now.target_jerk + shake,
             log_gains=step.log_gains,
+            attitude_integral=setup.attitude_integral,
             mass_ratio=setup.mass_ratio,
         )
         fields = vars(given) | dict(zip(names, errors, strict=True))
@@ -125,7 +157,7 @@ class OnboardLaw(Law):
         expected = filters.low_pass("followed", rates[:2], 1 / ratio[0]) if self.lee else rates[:2]
         return Action(
             fields,
-            motion=ca.vertcat(now.body_rates[:2], thrust / setup.mass_ratio),
+            motion=ca.vertcat((commanded + now.body_rates)[:2] / 2, thrust / setup.mass_ratio),
             expected=ca.vertcat(expected, rotations.norm(feed.force)),
             outputs={
                 "setpoint": setpoint,
@@ -150,7 +182,7 @@ class OnboardLaw(Law):
         return mean[:2], mean[2]
 
     def _command(
-        self, k: policy.Gains, constants: ca.SX, given: Any, errors: tuple[ca.SX, ...], attitude_xyzw: ca.SX
+        self, k: policy.Gains, given: Any, errors: tuple[ca.SX, ...], attitude_xyzw: ca.SX
     ) -> tuple[ca.SX, ca.SX, ca.SX]:
         """Return ξ, ω_cmd and e, from the errors (∫p, p, v, ∫e)."""
         feedback = policy.thrust_vector(k, errors[0], errors[1], errors[2], 0)
@@ -161,15 +193,13 @@ class OnboardLaw(Law):
         rotation = rotations.matrix(attitude_xyzw)
         turn = ca.horzcat(ca.cross(left, up), left, up).T @ rotation
         error = ca.inv_skew(turn)  # ½ (R_dᵀR − RᵀR_d)^∨
-        rates = policy.rate_command(k, error + self._trim(k, constants) * errors[3], given.feed_rates)
+        rates = policy.rate_command(
+            k, error + given.attitude_integral[[0, 0, 1]] * errors[3], given.feed_rates
+        )
         return ca.dot(force, rotation[:, 2]), rates, error
 
     def _weight(self, mass_ratio: Any) -> Any:
         return mass_ratio if self.lee else 1.0
-
-    def _trim(self, k: policy.Gains, constants: ca.SX) -> ca.SX:
-        xy, z = self.attitude_integral(k.velocity[0], constants)
-        return ca.vertcat(xy, xy, z)
 
     def _integrate(self, integral: ca.SX, constants: ca.SX) -> ca.SX:
         limit = constants[CONSTANTS.integral_limit][[0, 0, 1]]

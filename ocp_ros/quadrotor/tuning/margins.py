@@ -18,7 +18,7 @@ from ocp_ros.quadrotor.loop import GYRO_LAG, Loop
 from ocp_ros.quadrotor.records import LOOPS
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
-_BANDS, _POINTS = 6, 24  # Each band is its own constraint, since a loop may have several peaks.
+_BANDS = 6  # Each band is its own constraint, since a loop may have several peaks.
 _HEADING_PID, _YAW_RATE_GAIN = (0.35, 6.0, 1.0), 13.0  # D, P and I; and the rate P through the inertia, 1/s.
 _NUDGE = 1e-6
 _NUDGES = np.vstack([np.zeros(len(GAIN_NAMES)), _NUDGE * np.eye(len(GAIN_NAMES))])
@@ -51,12 +51,13 @@ class Loops(NamedTuple):
     @functools.lru_cache(maxsize=4)  # noqa: B019  (Paused gains on a known loop cost nothing.)
     def margins(self, log_gains: tuple[float, ...]) -> Margins:
         """Return the margins of these gains."""
-        s = 0.5j * (min(np.pi / self.period, 1000.0) / 0.5) ** np.linspace(0, 1, _BANDS * _POINTS)
+        points = self.law.points
+        s = 0.5j * (min(np.pi / self.period, 1000.0) / 0.5) ** np.linspace(0, 1, _BANDS * points)
         curves = 1 + self._open(np.exp(log_gains), np.tile(s, (len(LOOPS), 1)))
         # Nyquist's criterion: with the integrators taken out, a stable curve makes no net turn about zero.
         bare = curves * (s / (s + 1)) ** np.array([[1], [1], [2], [2]])
         turn = np.angle(bare[:, 0]) + np.angle(bare[:, 1:] / bare[:, :-1]).sum(axis=1)
-        nearest = np.abs(curves).reshape(-1, _BANDS, _POINTS).argmin(axis=2) + _POINTS * np.arange(_BANDS)
+        nearest = np.abs(curves).reshape(-1, _BANDS, points).argmin(axis=2) + points * np.arange(_BANDS)
         distances = np.abs(1 + self._nudged(log_gains, s[nearest]))
         slopes = (distances[:, 1:] - distances[:, :1]).transpose(0, 2, 1) / _NUDGE
         return Margins(distances[:, 0], slopes, np.abs(turn) < np.pi)
@@ -69,7 +70,7 @@ class Loops(NamedTuple):
         s = _GUST_BAND
         response = 1 / (s**2 * (1 + self._nudged(log_gains, np.tile(s, (len(LOOPS), 1)))[2:]))
         log_rms = np.log(np.abs(response * (1 + steady * 3 / s)) ** 2 @ s.imag) / 2
-        return (log_rms[:, 1:] - log_rms[:, :1]) / _NUDGE
+        return self.law.gust_weight * (log_rms[:, 1:] - log_rms[:, :1]) / _NUDGE
 
     def _nudged(self, log_gains: ArrayLike, s: np.ndarray) -> np.ndarray:
         """L as loops × (the gains, then each one nudged) × frequencies."""
@@ -78,8 +79,8 @@ class Loops(NamedTuple):
     def _open(self, gains: Array, s: np.ndarray) -> np.ndarray:
         """L(s) of tilt, yaw, xy and z, each at its own row of `s`."""
         i_xy, i_z, p_xy, p_z, v_xy, v_z, r_xy, r_z, w_xy, w_z = gains
-        loop, hold = self.law.feedback(self.loop, w_xy), self.period / 2
-        trim_xy, trim_z = self.law.attitude_integral(v_xy, self.constants)
+        loop, hold = self.law.weakest(self.law.feedback(self.loop, w_xy)), self.period / 2
+        trim_xy, trim_z = self.law.attitude_integral(gains, self.constants)
         wait = np.exp(-s * (loop.delay + hold))
         motors, reported = loop.motor_lag * s + 1, s / (loop.velocity_lag * s + 1)
         inner = s * motors * (np.exp(s * hold) if self.ideal else GYRO_LAG * s + 1)

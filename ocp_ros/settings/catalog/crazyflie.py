@@ -7,6 +7,7 @@ SETTINGS = (
     Setting("crazyflie.brushless", False, "The profile describes a brushless vehicle; preflight compares."),
     Setting("crazyflie.mocap", "", "Topic of motion-capture poses to forward; empty for a positioning deck."),
     Setting("crazyflie.body", "", "The vehicle's name in a NamedPoseArray; empty for a PoseStamped topic."),
+    Setting("crazyflie.parameters", "", "Firmware parameters to hold while connected: `group.name=value …`."),
     Setting("crazyflie.watchdog", True, "Have the firmware cut the motors 1 s after the link falls silent."),
     Setting("crazyflie.allow_unguarded", False, "Allow `mgaps`, `difftune` and `orpf` on a real vehicle."),
     Setting("crazyflie.connect_timeout", 30.0, "Longest wait for the connection.", "s", 0.5, 120),

@@ -3,6 +3,7 @@
 from ocp_ros.settings.setting import Setting
 
 CONTROLLERS = ("lee", "mellinger")
+OWN_GAINS = ("position_xy", "velocity_xy", "attitude_xy")
 
 SETTINGS = (
     Setting(
@@ -15,7 +16,12 @@ SETTINGS = (
         "onboard.attitude_integral", (0.0, 0.0), "Its attitude I over P gain, in xy and z.", "1/s", 0, 20
     ),
     Setting(
-        "onboard.integral_knee", 4.0, "The `velocity_xy` above which the xy one gives way.", "1/s", 0.3, 40
+        "onboard.own_gains",
+        (7.0, 4.0, 420.0),
+        "Its position, velocity and attitude gains in xy. Any others fly with a slow attitude integral.",
+        "",
+        0.1,
+        1e5,
     ),
     Setting(
         "onboard.integral_limit", (2.0, 0.4), "Mellinger's limits on the position integral.", "m·s", 0, 100
