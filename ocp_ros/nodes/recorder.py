@@ -33,6 +33,7 @@ OPTIONS = (
 )
 SAVED_GAINS = "saved_gains.yaml"
 _FLUSH_PERIOD = 0.5
+_WHOLE_LAP = 0.97  # The last batch of a lap ends a little before the lap does.
 _GROUND_SECONDS = 2.0  # So much is recorded of each wait on the ground, which can last for hours.
 
 
@@ -45,7 +46,7 @@ class RecorderNode(FollowerNode):
         self._log_gains: Array | None = None
         self._vehicle_flies_until = -math.inf
         self._record_until = math.inf
-        self._lap, self._squares, self._count = -1, 0.0, 0
+        self._lap, self._squares, self._count = -1.0, 0.0, 0
         self._failure: str | None = None
         self._error: str | None = None
         self.listen_table(topics.TUNING, lambda rows: self._keep(self.writer.add_updates, rows))
@@ -65,13 +66,15 @@ class RecorderNode(FollowerNode):
 
     def _show_progress(self, rows: Array) -> None:
         """Log each lap's error as it ends."""
-        lap = math.floor(rows[-1, RECORD.lap])
-        if lap != self._lap:
-            if lap == self._lap + 1 and lap > 0:
-                self.get_logger().info(f"Lap {lap}: {length_text(math.sqrt(self._squares / self._count))}")
-            self._lap, self._squares, self._count = lap, 0.0, 0
-        error = rows[:, RECORD.position] - rows[:, RECORD.target_position]
-        self._squares += np.vdot(error, error)
+        lap, last = rows[-1, RECORD.lap], self._lap
+        if math.floor(lap) != math.floor(last):
+            if last % 1 > _WHOLE_LAP:
+                error = length_text(math.sqrt(self._squares / self._count))
+                self.get_logger().info(f"Lap {math.ceil(last)}: {error}")
+            self._squares, self._count = 0.0, 0
+        self._lap = max(lap, -1.0)
+        offsets = rows[:, RECORD.position] - rows[:, RECORD.target_position]
+        self._squares += np.vdot(offsets, offsets)
         self._count += len(rows)
 
     def _keep(self, add: Any, rows: Array) -> None:

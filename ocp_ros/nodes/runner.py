@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import signal
 import subprocess
@@ -16,6 +17,7 @@ from ocp_ros.flights.folder import REPORT_FILE, finish
 from ocp_ros.flights.metrics import summarise
 from ocp_ros.flights.recording import read_flight
 from ocp_ros.nodes.graph import PATIENCE, SIGNALS, Graph, Member
+from ocp_ros.nodes.timing import FIGURES
 from ocp_ros.settings import InputError
 
 _POLL = 0.05
@@ -113,7 +115,11 @@ def run_graph(graph: Graph) -> dict[str, Any]:
         log.failure = f"The {dead[0]} node died."
     elif not log.failure and any(ended.get(m.name) for m in graph.members if m.essential):
         log.failure = "A node failed, as it says above."
-    return summarise(log) | {"out": graph.folder, "report": graph.folder / REPORT_FILE}
+    return (
+        dict.fromkeys(FIGURES, math.nan)
+        | summarise(log)
+        | {"out": graph.folder, "report": graph.folder / REPORT_FILE}
+    )
 
 
 def _supervise(graph: Graph) -> dict[str, int]:

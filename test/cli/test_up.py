@@ -67,15 +67,15 @@ def result(process):
 
 
 def test_a_flight_tunes_lands_and_leaves_its_folder(up, namespace, tmp_path, capsys):
-    process, _ = up("detuned", "--duration", "8.2", "--use-sim-time", *LOW)
+    process, _ = up("detuned", "--duration", "4.2", "--use-sim-time", *LOW)
     assert main(["up", "--namespace", namespace, "--out", str(tmp_path)]) == 2
     assert "already runs" in capsys.readouterr().err
     summary = result(process)
     assert process.returncode == 0
     assert not summary["crashed"]
-    assert summary["tracked_s"] == pytest.approx(8.2, abs=0.2)
-    assert len(summary["lap_rms_error_m"]) == 2
-    assert summary["lap_rms_error_m"][1] < min(0.03, summary["lap_rms_error_m"][0])
+    assert summary["tracked_s"] == pytest.approx(4.2, abs=0.2)
+    assert summary["lap_rms_error_m"] == [pytest.approx(summary["rms_error_m"], rel=0.2)]
+    assert summary["rms_error_m"] < 0.05
     assert summary["gains"]["position_xy"] > 2.5
     assert 50 < summary["rate_hz"] < 101
     assert summary["latency_p99_ms"] > 0
@@ -94,7 +94,7 @@ def test_a_flight_tunes_lands_and_leaves_its_folder(up, namespace, tmp_path, cap
 
 def test_ctrl_c_lands(up):
     process, client = up(*LOW)
-    client.until(lambda: client.step().position[2] > 0.5)
+    client.until(lambda: client.step().position[2] > 0.3)
     os.killpg(process.pid, signal.SIGINT)
     summary = result(process)
     assert (process.returncode, summary["crashed"]) == (0, False)

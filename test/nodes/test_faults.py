@@ -26,7 +26,7 @@ def test_a_killed_recorder_has_lost_less_than_a_second(graph):
 
 @pytest.mark.parametrize("fault", _faults.FAULTS)
 def test_the_vehicle_does_as_documented(graph, fault):
-    _faults.take_off(graph.client)
+    _faults.take_off(graph.client, 0.3 if fault is _faults.vehicle_killed else None)
     assert fault(graph.processes, graph.client)
 
 
@@ -34,4 +34,4 @@ def test_the_recording_holds_it_all(graph):
     log = read_flight(graph.folder)
     assert {Phase.TAKE_OFF, Phase.TRAJECTORY} <= set(log.steps[:, RECORD.phase])
     assert np.diff(log.steps[:, RECORD.time]).max() < 600
-    assert any("stamp_offset" in event.message or event.kind == "failsafe" for event in log.events)
+    assert sum("stamp_offset" in event.message for event in log.events) == 2

@@ -57,7 +57,7 @@ def test_a_late_node_is_waited_for_and_the_system_s_clock_may_jump(start_graph, 
     before = cf.step().time
     for jump in ("-3600", "+3600"):
         offset.write_text(jump)
-        cf.sleep(2.0)
+        cf.sleep(1.6)
         assert 0 < cf.step().time - before < 60
-    cf.until(lambda: cf.phase == "trajectory")
+    assert cf.step().position[2] > 0.5
     assert not cf.status.values["failure"]

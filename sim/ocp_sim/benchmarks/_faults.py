@@ -26,14 +26,15 @@ def flies_on(client: Client, seconds: float = 0.5) -> bool:
     return bool(step.lap >= 0 and abs(step.position - step.target_position).max() < 0.5)
 
 
-def take_off(client: Client) -> None:
-    """Get the vehicle onto its trajectory, from wherever it is."""
+def take_off(client: Client, height: float | None = None) -> None:
+    """Get the vehicle onto its trajectory, or only up to `height`, from wherever it is."""
 
     def airborne() -> bool:
-        client.sleep(0.3)
+        client.sleep(0.1)
         return bool(client.status.values.get("airborne") or client.call(topics.TAKE_OFF)[0])
 
-    client.until(lambda: airborne() and client.phase == "trajectory")
+    client.until(airborne)
+    client.until(lambda: client.step().position[2] > height if height else client.phase == "trajectory")
 
 
 def tuner_killed(processes: Processes, client: Client) -> bool:
