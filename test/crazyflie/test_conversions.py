@@ -17,7 +17,7 @@ pytest.importorskip("cflib")
 
 from cflib.utils.encoding import compress_quaternion
 
-from ocp_ros.crazyflie.conversions import TELEMETRY, Setpoint, Status, to_setpoint, to_telemetry
+from ocp_ros.crazyflie.conversions import TELEMETRY, Setpoint, Status, to_percent, to_setpoint, to_telemetry
 from ocp_ros.quadrotor.signals import Command
 
 RATE = math.radians(90)
@@ -41,6 +41,14 @@ def test_a_command_on_the_wire(emulate, connect, command, wire):
     link.cf.commander.send_setpoint(*to_setpoint(command, max_thrust=16))
     sent = wait_until(lambda: [data for data in emulator.received.copy() if data[0] >> 4 == 3])
     assert sent == [bytes.fromhex(wire)]
+
+
+def test_a_blind_descent_on_the_wire(emulate, connect):
+    """crtp_commander_generic.c, type 11: level, no yaw rate, the same counts, and the flag for angles."""
+    link = connect(emulator := emulate())
+    link.cf.commander.send_setpoint_manual(0.0, 0.0, 0.0, to_percent(Setpoint(thrust=30_000)), rate=False)
+    [sent] = wait_until(lambda: [data for data in emulator.received.copy() if data[0] >> 4 == 7])
+    assert struct.unpack("<BBfffHB", sent) == (0x7C, 11, 0, 0, 0, pytest.approx(30_000, abs=1), 0)
 
 
 def from_wire(text):

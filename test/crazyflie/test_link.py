@@ -1,4 +1,5 @@
 import errno
+import queue
 import socket
 import threading
 import time
@@ -55,23 +56,16 @@ def test_the_handshake_survives_a_lost_reply_of_each_kind(emulate, connect, monk
     assert connect(emulator).identity.protocol == 12
 
 
-def test_a_driver_that_blocks_holds_nobody_up_and_only_the_newest_setpoint_waits(emulate, connect):
-    link, jammed, free = connect(emulator := emulate()), threading.Event(), threading.Event()
-    send = link.port._driver.send_packet
-
-    def jam(packet):  # As the radio's does, while its queue is full.
-        jammed.set()
-        assert free.wait(10)
-        send(packet)
-
-    link.port._driver.send_packet = jam
-    link.ping()
-    assert jammed.wait(10)
+def test_a_full_radio_queue_holds_nobody_up_and_only_the_newest_setpoint_waits(emulate, connect, monkeypatch):
+    link, radio = connect(emulate()), queue.Queue(1)  # The radio driver's queue, with no acknowledgements.
+    monkeypatch.setattr(link.port._driver, "out_queue", radio, raising=False)
+    monkeypatch.setattr(link.port._driver, "send_packet", radio.put)
     for thrust in range(1, 101):
         link.cf.commander.send_setpoint(0, 0, 0, thrust)
-    free.set()
-    setpoints = wait_until(lambda: [data for data in emulator.received.copy() if data[0] == 0x3C])
-    assert [data[-2] for data in setpoints] == [100]
+    thrusts = []
+    while 100 not in thrusts:
+        thrusts.append(radio.get(timeout=10).data[-2])
+    assert thrusts[0] == 1 and len(thrusts) <= 3
 
 
 def test_a_socket_error_neither_deadlocks_nor_ends_the_link(emulate, connect):

@@ -13,7 +13,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from ocp_ros.settings import InputError
 from ocp_sim.emulator.controller import TICK
@@ -22,6 +22,8 @@ from ocp_sim.emulator.faults import Fault
 from ocp_sim.emulator.model import Model
 from ocp_sim.plant.body import BODY
 from ocp_sim.plant.link import Link
+
+_Self = TypeVar("_Self", bound="Emulator")
 
 HOST = "127.0.0.1"
 _SILENCE = 1.0  # s without a packet, after which the firmware deletes its log blocks.
@@ -64,7 +66,7 @@ class Emulator:
             raise InputError(f"cannot serve on port {port}: {getattr(error, 'strerror', error)}") from None
         self.uri = f"udp://{HOST}:{self._socket.getsockname()[1]}"
 
-    def __enter__(self) -> Emulator:
+    def __enter__(self: _Self) -> _Self:
         self._thread.start()
         return self
 
@@ -161,4 +163,7 @@ class Emulator:
         elif not self._suffers("backlog"):
             while self._outbox:
                 port, channel, data = self._outbox.popleft()
-                self._socket.sendto(bytes([port << 4 | 0x0C | channel]) + data, self._client)
+                self._transmit(bytes([port << 4 | 0x0C | channel]) + data, self._client)
+
+    def _transmit(self, datagram: bytes, client: tuple[str, int]) -> None:
+        self._socket.sendto(datagram, client)
