@@ -17,6 +17,7 @@ from ocp_ros.flights.folder import new_folder
 from ocp_ros.flights.gains import is_saved_gains
 from ocp_ros.nodes.graph import DEFAULT_NAMESPACE, Graph, claim, describe
 from ocp_ros.nodes.runner import require_ros, run_graph
+from ocp_ros.nodes.timing import FIGURES
 from ocp_ros.quadrotor.flight import check_trajectory
 from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.files import read_settings
@@ -48,7 +49,7 @@ def run(args: argparse.Namespace) -> Result:
     print(f"Starting the nodes in {graph.namespace}. Ctrl-C lands; a second one cuts.", file=sys.stderr)
     summary = run_graph(graph)
     text = advice.describe(summary) if "out" in summary else summary["failure"]
-    return Result(summary, text, ok=not (summary["crashed"] or summary["failure"]))
+    return Result(dict.fromkeys(FIGURES) | summary, text, ok=not (summary["crashed"] or summary["failure"]))
 
 
 def plan_from(words: Sequence[str]) -> Graph:

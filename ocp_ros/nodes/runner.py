@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import signal
 import subprocess
@@ -17,7 +16,6 @@ from ocp_ros.flights.folder import REPORT_FILE, finish
 from ocp_ros.flights.metrics import summarise
 from ocp_ros.flights.recording import read_flight
 from ocp_ros.nodes.graph import PATIENCE, SIGNALS, Graph, Member
-from ocp_ros.nodes.timing import FIGURES
 from ocp_ros.settings import InputError
 
 _POLL = 0.05

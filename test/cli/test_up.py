@@ -120,6 +120,42 @@ def test_the_nodes_land_and_leave_when_the_command_is_killed(up, tmp_path):
     assert (log.crashed, log.steps[-1, RECORD.phase]) == (False, Phase.LANDED)
 
 
+@pytest.mark.parametrize("answer", ["yes", "no"])
+def test_a_crazyflie_flies_only_once_confirmed(answer, emulate, tmp_path, namespace):
+    pytest.importorskip("cflib")
+    words = [
+        "--uri",
+        emulate().uri,
+        "--vehicle",
+        "cf21_upgrade",
+        "--trajectory",
+        "hover",
+        "--duration",
+        "0.5",
+    ]
+    command = [
+        sys.executable,
+        "-m",
+        "ocp_ros",
+        "up",
+        "--out",
+        tmp_path,
+        "--namespace",
+        namespace,
+        *words,
+        *LOW,
+    ]
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, f"{answer}\n".encode())
+    ended = subprocess.run(command, stdin=terminal, capture_output=True, text=True, timeout=120)
+    os.close(keyboard)
+    os.close(terminal)
+    assert "[y/N]" in ended.stderr
+    assert (ended.returncode, len(list(tmp_path.glob("*/report.html")))) == (
+        (0, 1) if answer == "yes" else (1, 0)
+    ), ended.stderr
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
