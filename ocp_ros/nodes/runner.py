@@ -113,11 +113,7 @@ def run_graph(graph: Graph) -> dict[str, Any]:
         log.failure = f"The {dead[0]} node died."
     elif not log.failure and any(ended.get(m.name) for m in graph.members if m.essential):
         log.failure = "A node failed, as it says above."
-    return (
-        dict.fromkeys(FIGURES, math.nan)
-        | summarise(log)
-        | {"out": graph.folder, "report": graph.folder / REPORT_FILE}
-    )
+    return summarise(log) | {"out": graph.folder, "report": graph.folder / REPORT_FILE}
 
 
 def _supervise(graph: Graph) -> dict[str, int]:
