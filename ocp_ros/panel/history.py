@@ -22,7 +22,7 @@ class History:
     def __init__(self) -> None:
         self.latest: Array | None = None  # A whole `RECORD`.
         self.laps: deque[tuple[int, float]] = deque(maxlen=LAPS)  # Number and RMS error in m.
-        self.first_lap_error: float | None = None
+        self.first_lap: tuple[int, float] | None = None  # The first that the panel saw.
         self.forecast_seen = False
         self._capacity = round(SECONDS / SAMPLE_PERIOD)
         self._samples, self._count = np.empty((2 * self._capacity, SAMPLE.size)), 0
@@ -32,14 +32,14 @@ class History:
         """Take rows of `RECORD`. A controller that has started anew starts the history anew."""
         counters = [RECORD.sequence, RECORD.time]
         if self.latest is not None and (steps[0, counters] < self.latest[counters]).any():
-            self._count, self._stream, self.first_lap_error = 0, LapStream(), None
+            self._count, self._stream, self.first_lap = 0, LapStream(), None
             self.laps.clear()
         self.latest = steps[-1]
         self.forecast_seen = self.forecast_seen or bool(self.latest[RECORD.forecast_force].any())
         if stretch := self._stream.add(steps):
             for lap in complete_laps(stretch):
-                self.laps.append((self.laps[-1][0] + 1 if self.laps else 1, lap.rms_error))
-                self.first_lap_error = self.first_lap_error or lap.rms_error
+                self.laps.append((int(stretch.steps[lap.rows.start, RECORD.lap]) + 1, lap.rms_error))
+                self.first_lap = self.first_lap or self.laps[-1]
         for row, time in enumerate(steps[:, RECORD.time].tolist()):
             if (
                 not self._count

@@ -131,7 +131,8 @@ class LapPlot(Plot):
             numbers, errors = np.reshape(laps, (-1, 2)).T
             self._bars.setOpts(x=numbers, height=100 * errors)
             self.fit_height(100 * errors.max(initial=0))
-            self._label(int(numbers.min(initial=numbers[0] if laps else 1)), int(numbers.max(initial=8)))
+            first, last = (laps[0][0], laps[-1][0]) if laps else (1, 1)
+            self._label(first, max(last, first + 7))
 
     def _label(self, first: int, last: int) -> None:
         self.setXRange(first - 0.6, last + 0.6, padding=0)

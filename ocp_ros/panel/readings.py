@@ -70,10 +70,10 @@ def _flight(link: Connection) -> dict[str, Reading]:
     if step[RECORD.thrust]:
         saturated = ("thrust saturated", "caution") if step[RECORD.saturated] else ("RMS over 1 s", "")
         result["Error now"] = Reading(length_text(rms(history.recent(1.0)[:, SAMPLE.error])), *saturated)
-    if history.laps and (first := history.first_lap_error):
-        _, last = history.laps[-1]
+    if history.first_lap:
+        (number, first), (_, last) = history.first_lap, history.laps[-1]
         result["Last lap"] = Reading(
-            length_text(last), f"first: {length_text(first)}", "good" if last < 0.9 * first else ""
+            length_text(last), f"lap {number}: {length_text(first)}", "good" if last < 0.9 * first else ""
         )
     if history.forecast_seen:
         horizontal, vertical = step[RECORD.confidence]

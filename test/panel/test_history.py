@@ -18,7 +18,7 @@ def test_a_long_flight_leaves_its_last_minute_and_its_last_laps(circling):
     time = history.recent(SECONDS)[:, SAMPLE.time]
     assert log.steps[-1, RECORD.time] - time[[0, -1]] == pytest.approx([SECONDS, 0], abs=0.05)
     assert history.recent(1)[:, SAMPLE.error] == pytest.approx(0.02)
-    assert (len(history.laps), history.laps[-1][0], history.first_lap_error) == (LAPS, 49, pytest.approx(0.5))
+    assert (len(history.laps), history.laps[-1][0], history.first_lap[1]) == (LAPS, 49, pytest.approx(0.5))
     assert history.rate() == pytest.approx(100)
 
 
