@@ -16,13 +16,14 @@ from ocp_ros.panel.style import INK
 from ocp_ros.settings import InputError, Setting
 
 Submit = Callable[[Any], None]
+_BY_TAB_ONLY = QtCore.Qt.FocusPolicy.TabFocus  # After a click, a stray key must not work the control again.
 
 
 class Switch(QtWidgets.QCheckBox):
     """True or false."""
 
     def __init__(self, submit: Submit, text: str = "") -> None:
-        super().__init__(text)
+        super().__init__(text, focusPolicy=_BY_TAB_ONLY)
         self.clicked.connect(lambda: submit(self.isChecked()))
 
     def display(self, value: bool) -> None:
@@ -33,7 +34,7 @@ class Choice(QtWidgets.QComboBox):
     """One of a list. A value from outside it, such as a file, joins the list."""
 
     def __init__(self, submit: Submit, choices: tuple[str, ...]) -> None:
-        super().__init__()
+        super().__init__(focusPolicy=_BY_TAB_ONLY)
         self.addItems(choices)
         self.setSizeAdjustPolicy(QtWidgets.QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(7)

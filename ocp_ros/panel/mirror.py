@@ -47,7 +47,6 @@ class Mirror:
     def __init__(self, node: Node, calls: Calls, on_message: Callable[[], None]) -> None:
         self.settings: dict[str, Setting] = {}
         self.values: dict[str, Any] = {}
-        self.revision = 0  # Rises when `settings` changes.
         self._node, self._calls, self._on_message = node, calls, on_message
         self._owners: dict[str, str] = {}
         self._instances: dict[str, frozenset[bytes]] = {}
@@ -141,7 +140,6 @@ class Mirror:
                 self._owners[name], self.settings[name] = owner, declared(name, descriptor, values[name])
                 self._store(name, values[name])
         self._instances[owner] = instances
-        self.revision += 1
 
     def _store(self, name: str, value: Any) -> None:
         setting = self.settings[name]

@@ -31,6 +31,7 @@ def panel(graph, open_panel, until):
     panel = open_panel(graph.namespace)
     until(lambda: {"tuner.paused", "gains.position_xy", "plant.wind"} <= panel.controls.editors.keys())
     until(lambda: panel.state.text() == "Trajectory" and "save_to" in panel.connection.parameters.settings)
+    until(redrawn(panel))
     return panel
 
 
@@ -110,11 +111,11 @@ def test_settings_go_both_ways(panel, graph, until):
 
 
 def test_gains_are_set_pinned_compared_saved_reverted_and_loaded(panel, graph, until, tmp_path):
-    controls = panel.controls
+    controls = panel.controls.tabs["Gains"]
     controls.editors["tuner.paused"].click()
     until(lambda: panel.activity.text() == "Paused by the user.")
-    controls.pins["gains.integral_z"].click()
-    controls.pins["gains.integral_xy"].click()
+    controls.pins["integral_z"].click()
+    controls.pins["integral_xy"].click()
     until(lambda: graph.client.get("tuner", "tuner.pinned") == "integral_xy, integral_z")
 
     type_into(panel, "gains.integral_z", "0.4")
@@ -124,7 +125,7 @@ def test_gains_are_set_pinned_compared_saved_reverted_and_loaded(panel, graph, u
         )
     )
     until(redrawn(panel))
-    QTest.keyClick(controls.sliders["gains.integral_z"], Key.Key_PageUp)
+    QTest.keyClick(controls.sliders["integral_z"], Key.Key_PageUp)
     raised = pytest.approx(0.4 * (120 / 0.02) ** 0.025, rel=0.02)
     until(lambda: graph.client.gains()["integral_z"] == raised and in_force(panel, "integral_z") == raised)
 
@@ -167,15 +168,17 @@ def test_it_survives_a_tuner_that_restarts(panel, graph, until):
 def test_it_picks_a_trajectory_and_is_told_of_a_bad_file(panel, graph, until, tmp_path):
     box = panel.controls.editors["trajectory.name"]
     (tmp_path / "bad.csv").write_text("not,a\ntrajectory,file\n")
-    choose_file(panel, panel.controls.buttons["trajectory"], tmp_path / "bad.csv")
+    choose_file(panel, panel.controls.tabs["Trajectory"].buttons["trajectory"], tmp_path / "bad.csv")
     until(lambda: "bad.csv" in panel.message.text())
     assert box.currentText() == "figure8"
     choose(box, "line")
     until(lambda: graph.client.get("controller", "trajectory.name") == "line")
 
 
-def test_closing_it_leaves_the_flight_alone(panel, graph):
-    panel.shutdown()
+def test_closing_it_even_in_the_middle_of_a_frame_leaves_the_flight_alone(panel, graph, until, monkeypatch):
+    monkeypatch.setattr(panel.path, "draw", lambda _: panel.shutdown())
+    panel.frames = 0  # That frame goes on to ask the graph for its nodes.
+    until(lambda: panel.frames)
     panel.close()
     graph.client.sleep(0.5)
     assert graph.client.status.values["airborne"] and graph.client.step().phase != Phase.LANDING
