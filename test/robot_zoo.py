@@ -4,8 +4,9 @@ import math
 
 import casadi as ca
 import numpy as np
+from scipy.linalg import expm
 
-from ocp_ros import Problem, Robot
+from ocp_ros import LinearSystem, Problem, Robot
 
 
 def servo(
@@ -125,3 +126,34 @@ def cart_pole(steps=10000):
         plant=lambda t, x, u, rng: advance(x, u, 0.15, math) + 0.01 * rng.normal(size=4) * [0, 1, 0, 1],
         steps=steps,
     )
+
+
+def random_robot(seed):
+    """A linear system, often unstable, in random units, from a badly weighted LQR, with wrong actuators."""
+    rng = np.random.default_rng(seed)
+    n = int(rng.integers(1, 5))
+    m, dt = int(rng.integers(1, min(n, 2) + 1)), 10 ** rng.uniform(-1.7, -0.7)
+    a, b = expm(dt * rng.normal(size=(n, n))), dt * rng.normal(size=(n, m))
+    effort, delay = 10 ** rng.uniform(-2, 0), int(rng.integers(0, 3))
+    gains = LinearSystem(a, b, 10 ** rng.uniform(-1, 1, n), effort * 10 ** rng.choice([-1.5, 1.5])).lqr.K
+    x_unit, u_unit, true_b = (
+        10 ** rng.uniform(-3, 3, n),
+        10 ** rng.uniform(-3, 3, m),
+        b * rng.uniform(0.8, 1.25, m),
+    )
+    x, u, k = ca.SX.sym("x", n), ca.SX.sym("u", m), ca.SX.sym("k", n * m)
+    problem = Problem(
+        state=x,
+        action=u,
+        parameters=k,
+        dynamics=x_unit * (a @ (x / x_unit) + b @ (u / u_unit)),
+        policy=-k.reshape((m, n)) @ x,
+        residuals=ca.vertcat(x / x_unit, effort**0.5 * u / u_unit),
+        initial=(u_unit[:, None] * gains / x_unit).ravel("F"),
+        delay=delay,
+    )
+
+    def plant(t, x, u, rng):
+        return x_unit * (a @ (x / x_unit) + true_b @ (u / u_unit) + rng.normal(size=n))
+
+    return Robot(problem, plant=plant, steps=3000)

@@ -11,8 +11,8 @@ from ocp_ros.learning.layout import Array
 from ocp_ros.learning.problem import Problem
 
 FREQUENCIES = np.geomspace(1e-4, np.pi, 64)  # rad/step
-ROWS = 16  # The constraints passed on: those nearest to their limit.
 _USES = 4
+_STEEPEST_FALL = 0.4
 _Z = (1 + 1e-9) * np.exp(1j * FREQUENCIES)[:, None, None]  # Just off the circle, where a pole may sit.
 
 Complex = NDArray[np.complexfloating]
@@ -62,16 +62,19 @@ class LoopMargin:
         if not np.isfinite(margins).all():
             return np.zeros((0, self._size)), np.zeros(0)
         by_delay = margins.reshape(-1, FREQUENCIES.size, self._actions)
-        needs = (np.minimum(1 / peak, by_delay.min(axis=1, keepdims=True)) - by_delay).ravel()
-        nearest = np.argpartition(-needs, ROWS)[:ROWS]
-        at, loop = np.divmod(nearest, self._actions)
+        needs = (np.minimum(1 / peak, by_delay.min(axis=1, keepdims=True)) - by_delay).reshape(margins.shape)
+        at, loop = np.arange(len(needs)), needs.argmax(axis=1)  # The loop nearest its limit, by frequency.
         # dS = S · dK · plant · S, and d(1/|s|) = −Re(ds / s) / |s|.
+        response = plant @ closed
         left = closed[at, loop] * (-margins[at, loop] / own[at, loop])[:, None]
-        right = np.einsum("rij,rj->ri", plant[at], closed[at, :, loop])
-        slopes = np.zeros((self._size, ROWS))
-        terms = (left[:, self._row] * right[:, self._column]).real * self.kernel["slope"]
-        np.add.at(slopes, self._parameter, terms.T)
-        return slopes.T, needs[nearest]
+        by_gain, needs = left[:, self._row] * response[at, :, loop][:, self._column], needs[at, loop]
+        if self._actions > 1:
+            # Loops can turn unstable together, each unaware: log |det S⁻¹| must also fall only gently.
+            by_gain = np.concatenate([by_gain, -response[:, self._column, self._row]])
+            needs = np.concatenate([needs, np.full(at.size, -_STEEPEST_FALL)])
+        slopes = np.zeros((self._size, needs.size))
+        np.add.at(slopes, self._parameter, (by_gain.real * self.kernel["slope"]).T)
+        return slopes.T, needs
 
     def delay_margin(self) -> float:
         """Return the further delay, in steps, that would make some loop unstable; 0 if none would."""

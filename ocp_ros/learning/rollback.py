@@ -64,7 +64,7 @@ class Rollback:
                 return self._go_back(cost, self.trusted + _RETREAT * (self._start - self.trusted))
         self._peak = max(self._peak, cost)
         if not self._time:
-            self._best = _generous(self._peak)
+            self._best = self._peak + _RISE * abs(self._peak)  # From rest, the cost takes time to build.
         if int(self._time) > int(before):
             self._close_memory(parameters)
         return False
@@ -92,15 +92,8 @@ class Rollback:
         self._peak, self._opening = -math.inf, parameters.copy()
         span = list(self._memories)[-self._span :]
         peak = max(peak for peak, _ in span)
-        if len(span) == self._span and peak <= self._best:
+        if len(span) == self._span and (peak <= self._best or self._time < _SPAN + 1):
             self._best, self.trusted = peak, span[0][1]
-        elif self._time < _SPAN:
-            self._best = _generous(peak)
-
-
-def _generous(peak: float) -> float:
-    """Return the level to judge by before a whole span has been seen: from rest, cost takes time to build."""
-    return peak + _RISE * abs(peak)
 
 
 def _above(cost: float, factor: float, level: float) -> bool:

@@ -27,7 +27,7 @@ _SQP = {
     "print_iteration": False,
     "print_status": False,
 }
-_IPOPT = {"ipopt": {"print_level": 0, "sb": "yes", "max_iter": 500, "bound_relax_factor": 0.0}}
+_IPOPT = {"ipopt": {"print_level": 0, "sb": "yes", "max_iter": 500, "tol": 1e-10, "bound_relax_factor": 0.0}}
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,10 @@ class Planner:
             "lbg": ca.DM(np.tile(np.r_[np.zeros(free.size), np.full(limits, -np.inf)], horizon)),
             "ubg": ca.DM(0.0),
         }
-        self._timer = _Timer()
+        gradient = ca.gradient(nlp["f"], nlp["x"])
+        bend = ca.jtimes(gradient, nlp["x"], ca.DM.ones(gradient.shape))
+        self._size = ca.Function("size", [nlp["x"], nlp["p"]], [ca.norm_inf(ca.vertcat(gradient, bend))])
+        self._timer, self._weight = _Timer(), 1.0
         options = {**_QUIET, **({"iteration_callback": self._timer} if timed else {})}
         self._sqp = ca.nlpsol("warm", "sqpmethod", nlp, options | _SQP)
         self._ipopt = ca.nlpsol("cold", "ipopt", nlp, options | _IPOPT)
@@ -86,8 +89,13 @@ class Planner:
         The last row of `inputs` holds for every step that it does not reach, the terminal one included.
         """
         inputs = inputs[np.minimum(np.arange(self._horizon + 1), min(steps, len(inputs) - 1))]
-        known = np.concatenate([state, inputs.ravel(), [steps]])
         guess = guess or self._at_rest(state)
+        if not guess.solved:  # The solvers' tolerances are absolute, so the cost is brought to unit size.
+            size = float(
+                self._size(guess.variables.ravel(), np.r_[state, inputs.ravel(), self._horizon, 1.0])
+            )
+            self._weight = 1 / size if 0 < size < math.inf else 1.0
+        known = np.concatenate([state, inputs.ravel(), [steps, self._weight]])
         self._timer.until = until
         if guess.solved and ((plan := self._run(self._sqp, known, guess)).solved or self._timer.expired):
             return plan
@@ -107,7 +115,7 @@ class Planner:
             p=known,
             **self._bounds,
         )
-        stats, cost = solver.stats(), float(result["f"])
+        stats, cost = solver.stats(), float(result["f"]) / self._weight
         x, lam_x, lam_g = (result[name].full().reshape(self._horizon, -1) for name in ("x", "lam_x", "lam_g"))
         solved = bool(stats["success"]) and math.isfinite(cost + x.sum())
         return Plan(
@@ -124,14 +132,14 @@ def transcribe(problem: ControlProblem, horizon: int) -> dict[str, ca.SX]:
     terminal = ca.Function("terminal", [p.state, p.inputs], [p.terminal_cost])
     acted_on = ca.which_depends(p.constraints, p.action, 1, True)
 
-    start, steps = ca.SX.sym("start", p.state.numel()), ca.SX.sym("steps")
+    start, steps, weight = ca.SX.sym("start", p.state.numel()), ca.SX.sym("steps"), ca.SX.sym("weight")
     w = ca.SX.sym("w", p.inputs.numel(), horizon + 1)
     x, cost, variables, constraints = start, 0, [], []
     for i in range(horizon):
         u, following = ca.SX.sym("u", p.action.numel()), ca.SX.sym("x", p.state.numel())
         reached, stage_cost = stage(x, u, w[:, i])
         now, after = limits(x, u, w[:, i]), limits(following, u, w[:, i + 1])
-        cost += ca.if_else(i < steps, stage_cost, ca.sumsqr(u))
+        cost += ca.if_else(i < steps, weight * stage_cost, ca.sumsqr(u))
         constraints.append(following - ca.if_else(i < steps, reached, x))
         constraints += [
             ca.if_else(i < steps, (now if acted else after)[j], -1) for j, acted in enumerate(acted_on)
@@ -140,8 +148,8 @@ def transcribe(problem: ControlProblem, horizon: int) -> dict[str, ca.SX]:
         x = following
     return {
         "x": ca.vertcat(*variables),
-        "p": ca.vertcat(start, ca.vec(w), steps),
-        "f": cost + terminal(x, w[:, horizon]),
+        "p": ca.vertcat(start, ca.vec(w), steps, weight),
+        "f": cost + weight * terminal(x, w[:, horizon]),
         "g": ca.vertcat(*constraints),
     }
 

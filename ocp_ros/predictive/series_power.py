@@ -34,8 +34,9 @@ MAX_COLUMNS = 200
 MAX_INPUTS = 1000  # Columns times lags, in one regression.
 ROWS_PER_INPUT = 20
 MIN_ROWS = 100
-# The two estimates disagree when they are further apart than chance puts them once in 200 times.
-_AGREEMENT = 0.995
+# The two estimates disagree when they are further apart than chance puts them. Their gap has a long
+# tail, hence so high a level.
+_AGREEMENT = 0.9999
 
 
 @dataclass(frozen=True)

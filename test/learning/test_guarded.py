@@ -3,7 +3,7 @@
 import casadi as ca
 import numpy as np
 import pytest
-from robot_zoo import cart_pole, network, oven, scalar, servo
+from robot_zoo import cart_pole, network, oven, random_robot, scalar, servo
 
 from ocp_ros import make_tuner
 from ocp_ros.learning.loop_margin import LoopMargin
@@ -97,3 +97,11 @@ def test_nothing_moves_at_rest_and_a_copy_is_independent():
     learned = robot.run(robot.policy(twin)).parameters[-1]
     assert tuner.parameters.tolist() == [4, 2] != learned.tolist()
     assert robot.run(robot.policy(tuner)).parameters[-1].tolist() == learned.tolist()
+
+
+@pytest.mark.parametrize("seed", [44, 86], ids=["a slow pole", "coupled loops"])
+def test_the_margin_keeps_fragile_robots_stable(seed):
+    robot = random_robot(seed)
+    tuned, untuned = (robot.run(robot.policy(method)).costs for method in ("guarded", "fixed"))
+    assert tuned.mean() < untuned.mean()
+    assert tuned.max() < 3 * untuned.max()

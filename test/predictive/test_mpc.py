@@ -108,3 +108,11 @@ def test_regret_decays_as_the_square_of_the_closed_loop():
 def test_errors_name_the_argument(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("unit", [1e-10, 1e8])
+def test_the_costs_unit_does_not_matter(unit):
+    scaled = ControlProblem(**PARTS | {name: unit * PARTS[name] for name in ("cost", "terminal_cost")})
+    plain, other = (offline_optimum(problem, [1, 0], INPUTS) for problem in (PROBLEM, scaled))
+    np.testing.assert_allclose(other.actions, plain.actions, atol=1e-5)
+    assert other.cost == pytest.approx(unit * plain.cost, abs=0, rel=1e-6)

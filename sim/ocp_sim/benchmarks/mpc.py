@@ -23,7 +23,7 @@ _ROUNDS, _CALLS = 30, 20
 
 def run() -> dict[str, Any]:
     cases = {
-        "double_integrator": _case(LinearSystem([[1, 0.1], [0, 1]], [0, 0.1], 1, 1), 10),
+        "double_integrator": _case(LinearSystem([[1.0, 0.1], [0.0, 1.0]], [0, 0.1], 1, 1), 10),
         "quadrotor": _case(quadrotor_system(load_config(), 3, 100.0), 30),
     }
     return {"speedup": min(case["speedup"] for case in cases.values()), **cases}
@@ -59,7 +59,7 @@ def _bare_solver(system: LinearSystem, horizon: int) -> Callable[[Array, Array],
     """Return CasADi's sparse QP solver on the same program, with nothing around it."""
     quiet = {"print_header": False, "print_iter": False, "print_info": False}
     solver = ca.qpsol("qp", "qrqp", transcribe(quadratic_program(system), horizon), quiet)
-    end = np.r_[np.zeros(system.disturbances), horizon]
+    end = np.r_[np.zeros(system.disturbances), horizon, 1.0]
 
     def step(state: Array, predictions: Array) -> Array:
         known = np.concatenate([state, predictions.ravel(), end])
