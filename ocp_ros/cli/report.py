@@ -70,7 +70,8 @@ def run(args: argparse.Namespace) -> Result:
 
     results = [{"name": log.name, **summarise(log), "advice": advise(log)} for log in logs]
     blocks = ["\n".join([result["name"], describe(result), *result["advice"]]) for result in results]
-    written = [f"{name.title():12}{data[name]}" for name in ("report", "csv", "figures") if name in data]
+    titles = {"report": "Report", "csv": "CSV", "figures": "Figures"}
+    written = [f"{title:12}{data[name]}" for name, title in titles.items() if name in data]
     text = "\n\n".join([*blocks, "\n".join(written)])
     return Result((results[0] if single else {}) | data | {"flights": results}, text)
 

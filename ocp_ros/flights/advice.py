@@ -58,7 +58,7 @@ def _thrust(log: FlightLog) -> Iterator[str]:
 
 
 def _link(log: FlightLog) -> Iterator[str]:
-    gaps = np.diff(log.elapsed)[log.tracking[1:] & log.tracking[:-1]]
+    gaps = log.intervals[log.tracking & np.isfinite(log.intervals)]
     if (
         len(gaps)
         and gaps.sum() > 1

@@ -73,6 +73,12 @@ class FlightLog:
         time = self.steps[:, RECORD.time]
         return np.cumsum(np.maximum(np.diff(time, prepend=time[:1]), 0))
 
+    @cached_property
+    def intervals(self) -> Array:
+        """Seconds from the step before to each step, or NaN where that step was not recorded."""
+        follows = np.diff(self.steps[:, RECORD.sequence], prepend=np.nan) == 1
+        return np.where(follows, np.diff(self.elapsed, prepend=np.nan), np.nan)
+
     def elapsed_at(self, time: Any) -> Array:
         """Return `elapsed` for stamps on the states' clock, such as those of updates and events."""
         time = np.asarray(time, float)

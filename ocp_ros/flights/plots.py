@@ -168,7 +168,7 @@ def _health(log: FlightLog) -> dict[str, Chart]:
     if step.saturated.any():
         held = np.where(step.saturated > 0, 100 * step.thrust / most, np.nan)
         thrust.append(Series("saturated", *extremes(log.elapsed, held), colour=ALARM))
-    timing = [Series("between states", *extremes(log.elapsed[1:], 1e3 * np.diff(log.elapsed)))]
+    timing = [Series("between states", *extremes(log.elapsed, 1e3 * log.intervals))]
     if not missing(step.latency):
         timing.append(Series("state to command", *extremes(log.elapsed, 1e3 * step.latency)))
     return {

@@ -43,7 +43,7 @@ class Plot(pg.PlotWidget):
             axis.setTextPen(QUIET)
             axis.setStyle(maxTickLevel=0, tickLength=3)
             axis.setTickDensity(1.6)
-        self.getAxis("left").setWidth(38)
+        self.getAxis("left").setWidth(44)
         self.getPlotItem().setContentsMargins(0, 8, 4, 0)
 
     def curve(self, colour: str, dashed: bool = False, width: float = 1.0) -> Any:

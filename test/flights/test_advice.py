@@ -49,6 +49,11 @@ def test_unstable_starting_gains_are_blamed_and_not_the_load(circling):
     assert "starting gains are too high" in line
 
 
+def test_a_gap_in_the_recording_is_not_blamed_on_the_radio(circling):
+    log = circling()
+    assert advise(FlightLog(log.settings, np.delete(log.steps, range(600, 800), axis=0), log.updates)) == []
+
+
 def test_an_announced_payload_needs_none(circling):
     assert advise(circling(thrust_scale=39 / 51, overrides={"nominal.payload": 0.012})) == []
 
