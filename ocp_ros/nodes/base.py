@@ -51,7 +51,10 @@ class SettingsNode(Node):
         self.graph: str = self.options["graph"]
         self.config = self.load(dict(self.given))
         owned = [s for key, s in self.config.settings.items() if key.partition(".")[0] in sections]
-        self._settings = {setting.name: setting for setting in (*owned, *options)}
+        # Live ones first, since rqt_reconfigure lists them in this order.
+        self._settings = {
+            setting.name: setting for setting in sorted((*owned, *options), key=lambda s: not s.live)
+        }
         values = {**self.config, **self.options}
         declarations: list[Any] = [
             (key, parameter(key, values[key]).value, descriptor(setting))

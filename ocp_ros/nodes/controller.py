@@ -28,6 +28,7 @@ SECTIONS = ("gains", "controller", "estimator", "forecast", "trajectory", "fligh
 _FOR_FLIGHT = ("battery_v", "mocap_age", "fault")  # Of the figures that a vehicle reports.
 _TICK = telemetry.PERIOD
 _STATUS_PERIOD = 0.2
+_FROZEN = 3.0
 _REFUSAL_PATIENCE = 3.0  # s for the preflight checks to gather states, before an automatic start gives up.
 
 
@@ -206,7 +207,9 @@ class ControllerNode(SettingsNode):
             (self._stop if self.interrupts > 1 else self._land)()
 
     def busy(self) -> bool:
-        return self.flight.phase.flying
+        # Without the simulator, simulated time stands still, and no landing would ever end.
+        frozen = self.simulated_time and time.perf_counter() - self._batched > _FROZEN
+        return self.flight.phase.flying and not frozen
 
 
 def main() -> None:

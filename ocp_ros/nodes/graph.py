@@ -7,7 +7,6 @@ import json
 import os
 import re
 import secrets
-import signal
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,7 +17,6 @@ from ocp_ros.settings import Config, InputError
 
 DEFAULT_NAMESPACE = "cf"
 LAUNCHER_VARIABLE = "OCP_ROS_LAUNCHER"  # A node lands and leaves when the process with this id is gone.
-SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 PATIENCE = 60.0  # s that a launcher gives the nodes to land and write the report.
 
 

@@ -1,9 +1,4 @@
-"""A node's process: spinning, signals and exit status.
-
-Launch and terminals signal every node at once, so no signal ends a node directly. Ctrl-C, SIGTERM,
-SIGHUP or the launcher's death asks it to land, and it leaves once the vehicle is down.
-A second Ctrl-C, or SIGQUIT, cuts the motors.
-"""
+"""A node's process: spinning, priority, reach and exit status."""
 
 from __future__ import annotations
 
@@ -15,14 +10,15 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import rclpy
 from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
 
 from ocp_ros.nodes.base import SettingsNode
-from ocp_ros.nodes.graph import LAUNCHER_VARIABLE, SIGNALS, local_environment
+from ocp_ros.nodes.graph import LAUNCHER_VARIABLE, local_environment
+from ocp_ros.nodes.interrupts import LAND, SIGNALS, Interrupts
 from ocp_ros.settings import InputError
 from ocp_ros.settings.files import CONFIG_DIR
 
@@ -31,37 +27,10 @@ try:
 except ImportError:  # Before rclpy 7.1.5. This one takes twice the processor time.
     from rclpy.executors import SingleThreadedExecutor as Executor
 
-# One Ctrl-C can arrive twice: from the terminal, and passed on by a parent such as `ros2 run`.
-_ECHO = 0.3
 _POLL = 0.05
 _DDS_PROFILES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")  # Before and from 3.0.
 _PRIORITY = 10  # Low among real-time priorities, and under the kernel's interrupt threads.
 _LINGER = 0.25  # s: the last messages are sent and heard, and a take-off that had just begun is noticed.
-
-
-class Interrupts:
-    """Turns signals into a `level`: 0 to fly on, 1 to land and leave, 2 to cut."""
-
-    def __init__(self) -> None:
-        self._level = 0
-        self._first_ctrl_c: float | None = None
-        self._launcher = os.environ.get(LAUNCHER_VARIABLE)
-        for number in SIGNALS:
-            signal.signal(number, self._receive)
-        signal.signal(signal.SIGTSTP, signal.SIG_IGN)  # Ctrl-Z would freeze the loop in the air.
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
-
-    def _receive(self, number: int, _: Any) -> None:
-        cut = number == signal.SIGQUIT
-        if number == signal.SIGINT:
-            self._first_ctrl_c = self._first_ctrl_c or time.monotonic()
-            cut = time.monotonic() - self._first_ctrl_c > _ECHO
-        self._level = max(self._level, 2 if cut else 1)
-
-    @property
-    def level(self) -> int:
-        orphaned = self._launcher is not None and self._launcher != str(os.getppid())
-        return max(self._level, orphaned)
 
 
 def ask_for_priority() -> bool:
@@ -84,9 +53,10 @@ def spin(node: SettingsNode, interrupts: Interrupts) -> None:
     gc.collect()
     gc.freeze()  # A full collection would otherwise take several control periods.
     node.real_time = node.in_loop and ask_for_priority()
-    needed = time.monotonic()
+    needed, launcher = time.monotonic(), os.environ.get(LAUNCHER_VARIABLE)
     while True:
-        if (level := interrupts.level) > node.interrupts:
+        orphaned = launcher is not None and launcher != str(os.getppid())
+        if (level := interrupts.level or orphaned * LAND) > node.interrupts:
             node.interrupts = level
             node.interrupt()
         if not (node.interrupts or node.done) or node.busy():
@@ -116,7 +86,9 @@ def _listen_on_loopback_only() -> None:
 
 def run(make_node: Callable[[], SettingsNode]) -> NoReturn:
     """Be the process of one node. Exit with 0 when done, 1 if it failed, and 2 for bad input."""
-    interrupts = Interrupts()
+    interrupts = Interrupts().__enter__()  # For as long as the process lives.
+    signal.signal(signal.SIGTSTP, signal.SIG_IGN)  # Ctrl-Z would freeze the loop in the air.
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
     stay_local_by_default()
     _listen_on_loopback_only()
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)

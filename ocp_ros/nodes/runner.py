@@ -15,7 +15,8 @@ from typing import IO, Any
 from ocp_ros.flights.folder import REPORT_FILE, finish
 from ocp_ros.flights.metrics import summarise
 from ocp_ros.flights.recording import read_flight
-from ocp_ros.nodes.graph import PATIENCE, SIGNALS, Graph, Member
+from ocp_ros.nodes.graph import PATIENCE, Graph, Member
+from ocp_ros.nodes.interrupts import CUT, SIGNALS, Interrupts
 from ocp_ros.settings import InputError
 
 _POLL = 0.05
@@ -118,26 +119,15 @@ def run_graph(graph: Graph) -> dict[str, Any]:
 
 def _supervise(graph: Graph) -> dict[str, int]:
     """Wait for an essential node to end, or for a signal, and return every node's exit status."""
-    processes, received = Processes(graph), []
-
-    def pass_on(number: int, _: object) -> None:
-        received.append(number)
-        cut = number == signal.SIGQUIT or received.count(signal.SIGINT) > 1
-        processes.send(signal.SIGQUIT if cut else signal.SIGTERM)
-
-    handlers = {number: signal.signal(number, pass_on) for number in SIGNALS}
-    essential = {member.name for member in graph.members if member.essential}
-    try:
-        with processes:
-            processes.start()
-            while not received:
-                ended = processes.statuses()
-                if essential & ended.keys() or _BAD_INPUT in ended.values():
-                    break
-                time.sleep(_POLL)
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+    processes, essential = Processes(graph), {member.name for member in graph.members if member.essential}
+    interrupts = Interrupts(lambda level: processes.send(signal.SIGQUIT if level == CUT else signal.SIGTERM))
+    with interrupts, processes:
+        processes.start()
+        while not interrupts.level:
+            ended = processes.statuses()
+            if essential & ended.keys() or _BAD_INPUT in ended.values():
+                break
+            time.sleep(_POLL)
     return processes.statuses()
 
 

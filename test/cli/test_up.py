@@ -105,7 +105,7 @@ def test_a_second_ctrl_c_cuts(up):
     process, client = up(*LOW)
     client.until(lambda: client.step().position[2] > 0.7)
     os.killpg(process.pid, signal.SIGINT)
-    client.sleep(0.1)
+    client.sleep(0.35)
     os.killpg(process.pid, signal.SIGINT)
     summary = result(process)
     assert (process.returncode, summary["crashed"]) == (1, True)
