@@ -26,6 +26,7 @@ Argument = tuple[str | None, str]  # The default, or None if there is none, and 
 COMMON: dict[str, Argument] = {
     "trajectory": ("", "figure8, circle, line, hover, or a Crazyswarm polynomial CSV file"),
     "params_file": ("", "A ROS 2 parameter file of settings, or saved gains"),
+    "onboard": ("", "lee or mellinger: fly and tune that controller of the firmware"),
     "payload": ("", "The payload that the vehicle carries, in grams"),
     "space": ("", "The fence around the take-off point, in metres, such as 3x3x2"),
     "out": ("", "Where to make the flight's folder; by default ./flights"),

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ocp_ros.cli.flight_options import add_flight_arguments, resolve
-from ocp_ros.cli.hardware_options import add_hardware_arguments, confirm, hardware_overrides
+from ocp_ros.cli.hardware_options import add_hardware_arguments, confirm, from_vehicle, hardware_overrides
 from ocp_ros.cli.result import Result
 from ocp_ros.crazyflie.requirements import check_hardware
 from ocp_ros.flights import advice
@@ -64,10 +64,15 @@ def plan_from(words: Sequence[str]) -> Graph:
 
 def plan(args: argparse.Namespace) -> tuple[Graph, Config]:
     """Check all input, ask before a real flight, and return the graph and its settings."""
-    hardware, config = args.uri is not None, _settings(args)
+    config, overrides = _settings(args)
+    hardware = args.uri is not None
     if not (check := check_trajectory(config)).ok:
         raise InputError(check.message)
     claim(args.namespace)
+    if hardware:
+        config = from_vehicle(args, config, overrides)
+    if args.wait:
+        config = config.replace({"flight.auto_take_off": False})
 
     start = (
         "wait" if not config["flight.auto_take_off"] else "tune" if config["flight.auto_tune"] else "take_off"
@@ -93,7 +98,8 @@ def plan(args: argparse.Namespace) -> tuple[Graph, Config]:
     return graph, config
 
 
-def _settings(args: argparse.Namespace) -> Config:
+def _settings(args: argparse.Namespace) -> tuple[Config, dict[str, Any]]:
+    of_hardware = hardware_overrides(args)
     hardware = args.uri is not None
     overrides: dict[str, Any] = {}
     if hardware:
@@ -104,12 +110,13 @@ def _settings(args: argparse.Namespace) -> Config:
         if is_saved_gains(args.params_file):
             args.gains = args.gains or args.params_file  # So that their vehicle is checked.
         overrides |= _read_parameters(args.params_file)
-    config = resolve(args, overrides | hardware_overrides(args), simulated=not hardware)
+    overrides |= of_hardware
+    config = resolve(args, overrides, simulated=not hardware)
     if hardware:
         check_hardware(config)
     else:  # A real flight's settings can be flown in simulation.
         config = config.replace({"crazyflie.uri": ""})
-    return config.replace({"flight.auto_take_off": False}) if args.wait else config
+    return config, overrides
 
 
 def _read_parameters(path: str | Path) -> dict[str, Any]:

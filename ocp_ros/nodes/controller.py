@@ -18,8 +18,8 @@ from ocp_ros.nodes.clock import StateClock
 from ocp_ros.nodes.messages import ERROR, OK, WARN, Report
 from ocp_ros.nodes.process import run
 from ocp_ros.nodes.wire import CommandWire, StateWire
-from ocp_ros.quadrotor.controller import Controller
 from ocp_ros.quadrotor.flight import Flight
+from ocp_ros.quadrotor.onboard.controller import make_controller
 from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.signals import Command, Forecast
 from ocp_ros.settings import Config
@@ -40,7 +40,7 @@ class ControllerNode(SettingsNode):
         # This node starts the flight and sets the gains, so the flight's copies of those never change.
         self._held = {name: value for name, value in self.config.items() if name.startswith("gains.")}
         self._held["flight.auto_take_off"] = False
-        self.controller = self.make_controller(config := self.config.replace(self._held))
+        self.controller = make_controller(config := self.config.replace(self._held))
         self.flight = Flight(config, self.controller)
         for note in self.flight.notes:
             self.tell("flight", "note", note)
@@ -75,10 +75,6 @@ class ControllerNode(SettingsNode):
         self.serve(prefix + topics.LAND, self._land)
         self.serve(prefix + topics.STOP, self._stop)
         self.every(_TICK, self._tick)
-
-    def make_controller(self, config: Config) -> Controller:
-        """Return the control law that the flight wraps."""
-        return Controller(config)
 
     def _on_state(self, raw: bytes) -> None:
         started, flight = time.perf_counter(), self.flight

@@ -15,7 +15,7 @@ from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from ocp_ros.flights.log import TRUTH as TRUTH_FIELDS
 from ocp_ros.learning.layout import Layout
-from ocp_ros.quadrotor.records import RECORD, UPDATE
+from ocp_ros.quadrotor.records import RECORD, SETPOINT, UPDATE
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
 WORLD_FRAME = "world"
@@ -49,7 +49,10 @@ def latched(depth: int) -> QoSProfile:
 
 
 # The fields of `Command`, and a number that tells one run of the controller from the next.
-COMMAND_FIELDS = Layout(thrust=1, body_rates=3, heading=1, rate_gains=2, stamp=1, sender=1)
+# `onboard` is all zero where the command has none.
+COMMAND_FIELDS = Layout(
+    thrust=1, body_rates=3, heading=1, rate_gains=2, stamp=1, sender=1, onboard=SETPOINT.size
+)
 FORECAST_FIELDS = Layout(time=1, acceleration=3)
 
 # The control loop.

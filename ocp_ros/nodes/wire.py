@@ -21,6 +21,7 @@ from ocp_ros.quadrotor.signals import Command, State, Vector
 
 _LITTLE_ENDIAN = b"\0\1\0\0"
 _COUNT = struct.Struct("<I")
+_NO_SETPOINT = (0.0,) * COMMAND_FIELDS.sizes["onboard"]
 
 
 def _text(text: str) -> bytes:
@@ -69,8 +70,9 @@ class CommandWire:
 
     def encode(self, command: Command, stamp: float, sender: float) -> bytes:
         """`stamp` is that of the state that the command answers, as the vehicle sent it."""
+        onboard = _NO_SETPOINT if command.onboard is None else command.onboard.tolist()
         return self._head + self._ROW.pack(
-            command.thrust, *command.body_rates, command.heading, *command.rate_gains, stamp, sender
+            command.thrust, *command.body_rates, command.heading, *command.rate_gains, stamp, sender, *onboard
         )
 
     def decode(self, raw: bytes) -> tuple[Command, float] | None:
@@ -85,6 +87,8 @@ class CommandWire:
             return None
         f = COMMAND_FIELDS
         command = Command(row[f.thrust], row[f.body_rates], row[f.heading], row[f.rate_gains], row[f.stamp])
+        if (onboard := row[f.onboard]) != _NO_SETPOINT:
+            command.onboard = np.array(onboard)
         return command, row[f.sender]
 
 
