@@ -23,7 +23,8 @@ from ocp_ros.settings import Config
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 from ocp_ros.settings.catalog.tuner import METHODS, UNGUARDED
 
-_SETTLE = 1.0  # s for new gains to calm the vehicle, before the guard acts again.
+_TIMING = UPDATE.span("delay", "measured")
+_SETTLE = 0.6  # s for new gains to calm the vehicle, before the guard acts again.
 _HASTE = 10.0  # Times the slew limit: for a rollback, and for the published tuners, which had none.
 _PROBATION = 15.0  # s for which gains set by hand are guarded under any tuner.
 
@@ -102,7 +103,9 @@ class Controller:
         )
         if not (physical and update.dot(update) < 1e24 and 0 <= update[UPDATE.method] < len(METHODS)):
             return
-        self._kernel["update"][:] = update
+        held = self._kernel["update"]
+        best = (held if held[UPDATE.measured] > update[UPDATE.measured] else update)[_TIMING].copy()
+        held[:], held[_TIMING] = update, best  # A restarted tuner knows less than the last one did.
         self._method = METHODS[int(update[UPDATE.method])]
         if update[UPDATE.epoch] == self._setup[SETUP.epoch]:
             time = self.record[RECORD.time]

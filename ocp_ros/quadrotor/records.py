@@ -69,6 +69,7 @@ UPDATE = Layout(
     rate_damping=1,
     rate_integral=1,
     velocity_lag=1,
+    measured=1,  # 1 once the loop above is known, and not just the profile's guess.
     probe=1,  # From 0 to 1: how strongly to excite the loop, to identify it.
     confidence=2,
     peak_sensitivity=4,  # Of the loops in `LOOPS`.

@@ -112,7 +112,7 @@ class Tuner:
             valid = time >= pauses.until
             if self._method == "guarded":
                 self._guarded.observe(dt, valid and pauses.activity in _LEARNING)
-            if any(record[RECORD.forecast_force].tolist()) and not self.config["tuner.paused"]:
+            if _foreseeing(record) and self._survey.ready and not self.config["tuner.paused"]:
                 self._confidence = self._confidence or ConfidenceStep()
                 self._confidence.observe(self._inputs, valid * dt, step=due and valid)
         return self._publish() if due else None
@@ -132,8 +132,7 @@ class Tuner:
         if self._epoch >= 0:
             self._pauses.hold(Activity.OVERRULED, self._time)
         if record[RECORD.rollbacks] > self._rollbacks:
-            if self._survey.ready:  # The model passed gains that oscillated.
-                self._guarded.distrust()
+            self._guarded.distrust()
             self._survey.doubt()
         self._epoch, self._rollbacks = record[RECORD.epoch], record[RECORD.rollbacks]
         self._restart(record[RECORD.wanted_log_gains])
@@ -155,7 +154,8 @@ class Tuner:
         if max(map(abs, record[_MOTION].tolist())) > _MOVING:
             self._moved = time
         mode, moving, guarding = record[RECORD.mode], abs(time - self._moved) < 0.5, self._method == "guarded"
-        may_probe = bool(moving and mode != Mode.GROUNDED and (guarding or self._inputs[INPUTS.estimating]))
+        needs_loop = (moving or _foreseeing(record)) and (guarding or self._inputs[INPUTS.estimating])
+        may_probe = bool(needs_loop and mode != Mode.GROUNDED)
         loops = self._survey.review(time, record[RECORD.thrust_scale], may_probe)
         self._inputs[INPUTS.loop], self._inputs[INPUTS.thrust_gain] = loops.loop, loops.thrust_gain
         self._margins = loops.margins(tuple(self._learner.parameters.tolist()))
@@ -192,6 +192,7 @@ class Tuner:
             time=self._time,
             method=METHODS.index(self._method),
             log_gains=self._learner.parameters,
+            measured=self._survey.ready or self._survey.identifier.seconds > 0,
             probe=self._survey.probing,
             confidence=confidence.learner.parameters if confidence else 0,
             peak_sensitivity=self._margins.peak_sensitivities,
@@ -199,3 +200,7 @@ class Tuner:
             **self._survey.identifier.loop._asdict(),
         )
         return self.update
+
+
+def _foreseeing(record: Array) -> bool:
+    return any(record[RECORD.forecast_force].tolist())

@@ -25,10 +25,11 @@ UNKNOWNS = Layout(thrust_scale=1, bias=3, drag=1, axial_drag=1)
 SMOOTHING = 0.03  # s: the low-pass on the observation and on its regressors alike.
 DRIFT_SMOOTHING = 0.08  # s: the low-pass on the estimate's rate of change.
 BANDWIDTH = 10.0  # rad/s: how fast the bias follows a gust.
+_CAUTION = 0.3  # Of that bandwidth.
 
 _LOWER = UNKNOWNS.pack(thrust_scale=0.3, bias=-8, drag=0, axial_drag=-1.5)
 _UPPER = UNKNOWNS.pack(thrust_scale=3, bias=8, drag=2.5, axial_drag=1.5)
-_SPREAD = UNKNOWNS.pack(thrust_scale=0.2, bias=0.3, drag=0.8, axial_drag=0.15)
+_SPREAD = UNKNOWNS.pack(thrust_scale=0.2, bias=0.3, drag=0.8, axial_drag=0.6)
 _WIDEST = _SPREAD * UNKNOWNS.pack(thrust_scale=1, bias=20, drag=1, axial_drag=1)
 # Random walks. The fast ones are in proportion to the noise, which fixes their bandwidth.
 _FAST_DRIFT = BANDWIDTH**2 * UNKNOWNS.pack(thrust_scale=0.75 / GRAVITY**2, bias=(1, 1, 0.25))
@@ -61,8 +62,12 @@ def estimate_forces(
     thrust_axis: ca.SX,
     velocity: ca.SX,
     trusted: ca.SX,
+    measured: ca.SX,
 ) -> Forces:
-    """One step of the estimator. `trusted` is 1 in the air, and 0 on the ground and across a jump."""
+    """One step of the estimator. `trusted` is 1 in the air, and 0 on the ground and across a jump.
+
+    Until the `loop` has been `measured` it runs slower: through a wrong lag, a fast estimate oscillates.
+    """
     if method == "none":
         return Forces(**vars(UNKNOWNS.split(first_guess)), velocity=velocity, disturbance=ca.DM.zeros(3))
     dt, last_velocity = filters.dt, filters.previous("velocity", velocity)
@@ -77,17 +82,18 @@ def estimate_forces(
     smooth = ca.project(smooth, regressors.sparsity())
     estimate = filters.recall("estimate", first_guess) * (1 - trusted * dt * _FADE)
     innovation = observed - smooth @ estimate
+    haste = ca.if_else(measured, 1, _CAUTION)
     if method == "kalman":
         covariance = filters.recall("covariance", ca.diag(_SPREAD**2))
         # The noise is measured, so that a gust or a knock, which only the bias can explain, spares the drags.
         power = ca.sumsqr(innovation)
         noise = _LEAST_NOISE + _CORRELATION * (filters.low_pass("power", power, 0.5) + power) / 2
         drift = trusted * dt * (noise * _FAST_DRIFT + _SLOW_DRIFT)
-        noises = ca.repmat(noise / dt, 3)
+        noises = ca.repmat(noise / haste**2 / dt, 3)
         estimate, covariance = kalman_update(estimate, covariance, smooth, innovation, drift, noises)
         filters.store("covariance", _capped(covariance))
     else:
-        estimate = gradient_update(estimate, smooth, innovation, ca.fmin(dt, 0.02) * _RATES)
+        estimate = gradient_update(estimate, smooth, innovation, ca.fmin(dt, 0.02) * haste * _RATES)
     estimate = filters.store("estimate", clip(estimate, _LOWER, _UPPER))
     unlagged = velocity + trusted * loop.velocity_lag * (regressors @ estimate - GRAVITY * UP)
     known = UNKNOWNS.split(estimate)

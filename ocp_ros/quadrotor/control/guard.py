@@ -15,6 +15,7 @@ LOOK_EVERY = 0.5  # s
 _PROOF = 8  # Gains have flown well once this many calm looks have followed them.
 _CALM = 0.7  # Of the oscillation monitor's level.
 _AXES = (gains.mask(name for name in GAIN_NAMES if name.endswith("_xy")), gains.mask(GAIN_NAMES[1:6:2]))
+_PACE = np.repeat([1 / 6, 1 / 3, 1, 1, 1], 2)  # How much each log gain changes the speed of its loop.
 _DEEPEST = 4  # Back-offs below the start. Lower gains would not fly either.
 
 
@@ -44,8 +45,10 @@ class Guard:
         good, self.good = self.good, None  # Gains get one chance.
         start = np.where(axes, self._start, log_gains)
         self._recent.clear()
+        # If gains much like these flew well, it is the vehicle that has changed, and they would not help.
+        alike = 0.4 if may_back_off else 0.01
         for candidate, words in ((good, "the last gains that flew well"), (start, "the starting gains")):
-            if candidate is None or (np.abs(candidate - log_gains) * axes).max() < 0.1:
+            if candidate is None or (np.abs(candidate - log_gains) * axes * _PACE).max() < alike:
                 continue
             if candidate is good or not may_back_off or (log_gains - candidate)[2:] @ axes[2:] > 1:
                 return candidate, words

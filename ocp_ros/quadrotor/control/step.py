@@ -85,7 +85,15 @@ def control_kernel(estimator: str, law: Law = CASCADE) -> Kernel:
     k = policy.Gains.from_log(log_gains)
     felt = law.feedback(loop, k.rate[0])
     forces = estimate_forces(
-        filters, estimator, setup.first_guess, felt, last_thrust, rotation[:, 2], now.velocity, trusted
+        filters,
+        estimator,
+        setup.first_guess,
+        felt,
+        last_thrust,
+        rotation[:, 2],
+        now.velocity,
+        trusted,
+        update.measured,
     )
     action = law.act(
         SimpleNamespace(

@@ -40,3 +40,10 @@ def test_a_jump_of_the_estimate_is_not_taken_for_a_force(airborne):
     steps = flight.fly(0.01, lambda state: setattr(state, "velocity", (2, 0, 0))).steps
     assert steps.jumped.all()
     assert np.abs(steps.bias[0]).max() < 0.1
+
+
+def test_a_loop_far_slower_than_the_profile_says_is_not_rung_by_the_estimator(airborne):
+    slow = {"plant.delay": 0.04, "plant.motor_lag": 0.11, "plant.velocity_lag": 0.04}
+    flight = airborne({**FIXED, **slow, "controller.gain_scale": 1.3}, path=airborne.still)
+    flight.fly(8)
+    assert np.ptp(flight.fly(4).steps.thrust) < 1
