@@ -10,7 +10,7 @@ import tempfile
 import time
 from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from ocp_ros.flights.folder import REPORT_FILE, finish
 from ocp_ros.flights.metrics import summarise
@@ -32,8 +32,8 @@ def require_ros() -> None:
 class Processes:
     """A graph's processes. Leaving the `with` block lands the vehicle, and leaves none of them behind."""
 
-    def __init__(self, graph: Graph, output: IO[Any] | int | None = None) -> None:
-        self.graph, self._output = graph, output
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
         self.running: dict[str, subprocess.Popen[bytes]] = {}
         self._folder = tempfile.TemporaryDirectory(prefix="ocp_ros_")
 
@@ -52,8 +52,7 @@ class Processes:
                         self.command(member),
                         env=environment | dict(self.graph.environment),
                         stdin=subprocess.DEVNULL,
-                        stdout=self._output or sys.__stderr__,
-                        stderr=self._output,
+                        stdout=sys.__stderr__,
                     )
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import secrets
-import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
@@ -31,7 +30,7 @@ def live(vehicle: str, overrides: Mapping[str, Any], **options: Any) -> Iterator
     config, namespace = load_scenario("detuned", vehicle, overrides), f"bench_{secrets.token_hex(3)}"
     with tempfile.TemporaryDirectory() as folder, Client(namespace) as client:
         graph = describe(config, Path(folder), namespace=namespace, **options)
-        with Processes(graph, subprocess.DEVNULL) as processes:
+        with Processes(graph) as processes:
             yield processes, client
 
 
