@@ -111,7 +111,7 @@ class Connection:
 
     def close(self) -> None:
         """Leave the graph."""
-        self._executor.shutdown()
+        self._executor.shutdown(timeout_sec=0)  # It may be closed from inside one of its callbacks.
         self._node.destroy_node()
 
     def _count(self) -> None:

@@ -40,7 +40,7 @@ class Panel(QtWidgets.QWidget):
         self.setAttribute(QtCore.Qt.WidgetAttribute.WA_StyledBackground)
         self.setStyleSheet(SHEET)
         self.frames = 0
-        self._seeking, self._in_frame = namespace is None, False
+        self._seeking = namespace is None
         self._marks: deque[float] = deque(maxlen=20)
         self._message_until = 0.0
         self._context = open_context()
@@ -86,12 +86,8 @@ class Panel(QtWidgets.QWidget):
         if self in self._open:
             self._open.remove(self)
             self._timer.stop()
-            if not self._in_frame:  # rqt answers Ctrl-C wherever Python is, even in the middle of a frame.
-                self._leave()
-
-    def _leave(self) -> None:
-        self.connection.close()
-        self._context.try_shutdown()
+            self.connection.close()
+            self._context.try_shutdown()
 
     def _command_all(self, service: str) -> None:
         """Qt gives a key to only one of several panels, and it must reach all of their vehicles."""
@@ -141,13 +137,12 @@ class Panel(QtWidgets.QWidget):
         self.setLayout(box(top, words, self._tiles, (self._middle, 1), vertical=True, margin=10))
 
     def _frame(self) -> None:
-        self._in_frame = True
         try:
             self._draw()
-        finally:
-            self._in_frame = False
-            if self not in self._open:
-                self._leave()
+        except Exception:
+            # rqt answers Ctrl-C wherever Python is, so ROS can be gone in the middle of a frame.
+            if self._context.ok():
+                raise
 
     def _draw(self) -> None:
         link = self.connection

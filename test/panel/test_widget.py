@@ -178,7 +178,7 @@ def test_it_picks_a_trajectory_and_is_told_of_a_bad_file(panel, graph, until, tm
 def test_closing_it_even_in_the_middle_of_a_frame_leaves_the_flight_alone(panel, graph, until, monkeypatch):
     monkeypatch.setattr(panel.path, "draw", lambda _: panel.shutdown())
     panel.frames = 0  # That frame goes on to ask the graph for its nodes.
-    until(lambda: panel.frames)
+    until(lambda: panel not in panel._open)
     panel.close()
     graph.client.sleep(0.5)
     assert graph.client.status.values["airborne"] and graph.client.step().phase != Phase.LANDING
