@@ -10,7 +10,14 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-from ocp_ros.cli.flight_options import add_jobs_argument, add_set_argument, assignments, number
+from ocp_ros.cli.flight_options import (
+    add_jobs_argument,
+    add_onboard_argument,
+    add_set_argument,
+    assignments,
+    chosen_controller,
+    number,
+)
 from ocp_ros.cli.progress import progress
 from ocp_ros.cli.result import Result
 from ocp_ros.cli.table import text_table
@@ -45,13 +52,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--dask", metavar="ADDRESS", help="fly on the Dask cluster with this scheduler")
     add("--out", metavar="DIR", help="where to make the results' folder (./flights)")
+    add_onboard_argument(parser)
     add_jobs_argument(parser)
     add_set_argument(parser)
 
 
 def run(args: argparse.Namespace) -> Result:
     given = assignments(args)
-    config = load_scenario(vehicle=args.vehicle, overrides={"flight.duration": args.duration})
+    config = load_scenario(
+        vehicle=args.vehicle, overrides={"flight.duration": args.duration} | chosen_controller(args)
+    )
     others = _TUNERS.check(args.tuners)
     method = config.replace(given)["tuner.method"]
     entrants: dict[str, Overrides] = {method: {}}

@@ -7,8 +7,11 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ocp_ros.crazyflie.onboard.maps import start_onboard
 from ocp_ros.flights.gains import load_gains
+from ocp_ros.quadrotor.onboard.law import check_method
 from ocp_ros.settings import Config, InputError, Setting, load_config
+from ocp_ros.settings.catalog.onboard import CONTROLLERS
 from ocp_ros.settings.files import built_in_names
 from ocp_sim.scenarios import DEFAULT_SCENARIO, load_scenario
 
@@ -34,6 +37,7 @@ def add_flight_arguments(parser: argparse.ArgumentParser, scenario: bool = True)
     else:
         parser.set_defaults(scenario=None)
     add("--vehicle", metavar="PROFILE", help=f"{', '.join(built_in_names('vehicles'))} or a YAML file")
+    add_onboard_argument(parser)
     add("--gains", metavar="FILE", help="start from saved gains: a gains.yaml, or a flight's folder")
     add("--force", action="store_true", help="accept gains that were saved for another vehicle")
     add("--payload", metavar="GRAMS", type=number(0.0, 0, 50_000, "g"), help="the payload that it carries")
@@ -43,6 +47,13 @@ def add_flight_arguments(parser: argparse.ArgumentParser, scenario: bool = True)
     add("--seed", metavar="N", type=number(0, 0, 2**31), help="seed of everything random (0)")
     add("--out", metavar="DIR", help="where to make the results' folder (./flights)")
     add_set_argument(parser)
+
+
+def add_onboard_argument(parser: argparse.ArgumentParser) -> None:
+    """Add `--onboard`, which `assignments` reads."""
+    parser.add_argument(
+        "--onboard", type=str.lower, choices=CONTROLLERS, help="tune this controller of the firmware"
+    )
 
 
 def add_set_argument(parser: argparse.ArgumentParser) -> None:
@@ -61,7 +72,7 @@ def add_jobs_argument(parser: argparse.ArgumentParser) -> None:
 
 def assignments(args: argparse.Namespace) -> dict[str, str]:
     """Return the values of `--set` by name. The last one for a name counts."""
-    values = {}
+    values = {"onboard.controller": args.onboard} if getattr(args, "onboard", None) else {}
     for assignment in args.set:
         name, equals, value = assignment.partition("=")
         if not equals:
@@ -70,14 +81,24 @@ def assignments(args: argparse.Namespace) -> dict[str, str]:
     return values
 
 
+def chosen_controller(args: argparse.Namespace) -> dict[str, str]:
+    """Return the choice of an onboard controller, if any. It goes in first, since it brings its own gains."""
+    return {name: value for name, value in assignments(args).items() if name == "onboard.controller"}
+
+
 def resolve(
-    args: argparse.Namespace, overrides: Mapping[str, Any] | None = None, simulated: bool = True
+    args: argparse.Namespace,
+    overrides: Mapping[str, Any] | None = None,
+    simulated: bool = True,
+    firmware: Mapping[str, float] | None = None,
 ) -> Config:
     """Return the flight's settings: profile, scenario, `overrides`, `--gains`, other options, then `--set`.
 
     A real vehicle (`simulated` false) has no scenario and no `plant` section, and needs an explicit profile.
     With no `--seed`, `args.seed` becomes `tuner.seed`, so that a flight's saved settings replay it.
+    An onboard controller starts from the parameters in `firmware`, and else from its stock ones.
     """
+    overrides = {**(overrides or {}), **chosen_controller(args)}
     if simulated:
         config = load_scenario(args.scenario or DEFAULT_SCENARIO, args.vehicle, overrides)
     elif args.scenario:
@@ -85,7 +106,9 @@ def resolve(
     elif not args.vehicle:
         raise InputError(f"a real vehicle needs --vehicle: {', '.join(built_in_names('vehicles'))} or a file")
     else:
-        config = load_config(args.vehicle, overrides)
+        config = start_onboard(
+            load_config(args.vehicle), overrides.get("onboard.controller"), firmware
+        ).replace(overrides)
     if args.gains is not None:
         config = config.replace(load_gains(args.gains, config, args.force))
     payload = None if args.payload is None else args.payload / 1000
@@ -99,6 +122,7 @@ def resolve(
     }
     given = {name: value for name, value in options.items() if value is not None}
     config = config.replace(given | assignments(args))
+    check_method(config)
     if args.seed is None:
         args.seed = config["tuner.seed"]
     return config

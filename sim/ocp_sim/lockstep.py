@@ -7,15 +7,15 @@ from collections.abc import Callable
 import numpy as np
 
 from ocp_ros.flights.log import FlightLog
-from ocp_ros.quadrotor.controller import Controller
 from ocp_ros.quadrotor.flight import Flight, Phase
+from ocp_ros.quadrotor.onboard.controller import make_controller
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.signals import Command, Event
 from ocp_ros.quadrotor.tuner import Tuner
 from ocp_ros.settings import Config, InputError
 from ocp_sim import forecaster
-from ocp_sim.plant import Plant
 from ocp_sim.plant.body import BODY
+from ocp_sim.plant.onboard import make_plant
 
 MAX_STEPS = 2_500_000  # The log is kept in memory, at nearly 1 kB a step.
 _LONGEST_WAIT = 30.0  # s, for the take-off.
@@ -34,9 +34,9 @@ class Simulation:
         _check_length(config)
         self.config, self.seed = config, seed
         believed = config.without("plant").replace({"flight.auto_take_off": True})
-        self.flight = Flight(believed, Controller(believed))
+        self.flight = Flight(believed, make_controller(believed))
         self.tuner = Tuner(believed)
-        self.plant = Plant(config, seed)
+        self.plant = make_plant(config, seed)
         self._command: Command | None = None
         self._events: list[Event] = []
         self._steps, self._updates, self._positions = bytearray(), bytearray(), bytearray()

@@ -15,8 +15,8 @@ from ocp_ros.quadrotor.flight import Watchdog
 from ocp_ros.quadrotor.signals import Command, State
 from ocp_ros.settings import Config, Setting
 from ocp_sim import forecaster
-from ocp_sim.plant import Plant
 from ocp_sim.plant.body import BODY
+from ocp_sim.plant.onboard import make_plant
 from ocp_sim.scenarios import DEFAULT_SCENARIO, load_scenario
 
 OPTIONS = (
@@ -39,7 +39,7 @@ _CATCH_UP = 0.03
 class SimNode(VehicleNode):
     def __init__(self, **ros: Any) -> None:
         super().__init__("sim", ("plant",), OPTIONS, **ros)
-        self.plant = Plant(self.config, self.options["seed"])
+        self.plant = make_plant(self.config, self.options["seed"])
         self.watchdog = Watchdog(self.config)
         self._clock_publisher = self.publisher(topics.CLOCK) if self.simulated_time else None
         self._publish_truth = self.table_publisher(topics.TRUTH)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ocp_ros.crazyflie.onboard.maps import start_onboard
 from ocp_ros.settings import Config, InputError, load_config
 from ocp_ros.settings.files import built_in_names, locate, read_settings
 from ocp_ros.settings.profiles import PROFILE_VERSION
@@ -32,6 +33,7 @@ def load_scenario(
     values = _read_scenario(path)
     own_vehicle = values.pop("vehicle", DEFAULT_VEHICLE)
     config = _load_vehicle(vehicle or own_vehicle)
+    config = start_onboard(config, (values | dict(overrides or {})).get("onboard.controller"))
     try:
         config = config.replace(_UNATTENDED | values)
     except InputError as error:

@@ -125,7 +125,8 @@ class ParameterMap:
 
     def _units(self, mass_thrust: float) -> dict[str, float]:
         """Return each parameter's value at a gain of one."""
-        frame, units = _BRUSHLESS if self._config["crazyflie.brushless"] else _BRUSHED, {}
+        frame = _BRUSHLESS if self._config["crazyflie.brushless"] else _BRUSHED
+        units: dict[str, float] = {}
         levers = (frame.arm / math.sqrt(8), frame.torque_per_thrust)  # The mixer halves roll and pitch.
         for axis, inertia, lever in zip(("xy", "z"), frame.inertia, levers, strict=True):
             force, torque, angle = 1.0, inertia, 1.0

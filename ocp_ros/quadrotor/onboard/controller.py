@@ -41,13 +41,13 @@ class OnboardController(Controller):
     def reset(self, thrust_scale: float | None = None) -> None:
         super().reset(thrust_scale)
         self._mass = self._recent_mass = self._setup[SETUP.mass_ratio] = 1 / self.record[RECORD.thrust_scale]
-        self._weighings = 1
+        self._weighings = 1.0
 
     def step(self, state: State, reference: Reference, mode: Mode = Mode.LEARNING) -> Command:
         if abs(state.time - self._written) >= WRITE_PERIOD:
             self._written = state.time
             self._move_gains()
-            if mode != Mode.GROUNDED:
+            if mode != Mode.GROUNDED and not self.record[RECORD.saturated]:
                 self._weigh()
         before = self._command
         if (command := super().step(state, reference, mode)) is not before:
@@ -76,6 +76,11 @@ class OnboardController(Controller):
     def _aim(self, log_gains: Array, haste: float = 1.0) -> None:
         super()._aim(log_gains, haste)
         self._stride, self._setup[SETUP.slew] = self._setup[SETUP.slew] * WRITE_PERIOD, 0.0
+
+    def _watch(self, time: float, mode: Mode) -> None:
+        super()._watch(time, mode)
+        if self._retreated == time:  # A rollback does not wait for its turn.
+            self._written = -math.inf
 
     def _move_gains(self) -> None:
         now, goal = self.record[RECORD.log_gains], self._setup[SETUP.goal_log_gains]

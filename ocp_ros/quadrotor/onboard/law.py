@@ -27,6 +27,7 @@ from ocp_ros.quadrotor.control.feed_forward import feed_forward
 from ocp_ros.quadrotor.control.probe import probe
 from ocp_ros.quadrotor.law import CASCADE, CONSTANTS, Law
 from ocp_ros.quadrotor.loop import Loop
+from ocp_ros.quadrotor.policy import FeedForward, Gains
 from ocp_ros.quadrotor.records import SETPOINT
 from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
@@ -52,7 +53,7 @@ class OnboardLaw(Law):
 
     largest_step = 0.06  # The vehicle takes new gains only four times a second.
     # It is the attitude loop that rings, and no estimator holds the position.
-    back_off = (0.7, 0.75, 0.8, 0.55, 0.9)
+    back_off = (0.7, 0.75, 0.75, 0.45, 0.9)
     points = 96  # The rate loop's resonance is sharp.
     gust_weight = 1.6  # These gains will fly other trajectories, with no estimator and no more tuning.
     uses_estimate = False
@@ -83,91 +84,92 @@ class OnboardLaw(Law):
         return 1.0 if self.lee else thrust_scale
 
     def feedback(self, loop: Loop, rate_xy: Any) -> Loop:
-        return loop._replace(
+        loop = loop._replace(
             delay=0.0, rate_gain=loop.rate_gain * rate_xy / REFERENCE_RATE, rate_integral=0.0
         )
+        return loop._replace(rate_damping=0.0) if self.lee else loop
 
     def weakest(self, loop: Loop) -> Loop:
         """Mellinger's D term allows a very stiff attitude loop, but only until the torque saturates."""
         return loop if self.lee else loop._replace(rate_gain=np.minimum(loop.rate_gain, _SATURATED_RATE))
 
-    def policy(self, s: SimpleNamespace, feed: policy.FeedForward) -> tuple[ca.SX, ca.SX]:
-        """The states are small departures from the record, apart from ∫e, which is added to the record's."""
+    def policy(self, s: SimpleNamespace, feed: FeedForward) -> tuple[ca.SX, ca.SX]:
+        """The same law, about a record. The state of ∫e is its departure from the record's."""
         x, record, filters = s.x, s.record, s.filters
         turn_integral = filters.recall("turn_integral", ca.DM.zeros(3))
-        errors = (x.integral, x.position_error, x.velocity_error, record.turn_integral + turn_integral)
-        thrust, rates, error = self._command(s.k, record, errors, s.attitude)
+        given = SimpleNamespace(
+            **vars(record) | vars(x) | {"turn_integral": record.turn_integral + turn_integral}
+        )
+        thrust, rates, error = self._command(s.k, given, s.attitude, record.target_heading)
         filters.store("turn_integral", turn_integral + filters.dt * error)
-        filters.store("integral", self._integrate(x.integral + filters.dt * x.position_error, s.w.constants))
+        filters.store("integral", self._limited(x.integral + filters.dt * x.position_error, s.w.constants))
         return thrust * record.thrust_scale, rates
 
     def act(self, step: SimpleNamespace) -> Action:
         """Send the reference early by the radio's delay, and work out what the vehicle commands meanwhile."""
-        filters, now, setup, k = step.filters, step.now, step.setup, step.k
+        filters, now, setup, ratio = step.filters, step.now, step.setup, step.k.attitude[0] / step.k.rate[0]
         unaided = step.forces._replace(bias=ca.DM.zeros(3), drag=0, axial_drag=0)
         feed = feed_forward(filters, now, step.rotation, unaided, None, step.period)
-        rates = ca.vertcat(feed.rates[:2], now.target_heading_rate)
-        given = SimpleNamespace(
-            mass_ratio=setup.mass_ratio,
-            attitude_integral=setup.attitude_integral,
-            feed_force=feed.force,
-            feed_rates=rates * (rotations.UP if self.lee else 1),
-            target_heading=now.target_heading,
-        )
-        names = ("integral", "position_error", "velocity_error", "turn_integral")
-        integral, turn_integral = (filters.recall(name, ca.DM.zeros(3)) for name in names[::3])
-        errors = (
-            integral,
-            now.position - now.target_position,
-            now.velocity - now.target_velocity,
-            turn_integral,
-        )
-        asked, commanded, error = self._command(k, given, errors, now.quaternion_xyzw)
-        thrust = policy.clip(asked, least_thrust(setup.most_thrust), _OVERDRIVE * setup.most_thrust)
-
-        dt, ratio = step.airborne * filters.dt, k.attitude / k.rate
-        filters.store("integral", self._integrate(integral + dt * errors[1], setup.constants))
-        # A sum of measured errors would drift. On average, the vehicle turns as it is commanded to.
-        unmet = (commanded - now.body_rates) / (ratio * ca.fmax(setup.attitude_integral[[0, 0, 1]], 0.1))
-        filters.store("turn_integral", turn_integral + dt * (error + _TRIM_PULL * unmet))
+        rates, lift = ca.vertcat(feed.rates[:2], now.target_heading_rate), rotations.norm(feed.force)
+        fields = self._reckon(step, feed.force, rates * rotations.UP if self.lee else rates)
 
         lead = step.loop.delay + step.period / 2  # A setpoint is held for a period.
         extra_thrust, extra_rates = probe(filters, step.tuner_alive * step.update.probe)
-        lean = ca.cross(extra_rates, rotations.UP) * rotations.norm(feed.force) / ratio[0]
-        shake = step.rotation @ (lean + extra_thrust * rotations.UP)
+        shake = ca.cross(extra_rates, rotations.UP) * lift / ratio + extra_thrust * rotations.UP
         setpoint = SETPOINT.join(
             position=now.target_position + lead * (now.target_velocity + lead / 2 * now.target_acceleration),
             velocity=now.target_velocity + lead * (now.target_acceleration + lead / 2 * now.target_jerk),
-            acceleration=now.target_acceleration + lead * now.target_jerk + shake,
+            acceleration=now.target_acceleration + lead * now.target_jerk + step.rotation @ shake,
             log_gains=step.log_gains,
             attitude_integral=setup.attitude_integral,
             mass_ratio=setup.mass_ratio,
         )
-        fields = vars(given) | dict(zip(names, errors, strict=True))
-        del fields["target_heading"]
         fields |= {
-            "thrust": thrust,
-            "rate_command": commanded,
             "heading_command": now.target_heading + lead * now.target_heading_rate,
-            "lead": lead - step.period / 2,
+            "lead": step.loop.delay,
             "probe": ca.vertcat(extra_rates[:2], setup.mass_ratio * extra_thrust),
-            "saturated": ca.logic_or(thrust != asked, asked > setup.most_thrust),
         }
+        # A slow swing shows in the command and in the gyro, and the rate loop's ringing in the gyro alone.
+        turning = (fields["rate_command"] + now.body_rates)[:2] / 2
         # With no rates fed forward, the tilt follows the reference through a lag of Kʷ/Kʳ.
-        expected = filters.low_pass("followed", rates[:2], 1 / ratio[0]) if self.lee else rates[:2]
+        expected = filters.low_pass("followed", rates[:2], 1 / ratio) if self.lee else rates[:2]
         return Action(
             fields,
-            motion=ca.vertcat((commanded + now.body_rates)[:2] / 2, thrust / setup.mass_ratio),
-            expected=ca.vertcat(expected, rotations.norm(feed.force)),
+            motion=ca.vertcat(turning, fields["thrust"] / setup.mass_ratio),
+            expected=ca.vertcat(expected, lift),
             outputs={
                 "setpoint": setpoint,
                 "setpoint_rates": rates + lead * filters.slope("turning", rates, step.period),
             },
         )
 
+    def _reckon(self, step: SimpleNamespace, feed_force: ca.SX, feed_rates: ca.SX) -> dict[str, Any]:
+        """Run the law on the reported state, and return what it was given and gave, as record fields."""
+        filters, now, setup, k = step.filters, step.now, step.setup, step.k
+        given = SimpleNamespace(
+            integral=filters.recall("integral", ca.DM.zeros(3)),
+            position_error=now.position - now.target_position,
+            velocity_error=now.velocity - now.target_velocity,
+            turn_integral=filters.recall("turn_integral", ca.DM.zeros(3)),
+            feed_force=feed_force,
+            feed_rates=feed_rates,
+            attitude_integral=setup.attitude_integral,
+            mass_ratio=setup.mass_ratio,
+        )
+        asked, rates, error = self._command(k, given, now.quaternion_xyzw, now.target_heading)
+        thrust = policy.clip(asked, least_thrust(setup.most_thrust), _OVERDRIVE * setup.most_thrust)
+        dt = step.airborne * filters.dt
+        filters.store("integral", self._limited(given.integral + dt * given.position_error, setup.constants))
+        # A sum of measured errors would drift. On average, the vehicle turns as it is commanded to.
+        per_integral = k.attitude / k.rate * ca.fmax(setup.attitude_integral[[0, 0, 1]], 0.1)
+        unmet = (rates - now.body_rates) / per_integral
+        filters.store("turn_integral", given.turn_integral + dt * (error + _TRIM_PULL * unmet))
+        saturated = ca.logic_or(thrust != asked, asked > setup.most_thrust)
+        return vars(given) | {"thrust": thrust, "rate_command": rates, "saturated": saturated}
+
     def arrived(self, filters: Filters, record: SimpleNamespace, loop: Loop) -> tuple[ca.SX, ca.SX]:
         """Feedback acts all through the step. The probe is late; the reference, by the lead's error."""
-        k, rotation = policy.Gains.from_log(record.log_gains), rotations.matrix(record.quaternion_xyzw)
+        k, rotation = Gains.from_log(record.log_gains), rotations.matrix(record.quaternion_xyzw)
         pull = k.position * record.target_velocity + k.velocity * record.target_acceleration
         change = record.target_jerk + pull * self._weight(record.mass_ratio) / record.mass_ratio
         ahead = (record.lead - loop.delay) * rotation.T @ change
@@ -182,26 +184,26 @@ class OnboardLaw(Law):
         return mean[:2], mean[2]
 
     def _command(
-        self, k: policy.Gains, given: Any, errors: tuple[ca.SX, ...], attitude_xyzw: ca.SX
+        self, k: Gains, given: Any, attitude_xyzw: ca.SX, heading: ca.SX
     ) -> tuple[ca.SX, ca.SX, ca.SX]:
-        """Return ξ, ω_cmd and e, from the errors (∫p, p, v, ∫e)."""
-        feedback = policy.thrust_vector(k, errors[0], errors[1], errors[2], 0)
+        """Return ξ, ω_cmd and e. What is `given` is named as a record's fields are."""
+        feedback = policy.thrust_vector(k, given.integral, given.position_error, given.velocity_error, 0)
         force = given.mass_ratio * given.feed_force + self._weight(given.mass_ratio) * feedback
         up = force / rotations.norm(force)
-        left = ca.cross(up, ca.vertcat(ca.cos(given.target_heading), ca.sin(given.target_heading), 0))
+        left = ca.cross(up, ca.vertcat(ca.cos(heading), ca.sin(heading), 0))
         left /= rotations.norm(left)
         rotation = rotations.matrix(attitude_xyzw)
         turn = ca.horzcat(ca.cross(left, up), left, up).T @ rotation
         error = ca.inv_skew(turn)  # ½ (R_dᵀR − RᵀR_d)^∨
         rates = policy.rate_command(
-            k, error + given.attitude_integral[[0, 0, 1]] * errors[3], given.feed_rates
+            k, error + given.attitude_integral[[0, 0, 1]] * given.turn_integral, given.feed_rates
         )
         return ca.dot(force, rotation[:, 2]), rates, error
 
     def _weight(self, mass_ratio: Any) -> Any:
         return mass_ratio if self.lee else 1.0
 
-    def _integrate(self, integral: ca.SX, constants: ca.SX) -> ca.SX:
+    def _limited(self, integral: ca.SX, constants: ca.SX) -> ca.SX:
         limit = constants[CONSTANTS.integral_limit][[0, 0, 1]]
         return integral if self.lee else policy.clip(integral, -limit, limit)  # Lee's limit does nothing.
 

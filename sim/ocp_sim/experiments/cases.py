@@ -51,7 +51,10 @@ def draw_case(config: Config, seed: int, given: Mapping[str, Any] | None = None)
     drawn["trajectory.name"] = str(random.choice(list(TRAJECTORIES), p=list(TRAJECTORIES.values())))
     drawn["controller.gain_scale"] = _log_uniform(random, 0.5, 1.5)
     for name in config["nominal.tunable"]:
-        drawn[f"gains.{name}"] = config[f"gains.{name}"] * _log_uniform(random, 0.8, 1.25)
+        gain = config[key := f"gains.{name}"] * _log_uniform(random, 0.8, 1.25)
+        drawn[key] = max(gain, config.settings[key].low)
+    if config["onboard.controller"] != "none" and seed % 2:  # Most labs fly the firmware's own gains.
+        drawn = {name: value for name, value in drawn.items() if not name.startswith(("gains", "controller"))}
     drawn |= _load(random, config) | _air(random)
     overrides = {name: _short(value) for name, value in drawn.items()}
     overrides |= {"plant.quantised": True, "tuner.seed": seed, **(given or {})}
@@ -63,7 +66,7 @@ def draw_case(config: Config, seed: int, given: Mapping[str, Any] | None = None)
         overrides["trajectory.period"] = _flyable_period(case, mass, wind)
     ratio = mass / config["plant.mass"]
     inside = ratio <= 1.35 and case["plant.motor_lag"] <= 0.13 and case["plant.delay"] <= 0.035 and wind <= 3
-    return Case(seed, overrides, ratio, wind, inside)
+    return Case(seed, overrides, ratio, wind, inside and case["onboard.controller"] == "none")
 
 
 def _load(random: np.random.Generator, config: Config) -> Overrides:

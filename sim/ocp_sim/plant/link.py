@@ -50,9 +50,13 @@ class Link:
             arrival += int(late)
         self.down.append((arrival, state))
 
+    def carries(self, now: int) -> bool:
+        """Draw whether one packet from the ground station gets through."""
+        return not (now < self._silent_until or (self._loss and next(self._chance) < self._loss))
+
     def send_up(self, now: int, command: Any) -> None:
         """Send a command from the ground station."""
-        if now < self._silent_until or (self._loss and next(self._chance) < self._loss):
+        if not self.carries(now):
             return
         arrival = now + self._up_delay
         if self._jitter:

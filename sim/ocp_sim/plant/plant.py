@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ocp_ros.learning.layout import Array
 from ocp_ros.quadrotor.signals import Command, State
 from ocp_sim.plant.body import BODY, MOTION
 from ocp_sim.plant.chance import draws, generator
-from ocp_sim.plant.firmware import COMMAND
+from ocp_sim.plant.firmware import COMMAND, Firmware
 from ocp_sim.plant.link import Link
 from ocp_sim.plant.sensing import ESTIMATE
 from ocp_sim.plant.vehicle import Vehicle
 from ocp_sim.plant.wind import Wind
 
-_LEVEL_AFTER, _STOP_AFTER = 0.5, 2.0  # s
+_LEVEL_AFTER, STOP_AFTER = 0.5, 2.0  # s
 _LEVELLING_GAIN = 6.0  # 1/s
 
 
@@ -27,13 +27,14 @@ class Plant:
     it keeps the last one, levels out on the same thrust after 0.5 s, and stops its motors after 2 s.
     """
 
-    def __init__(self, config: Mapping[str, Any], seed: int = 0) -> None:
-        self.vehicle = Vehicle(config, seed)
+    def __init__(self, config: Mapping[str, Any], seed: int = 0, firmware: Firmware | None = None) -> None:
+        self.vehicle = Vehicle(config, seed, firmware)
         self.period = self.vehicle.period
         self._link = Link(self.vehicle.config, seed, self.period)
         self._stamp_jitter = self.vehicle.config["plant.stamp_jitter"]
         self._stamp_chance = draws(generator(seed, "stamps").random)
-        self._held, self._heard = (0.0,) * COMMAND.size, 0  # The last command, and the step that brought it.
+        self._held: Sequence[float] = (0.0,) * self.vehicle.firmware.setpoint.size  # The last command,
+        self._heard = 0  # and the step that brought it.
         self._patience = round(_LEVEL_AFTER / self.period)
 
     def configure(self, config: Mapping[str, Any]) -> None:
@@ -45,10 +46,8 @@ class Plant:
         """Send `command`, if any, fly one period, and return the states that arrive, oldest first."""
         vehicle, link = self.vehicle, self._link
         now, ticks, up, down = vehicle.steps, vehicle.ticks, link.up, link.down
-        if command is not None:
-            setpoint = (command.thrust, *command.body_rates, command.heading, *command.rate_gains)
-            if math.isfinite(sum(setpoint)):
-                link.send_up(now, setpoint)
+        if command is not None and math.isfinite(sum(setpoint := self._setpoint(command))):
+            link.send_up(now, setpoint)
         while up and (tick := int((up[0][0] - now) * ticks + 0.5)) < ticks:
             self._held, self._heard = up.popleft()[1], now
             vehicle.hold(self._held, tick)
@@ -66,12 +65,16 @@ class Plant:
             states.append(down.popleft()[1])
         return states
 
-    def _unattended(self, silence: float) -> list[float]:
+    def _setpoint(self, command: Command) -> Sequence[float]:
+        """Return a command as the firmware lays it out."""
+        return (command.thrust, *command.body_rates, command.heading, *command.rate_gains)
+
+    def _unattended(self, silence: float) -> Sequence[float]:
         """Return the setpoint that the vehicle gives itself after `silence` seconds with no command."""
         x, y, z, w = self.vehicle.estimate[_QUATERNION]
         setpoint = list(self._held)
         setpoint[COMMAND.body_rates] = [2 * _LEVELLING_GAIN * e for e in (-y * z - w * x, x * z - w * y, 0)]
-        if silence > _STOP_AFTER:
+        if silence > STOP_AFTER:
             setpoint[COMMAND.thrust] = 0.0
         return setpoint
 

@@ -1,0 +1,76 @@
+"""A vehicle that flies the firmware's Lee or Mellinger controller, behind its radio link."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from ocp_ros.crazyflie.onboard.setpoints import TUNING, first_parameters, parameters_for, tilt_for
+from ocp_ros.crazyflie.onboard.writes import next_leg
+from ocp_ros.quadrotor import records
+from ocp_ros.quadrotor.signals import Command, State
+from ocp_ros.settings import Config
+from ocp_sim.plant.firmware import THRUST_LIMIT
+from ocp_sim.plant.geometric import LAWS, SETPOINT
+from ocp_sim.plant.plant import STOP_AFTER, Plant
+from ocp_sim.plant.sensing import ESTIMATE
+
+_MOTION = records.SETPOINT.span("position", "acceleration")
+_OFF = (0.0,) * SETPOINT.size
+
+
+def make_plant(config: Config, seed: int = 0) -> Plant:
+    """Return the plant that `onboard.controller` asks for."""
+    return Plant(config, seed) if config["onboard.controller"] == "none" else OnboardPlant(config, seed)
+
+
+class OnboardPlant(Plant):
+    """Parameters are written as the Crazyflie node writes them: one at a time, each taking a period."""
+
+    def __init__(self, config: Config, seed: int = 0) -> None:
+        super().__init__(config, seed, LAWS[config["onboard.controller"]])
+        self.parameters = first_parameters(config)
+        self._config, self._wanted = config, dict(self.parameters)
+        self._tuning: list[float] = []
+        self._leg: list[tuple[str, float]] = []
+        for name, value in self.parameters.items():
+            self._write(name, value)
+
+    def step(self, command: Command | None) -> list[State]:
+        tuning = (
+            self._tuning if command is None or command.onboard is None else command.onboard[TUNING].tolist()
+        )
+        if command and tuning != self._tuning and math.isfinite(sum(tuning)):
+            self._tuning, self._wanted = tuning, parameters_for(command.onboard, self._config)
+        if not self._leg and self.parameters != self._wanted:
+            self._leg = next_leg(self.parameters, self._wanted)
+        if self._leg and self._link.carries(self.vehicle.steps):
+            self._write(*self._leg.pop(0))
+        return super().step(command)
+
+    def _write(self, name: str, value: float) -> None:
+        self.parameters[name] = value
+        self.vehicle.parameters[getattr(self.vehicle.firmware.parameters, name.partition(".")[2])] = value
+
+    def _setpoint(self, command: Command) -> Sequence[float]:
+        if command.thrust <= 0:
+            return _OFF
+        if command.onboard is not None:
+            return (
+                1,
+                *command.onboard[_MOTION].tolist(),
+                0,
+                0,
+                0,
+                command.heading,
+                *command.body_rates,
+                0,
+                0,
+            )
+        share = min(command.thrust * self._config["nominal.mass"] / self._config["nominal.max_thrust"], 1)
+        tilt = tilt_for(command, self.vehicle.estimate[ESTIMATE.quaternion_xyzw])
+        return SETPOINT.pack(thrust=THRUST_LIMIT * share, tilt=tilt, heading=command.heading).tolist()
+
+    def _unattended(self, silence: float) -> Sequence[float]:
+        held = vars(SETPOINT.split(self._held)) | {"tilt": 0, "free_heading": 1, "levelled": 1}
+        return _OFF if silence > STOP_AFTER else SETPOINT.pack(**held).tolist()

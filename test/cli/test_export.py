@@ -1,0 +1,60 @@
+import json
+
+import pytest
+import yaml
+from fixtures.onboard import tuning_flight
+
+from ocp_ros.cli.main import main
+from ocp_ros.crazyflie.onboard.maps import GROUPS, NUMBERS
+from ocp_ros.flights.folder import save
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    made = {name: tmp_path_factory.mktemp(name) for name in GROUPS}
+    for name, folder in made.items():
+        save(tuning_flight(name)[1], folder)
+    return made
+
+
+def test_both_formats_hold_the_controller_the_mass_and_the_gains_that_flew(folders, onboard, capsys):
+    assert main(["export", str(folders[onboard])]) == 0
+    block = yaml.safe_load(text := capsys.readouterr().out)["firmware_params"]
+    assert "SIMULATION ONLY" in text and block.pop("stabilizer") == {"controller": NUMBERS[onboard]}
+    pasted = {f"{GROUPS[onboard]}.{name}": value for name, value in block[GROUPS[onboard]].items()}
+    assert pasted == pytest.approx(tuning_flight(onboard)[0].plant.parameters, rel=0.01)
+
+    assert main(["export", str(folders[onboard]), "--format", "cfclient"]) == 0
+    lines = [line.split() for line in capsys.readouterr().out.splitlines() if not line.startswith("#")]
+    assert {name: float(value) for name, value in lines} == {
+        "stabilizer.controller": NUMBERS[onboard]
+    } | pasted
+
+
+@pytest.mark.parametrize(
+    ("words", "why"),
+    [
+        ("sim --duration 5", "never flew on the firmware's"),
+        ("sim --onboard lee --duration 1", "no whole lap"),
+        ("tune --onboard lee --set plant.endurance=25 --set plant.battery_reserve=0", "ended early"),
+        ("tune --onboard mellinger --set tuner.max_sensitivity=1.3", "not accepted"),
+    ],
+)
+def test_gains_that_were_not_proven_are_refused(ocp_json, capsys, words, why):
+    assert main(["export", ocp_json(*words.split())[1]["out"]]) == 2
+    printed = capsys.readouterr()
+    assert not printed.out and why in printed.err
+
+
+@pytest.mark.parametrize(("controller", "why"), [("lee", "none of Lee's"), ("mellinger", "simulation only")])
+def test_storing_is_refused_before_connecting(folders, emulate, capsys, controller, why):
+    emulator = emulate()
+    assert main(["export", str(folders[controller]), "--store", emulator.uri]) == 2
+    assert why in capsys.readouterr().err and not emulator.received
+
+
+def test_saved_settings_fly_the_same_flight_again(folders, ocp_json, capsys):
+    main(["export", str(folders["lee"]), "--json"])
+    first = json.loads(capsys.readouterr().out)["parameters"]
+    main(["export", ocp_json("sim", folders["lee"] / "settings.yaml")[1]["out"], "--json"])
+    assert json.loads(capsys.readouterr().out)["parameters"] == first
