@@ -1,12 +1,13 @@
 """Whole flights through real cflib. They take real time, so several fly at once, each on its own emulator."""
 
+import multiprocessing
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, suppress
 
 import pytest
-from fixtures.emulator import config_for, make_emulator, motion_capture, wait_until
+from fixtures.emulator import config_for, fly_listed, make_emulator, motion_capture, wait_until
 
 pytest.importorskip("cflib")
 
@@ -18,8 +19,6 @@ from ocp_ros.quadrotor.signals import Command
 from ocp_sim.emulator import Fault
 from ocp_sim.emulator.supervisor import Stage
 from ocp_sim.plant.body import BODY
-
-pytestmark = pytest.mark.filterwarnings("ignore:The supervisor subsystem")
 
 
 class Rig(ExitStack):
@@ -271,13 +270,12 @@ FLIGHTS = [
 
 @pytest.fixture(scope="module")
 def outcomes(request):
-    """Start the flights of the selected tests."""
+    """Start the flights of the selected tests. In threads they would starve each other on a busy machine."""
     Rig().close()  # Compiles the kernels before any clock runs.
     selected = [item for item in request.session.items if getattr(item, "function", None) is test_in_flight]
-    with ThreadPoolExecutor(10) as pool:
-        yield {
-            flight: pool.submit(*flight) for flight in (item.callspec.params["flight"] for item in selected)
-        }
+    flights = [item.callspec.params["flight"] for item in selected]
+    with ProcessPoolExecutor(7, multiprocessing.get_context("spawn")) as pool:
+        yield {flight: pool.submit(fly_listed, __file__, FLIGHTS.index(flight)) for flight in flights}
 
 
 @pytest.mark.parametrize(
