@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "Autopilot": "quadrotor.autopilot",
     "Command": "quadrotor.signals",
+    "Forecast": "quadrotor.signals",
     "Reference": "quadrotor.signals",
     "State": "quadrotor.signals",
     "Problem": "learning.problem",
