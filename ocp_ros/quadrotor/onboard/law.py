@@ -56,6 +56,7 @@ class OnboardLaw(Law):
     back_off = (0.7, 0.75, 0.75, 0.45, 0.9)
     points = 96  # The rate loop's resonance is sharp.
     gust_weight = 1.6  # These gains will fly other trajectories, with no estimator and no more tuning.
+    known = ("rate_damping", "rate_integral")  # They are parameters, which were read off the vehicle.
     uses_estimate = False
 
     def starting(self, config: Config) -> Array:
@@ -84,10 +85,7 @@ class OnboardLaw(Law):
         return 1.0 if self.lee else thrust_scale
 
     def feedback(self, loop: Loop, rate_xy: Any) -> Loop:
-        loop = loop._replace(
-            delay=0.0, rate_gain=loop.rate_gain * rate_xy / REFERENCE_RATE, rate_integral=0.0
-        )
-        return loop._replace(rate_damping=0.0) if self.lee else loop
+        return loop._replace(delay=0.0, rate_gain=loop.rate_gain * rate_xy / REFERENCE_RATE)
 
     def weakest(self, loop: Loop) -> Loop:
         """Mellinger's D term allows a very stiff attitude loop, but only until the torque saturates."""

@@ -119,6 +119,8 @@ class Identifier:
         lag, gain = math.log(max(nominal.motor_lag, 1e-9)), math.log(nominal.rate_gain)
         guess = [nominal.delay, lag, gain, *nominal[3:], config["nominal.thrust_scale"], 0.3]
         self._fit.parameters[:] = self._anchor = np.clip(guess, _LOWER, _UPPER)
+        for index in (getattr(_UNKNOWNS, name) for name in law.known):
+            self._fit.lower[index] = self._fit.upper[index] = self._anchor[index]
         self._record = self._fit.inputs[_INPUTS.record]
         self._fit.inputs[_INPUTS.noise] = 10 * _LEAST_NOISE
         self.spread = _UNKNOWNS.split(_PRIOR_SPREAD)
