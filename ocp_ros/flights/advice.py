@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ocp_ros.flights.estimates import apparent_mass, length_text
-from ocp_ros.flights.findings import final_update, settled
+from ocp_ros.flights.findings import final_update, over_radio, settled
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.metrics import best_gains, complete_laps, rms, saturated_fraction
 from ocp_ros.quadrotor.records import RECORD, UPDATE, Activity
@@ -70,7 +70,7 @@ def _link(log: FlightLog) -> Iterator[str]:
         )
     if (missed := log.facts.get("missed_fraction") or 0) > 0.01:
         yield f"{missed:.1%} of the states got no command in time: close other programs, or lower the rate."
-    if (update := final_update(log)) is not None and update[UPDATE.delay] > 0.035:
+    if over_radio(log) and (update := final_update(log)) is not None and update[UPDATE.delay] > 0.035:
         yield (
             f"The loop's delay is {1e3 * update[UPDATE.delay]:.0f} ms, which caps the gains: "
             "give the vehicle a radio of its own, on a quiet channel."

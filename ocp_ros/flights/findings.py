@@ -75,6 +75,11 @@ def verdict(log: FlightLog) -> Verdict:
     return Verdict("neutral", "Tracking held steady", detail)
 
 
+def over_radio(log: FlightLog) -> bool:
+    """Say whether our cascade flew. A firmware's controller has no radio in its loop, and no feed-forward."""
+    return bool(log.setting("onboard.controller") == "none")
+
+
 def settled(log: FlightLog) -> Array:
     """Return the steps whose estimates are the flight's final word. There are none if it hardly flew.
 
@@ -137,7 +142,8 @@ def _forces(log: FlightLog) -> Iterator[Finding]:
     yield Finding("Estimated mass", f"{1e3 * mass:.1f} g", meaning)
     flown = steps if log.crashed else log.steps[log.tracking]
     strongest = float(np.percentile(side_force(flown), 98))
-    meaning = f"A side force of up to {strongest:.2f} m/s² was estimated and cancelled."
+    answered = " and cancelled" if over_radio(log) else ""
+    meaning = f"A side force of up to {strongest:.2f} m/s² was estimated{answered}."
     yield Finding("Wind at the end", wind_text(steps), meaning)
 
 
@@ -149,7 +155,8 @@ def _loop(log: FlightLog) -> Iterator[Finding]:
         measured = np.ptp(log.updates[:, UPDATE.delay]) > 0 or update[UPDATE.delay] != log.setting(
             "nominal.delay"
         )
-        meaning += "These two cap the gains." if measured else "Both are the profile's guess, not measured."
+        cause = "These two cap the gains." if over_radio(log) else "The lag caps the gains."
+        meaning += cause if measured else "Both are the profile's guess, not measured."
         yield Finding("Loop delay", f"{1e3 * update[UPDATE.delay]:.0f} ms", meaning)
     if not missing(peaks := update[UPDATE.peak_sensitivity]):
         worst, limit = int(np.nanargmax(peaks)), log.setting("tuner.max_sensitivity")

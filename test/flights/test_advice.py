@@ -54,6 +54,12 @@ def test_a_gap_in_the_recording_is_not_blamed_on_the_radio(circling):
     assert advise(FlightLog(log.settings, np.delete(log.steps, range(600, 800), axis=0), log.updates)) == []
 
 
+def test_the_radio_does_not_cap_an_onboard_controller(circling):
+    log = circling(overrides={"onboard.controller": "lee"})
+    log.updates[:, UPDATE.delay] = 0.05
+    assert advise(log) == []
+
+
 def test_an_announced_payload_needs_none(circling):
     assert advise(circling(thrust_scale=39 / 51, overrides={"nominal.payload": 0.012})) == []
 
