@@ -15,6 +15,10 @@
       <useBuiltinTransports>false</useBuiltinTransports>
       <userTransports><transport_id>loopback</transport_id></userTransports>
       <builtin>
+        <!-- On a busy machine the default five can all go unheard, and the next comes 3 s later. -->
+        <discovery_config>
+          <initialAnnouncements><count>30</count></initialAnnouncements>
+        </discovery_config>
         <metatrafficUnicastLocatorList><locator/></metatrafficUnicastLocatorList>
         <initialPeersList>
           <locator><udpv4><address>127.0.0.1</address></udpv4></locator>

@@ -12,6 +12,7 @@ from typing import Any
 
 import rclpy
 from nav_msgs.msg import Odometry
+from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import Float64MultiArray
 
 from ocp_ros.nodes import messages, topics
@@ -46,7 +47,7 @@ class Source(VehicleNode):
 
 def relay() -> None:
     """Be the relay, written as rclpy's tutorials would, at the controller's priority."""
-    rclpy.init()
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     node = rclpy.create_node("relay")
     publisher = node.create_publisher(Float64MultiArray, topics.COMMAND.name, topics.COMMAND.qos)
     row, stamp = [0.0] * topics.COMMAND_FIELDS.size, topics.COMMAND_FIELDS.stamp
