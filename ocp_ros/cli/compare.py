@@ -17,6 +17,7 @@ from ocp_ros.flights.estimates import length_text
 from ocp_ros.flights.figures import FORMATS, save_figure
 from ocp_ros.flights.folder import REPORT_FILE, new_folder
 from ocp_ros.flights.spreadsheet import write_csv
+from ocp_ros.settings import InputError
 from ocp_sim.experiments.compare import Comparison
 from ocp_sim.experiments.compare_charts import figures
 from ocp_sim.scenarios import DEFAULT_SCENARIO
@@ -40,6 +41,10 @@ def run(args: argparse.Namespace) -> Result:
         args.seed = args.seed or 0
         return compare_robot.run(args)
     config = resolve(args)
+    if config["onboard.controller"] != "none":
+        raise InputError(
+            "the published tuners cannot tune the firmware's controllers: use ocp tune or ocp sim"
+        )
     comparison = Comparison(config, range(args.seed, args.seed + args.seeds), not args.no_sweep)
     folder = new_folder(args.out, f"compare_{Path(scenario).stem}")
     with progress(comparison.flights, "flights") as report:

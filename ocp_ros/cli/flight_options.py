@@ -7,9 +7,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ocp_ros.crazyflie.onboard.maps import start_onboard
+from ocp_ros.crazyflie.onboard.maps import check_onboard, start_onboard
 from ocp_ros.flights.gains import load_gains
-from ocp_ros.quadrotor.onboard.law import check_method
 from ocp_ros.settings import Config, InputError, Setting, load_config
 from ocp_ros.settings.catalog.onboard import CONTROLLERS
 from ocp_ros.settings.files import built_in_names
@@ -122,7 +121,7 @@ def resolve(
     }
     given = {name: value for name, value in options.items() if value is not None}
     config = config.replace(given | assignments(args))
-    check_method(config)
+    check_onboard(config)
     if args.seed is None:
         args.seed = config["tuner.seed"]
     return config

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import shlex
 import sys
 from pathlib import Path
 from typing import Any
@@ -106,4 +107,6 @@ def _verdict(log: FlightLog, summary: dict[str, Any]) -> Result:
         f"Gains       {gains_file if better else 'not saved: none proved better than the starting ones'}"
     )
     lines.append(f"Report      {summary['report']}")
+    if better and log.settings["onboard.controller"] != "none":
+        lines.append(f"Next        ocp export {shlex.quote(str(summary['out']))}")
     return Result(summary, "\n".join(lines), ok=not (summary["crashed"] or summary["failure"]))

@@ -31,9 +31,7 @@ class Law:
     back_off = (0.4, 0.55, 0.75, 0.82, 1.0)
     points = 24  # Frequencies in each band of the margins.
     gust_weight = 1.0  # On resisting disturbances that the flight has not shown.
-    known: ClassVar[
-        tuple[str, ...]
-    ] = ()  # Fields of `Loop` that are as the settings say, and are not fitted.
+    known: ClassVar[tuple[str, ...]] = ()  # Fields of `Loop` that the settings give, and no fit moves.
     uses_estimate = True  # Whether it cancels the estimated forces, and the lag of the reported velocity.
 
     def starting(self, config: Config) -> Array:

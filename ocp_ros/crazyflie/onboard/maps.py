@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ocp_ros.quadrotor.gains import by_name
-from ocp_ros.quadrotor.onboard.law import REFERENCE_RATE
+from ocp_ros.quadrotor.onboard.law import REFERENCE_RATE, check_method
 from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.catalog.controller import GAIN_NAMES, GAINS
 from ocp_ros.settings.catalog.onboard import OWN_GAINS
@@ -139,6 +139,16 @@ class ParameterMap:
 
     def _in_group(self, values: Mapping[str, float]) -> dict[str, float]:
         return {f"{self.group}.{name}": value for name, value in values.items()}
+
+
+def check_onboard(config: Config) -> None:
+    """Refuse settings that a file has carried over from another control law, and the published tuners."""
+    check_method(config)
+    controller, name = config["onboard.controller"], config["nominal.name"]
+    if controller != "none" and not name.endswith(f"_{controller}"):
+        raise InputError(
+            f"these settings hold the gains of {name}, which are not for the {controller} controller"
+        )
 
 
 def start_onboard(config: Config, controller: Any, parameters: Mapping[str, float] | None = None) -> Config:

@@ -15,7 +15,7 @@ from ocp_sim.plant.geometric import LAWS, SETPOINT
 from ocp_sim.plant.plant import STOP_AFTER, Plant
 from ocp_sim.plant.sensing import ESTIMATE
 
-_MOTION = records.SETPOINT.span("position", "acceleration")
+_MOTION = ("position", "velocity", "acceleration")
 _OFF = (0.0,) * SETPOINT.size
 
 
@@ -37,11 +37,10 @@ class OnboardPlant(Plant):
             self._write(name, value)
 
     def step(self, command: Command | None) -> list[State]:
-        tuning = (
-            self._tuning if command is None or command.onboard is None else command.onboard[TUNING].tolist()
-        )
-        if command and tuning != self._tuning and math.isfinite(sum(tuning)):
-            self._tuning, self._wanted = tuning, parameters_for(command.onboard, self._config)
+        if command and command.onboard is not None:
+            tuning = command.onboard[TUNING].tolist()
+            if tuning != self._tuning and math.isfinite(sum(tuning)):
+                self._tuning, self._wanted = tuning, parameters_for(command.onboard, self._config)
         if not self._leg and self.parameters != self._wanted:
             self._leg = next_leg(self.parameters, self._wanted)
         if self._leg and self._link.carries(self.vehicle.steps):
@@ -56,17 +55,10 @@ class OnboardPlant(Plant):
         if command.thrust <= 0:
             return _OFF
         if command.onboard is not None:
-            return (
-                1,
-                *command.onboard[_MOTION].tolist(),
-                0,
-                0,
-                0,
-                command.heading,
-                *command.body_rates,
-                0,
-                0,
-            )
+            sent = {name: command.onboard[getattr(records.SETPOINT, name)] for name in _MOTION}
+            return SETPOINT.pack(
+                full_state=1, heading=command.heading, body_rates=command.body_rates, **sent
+            ).tolist()
         share = min(command.thrust * self._config["nominal.mass"] / self._config["nominal.max_thrust"], 1)
         tilt = tilt_for(command, self.vehicle.estimate[ESTIMATE.quaternion_xyzw])
         return SETPOINT.pack(thrust=THRUST_LIMIT * share, tilt=tilt, heading=command.heading).tolist()

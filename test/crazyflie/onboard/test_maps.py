@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ocp_ros import InputError, load_config
+from ocp_ros.cli.main import main
 from ocp_ros.crazyflie.onboard.maps import ParameterMap, start_onboard
 from ocp_ros.crazyflie.onboard.setpoints import first_parameters
 from ocp_ros.flights.gains import load_gains, save_gains
@@ -66,3 +67,9 @@ def test_saved_gains_load_only_for_the_law_that_they_flew_on(tmp_path, other):
     assert load_gains(path, onboard_config("lee"))
     with pytest.raises(InputError, match="tuned for 'cf21_upgrade_lee'"):
         load_gains(path, onboard_config(other))
+
+
+def test_another_laws_saved_settings_are_refused(ocp_json, capsys):
+    folder = ocp_json("sim", "--duration", 1)[1]["out"]
+    assert main(["sim", f"{folder}/settings.yaml", "--onboard", "lee"]) == 2
+    assert "not for the lee controller" in capsys.readouterr().err
