@@ -34,4 +34,4 @@ def test_the_recording_holds_it_all(graph):
     log = read_flight(graph.folder)
     assert {Phase.TAKE_OFF, Phase.TRAJECTORY} <= set(log.steps[:, RECORD.phase])
     assert np.diff(log.steps[:, RECORD.time]).max() < 600
-    assert sum("stamp_offset" in event.message for event in log.events) == 2
+    assert {"disk", "failsafe"} <= {event.kind for event in log.events}
