@@ -24,7 +24,7 @@ from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.signals import Command, Forecast
 from ocp_ros.settings import Config
 
-SECTIONS = ("gains", "controller", "estimator", "forecast", "trajectory", "flight", "safety", "nominal")
+SECTIONS = ("gains", "controller", "estimator", "trajectory", "flight", "safety", "nominal")
 _FOR_FLIGHT = ("battery_v", "mocap_age", "fault")  # Of the figures that a vehicle reports.
 _TICK = telemetry.PERIOD
 _STATUS_PERIOD = 0.2

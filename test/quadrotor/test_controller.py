@@ -81,6 +81,18 @@ def test_a_bad_sample_leaves_no_trace(airborne, field, bad):
     assert upset.pilot.gains == clean.pilot.gains
 
 
+@pytest.mark.parametrize("size", [30, 1e3, 5e6, 1e11])
+@pytest.mark.parametrize("field", ["position", "velocity", "body_rates", "acceleration", "jerk"])
+def test_one_wild_sample_does_not_lose_the_vehicle(airborne, field, size):
+    flight = airborne()
+    flight.fly(6)
+    state, reference = flight.plant.truth, flight.path(flight.plant.time)
+    setattr(state if hasattr(state, field) else reference, field, (size, 0, size))
+    flight.pilot.step(state, reference)
+    flight.fly(6)
+    assert flight.fly(2).rms < 0.02
+
+
 def test_an_old_state_is_ignored_but_a_clock_jump_is_not():
     controller = Controller(CONFIG)
     first = controller.step(State(100.0, (0, 0, 1)), HOVER)

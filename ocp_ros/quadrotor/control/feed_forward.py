@@ -13,7 +13,7 @@ from ocp_ros.quadrotor.policy import FeedForward, clip
 from ocp_ros.quadrotor.rotations import UP, norm
 from ocp_ros.quadrotor.signals import GRAVITY
 
-_MOST_SNAP = 300.0  # m/s⁴: beyond it, the reference has jumped.
+_MOST_JERK, _MOST_SNAP = 150.0, 300.0  # m/s³ and m/s⁴: beyond these, the reference has jumped.
 
 
 def feed_forward(
@@ -24,10 +24,11 @@ def feed_forward(
     With f the thrust vector that the reference needs and n its direction, the thrust is |f|, and the body
     turns at n × ḟ / |f|.
     """
-    snap = clip(filters.slope("snap", sample.target_jerk, period / 2), -_MOST_SNAP, _MOST_SNAP)
+    jerk = clip(sample.target_jerk, -_MOST_JERK, _MOST_JERK)
+    snap = clip(filters.slope("snap", jerk, period / 2), -_MOST_SNAP, _MOST_SNAP)
     f = sample.target_acceleration + GRAVITY * UP - forces.bias + forces.drag * sample.target_velocity
-    f_dot = sample.target_jerk + forces.drag * sample.target_acceleration
-    f_ddot = snap + forces.drag * sample.target_jerk
+    f_dot = jerk + forces.drag * sample.target_acceleration
+    f_ddot = snap + forces.drag * jerk
 
     size = ca.fmax(norm(f), 0.2 * GRAVITY)
     n = f / size

@@ -44,6 +44,7 @@ ANSWER = Layout(
     accepted=1, thrust=1, heading=1, rate_xy=1, rate_z=1, tilt_oscillation=1, thrust_oscillation=1
 )
 
+_LARGEST = 1e7  # Of any number in a sample but its time.
 _LONGEST_STEP = 0.25  # s: a longer gap is not integrated over.
 _TUNER_TIMEOUT = 1.0  # s: a dead tuner's probe and confidences lapse.
 
@@ -128,7 +129,9 @@ def control_kernel(estimator: str, law: Law = CASCADE) -> Kernel:
         oscillation=ca.mmax(swinging),
     )
     in_order = ca.logic_not(continuous * (elapsed < -setup.period))
-    accepted = in_order * (length > 0.1) * (ca.sumsqr(symbols["sample"]) + ca.sumsqr(filters.new) < 1e24)
+    # NaN fails these comparisons too. No sample that passes can overflow a filter, and so block the next.
+    sane = (ca.sumsqr(symbols["sample"][1:]) < _LARGEST**2) * (ca.fabs(now.time) < 1e12) * (length > 0.1)
+    accepted = in_order * sane * (ca.sumsqr(filters.new) < ca.inf)
     answer = ANSWER.join(
         accepted=accepted,
         thrust=record[RECORD.thrust],
