@@ -5,18 +5,17 @@ from __future__ import annotations
 import argparse
 import math
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from ocp_ros.cli.comparison_files import write_figures, write_report, write_results
 from ocp_ros.cli.flight_options import add_flight_arguments, add_jobs_argument, number, resolve
 from ocp_ros.cli.progress import progress
 from ocp_ros.cli.result import Result
-from ocp_ros.cli.table import text_table
-from ocp_ros.flights import page
 from ocp_ros.flights.estimates import length_text
-from ocp_ros.flights.figures import FORMATS, save_figure
-from ocp_ros.flights.folder import REPORT_FILE, new_folder
-from ocp_ros.flights.spreadsheet import write_csv
+from ocp_ros.flights.figures import FORMATS
+from ocp_ros.flights.folder import REPORT_FILE, results_folder
 from ocp_ros.settings import InputError
 from ocp_sim.experiments.compare import Comparison
 from ocp_sim.experiments.compare_charts import figures
@@ -46,37 +45,29 @@ def run(args: argparse.Namespace) -> Result:
             "the published tuners cannot tune the firmware's controllers: use ocp tune or ocp sim"
         )
     comparison = Comparison(config, range(args.seed, args.seed + args.seeds), not args.no_sweep)
-    folder = new_folder(args.out, f"compare_{Path(scenario).stem}")
-    with progress(comparison.flights, "flights") as report:
+    with (
+        results_folder(args.out, f"compare_{Path(scenario).name}") as folder,
+        progress(comparison.flights, "flights") as report,
+    ):
         comparison.run(args.jobs, report)
-
-    results = comparison.summary()
-    columns = [key for key, value in results["guarded"].items() if isinstance(value, (str, int, float))]
-    rows = ([name, *(result.get(key) for key in columns)] for name, result in results.items())
-    write_csv(folder / "results.csv", ["name", *columns], rows)
-    charts = figures(comparison)
-    for name, figure in charts.items():
-        save_figure(figure, folder / f"{name}.{args.format}")
-
-    header, *lines = _table(results, args.seeds)
-    title = f"The tuners on {Path(scenario).stem}"
+        results = comparison.summary()
+        write_results(folder, results)
+    write_figures(folder, charts := figures(comparison), args.format)
     about = f"{config['nominal.name']}, {config['flight.duration']:g} s, {config['plant.sensing']} sensing"
-    about += f", mean of {args.seeds} seeds" if args.seeds > 1 else ", one seed"
-    html = page.document(
-        title,
-        page.tag("h1", title),
-        page.tag("p", about, css="quiet"),
-        page.tag("h2", "Position error"),
-        page.table(header, lines),
-        page.tag("h2", "Paths of the first seed, from above"),
-        page.grid(charts.pop("trajectories")),
-        page.tag("h2", "Cost and error, within one standard deviation"),
-        page.grid([chart for figure in charts.values() for chart in figure]),
+    text = write_report(
+        folder,
+        title=f"The tuners on {Path(scenario).stem}",
+        about=about + (f", mean of {args.seeds} seeds" if args.seeds > 1 else ", one seed"),
+        heading="Position error",
+        table=_table(results, args.seeds),
+        charts={
+            "Paths of the first seed, from above": charts.pop("trajectories"),
+            "Cost and error, within one standard deviation": list(chain(*charts.values())),
+        },
     )
-    (report_path := folder / REPORT_FILE).write_text(html, encoding="utf-8", errors="replace")
     data = {"scenario": scenario, "seeds": list(comparison.seeds), "tuners": results}
-    text = f"{title}: {about}\n{text_table(header, lines)}\nReport: {report_path}"
-    return Result(data | {"out": folder, "report": report_path}, text, ok=not results["guarded"]["failures"])
+    files = {"out": folder, "report": folder / REPORT_FILE}
+    return Result(data | files, text, ok=not results["guarded"]["failures"])
 
 
 def _table(results: Mapping[str, Mapping[str, Any]], seeds: int) -> list[list[str]]:
@@ -89,7 +80,8 @@ def _table(results: Mapping[str, Mapping[str, Any]], seeds: int) -> list[list[st
             episode = "" if name == "mgaps_best" else f", episodes of {settings['tuner.episode']:g} s"
             title += f" (rate × {settings['tuner.rate_scale']:g}{episode})"
         row = [title, length_text(result["rms_error_m"]), length_text(laps[-1] if laps else math.nan)]
-        row += [f"{result['times_better_than_mgaps']:.1f}×", f"{result['failures']} of {seeds}"]
+        ratio = result["times_better_than_mgaps"]
+        row += [f"{ratio:.1f}×" if math.isfinite(ratio) else "n/a", f"{result['failures']} of {seeds}"]
         if timed:
             time = result.get("time_to_expert_s")
             row.append("" if time is None else f"{time:.1f} s" if math.isfinite(time) else "never")

@@ -7,12 +7,16 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import gc
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
 import ocp_ros
+from ocp_ros.cli.result import Result
+from ocp_ros.crazyflie.errors import LinkError
 
 COMMANDS = {
     "sim": "fly one simulated flight, faster than real time",
@@ -39,7 +43,20 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Return 0 when done, 1 if the flight or check failed, and 2 for bad input."""
-    words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    if argv is None:  # The process is ours.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # On small matrices, threads only spin.
+        gc.set_threshold(100_000)  # Imports make many objects and little garbage.
+        argv = sys.argv[1:]
+    try:
+        return _run(_parse(argv or ["--help"]))
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # As in `ocp settings | head`. Python would try again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+
+
+def _parse(words: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(prog="ocp", description="Tune a quadcopter's controller while it flies.")
     parser.add_argument("--version", action="version", version=ocp_ros.__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -49,15 +66,19 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = import_module(f"ocp_ros.cli.{name.replace('-', '_')}")
             module.add_arguments(command)
             command.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
-    args = parser.parse_args(words)
+            command.set_defaults(run=module.run)
+    return parser.parse_args(words)
+
+
+def _run(args: argparse.Namespace) -> int:
     try:
         with contextlib.redirect_stdout(sys.stderr if args.json else sys.stdout):
-            result = module.run(args)
-    except ocp_ros.InputError as error:
+            result = args.run(args)
+    except (ocp_ros.InputError, LinkError) as error:
         print(f"ocp {args.command}: {' '.join(str(error).splitlines())}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
+        if not isinstance(error, LinkError):
+            return 2
+        result = Result({"crashed": False, "failure": str(error)}, "", ok=False)
     if output := result.json() if args.json else result.text:
-        print(output)
+        print(output, flush=True)
     return 0 if result.ok else 1

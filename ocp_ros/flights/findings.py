@@ -140,8 +140,8 @@ def _forces(log: FlightLog) -> Iterator[Finding]:
             f"{1e3 * abs(mass - told):.0f} g {more} than the controller was told. It adapted its thrust."
         )
     yield Finding("Estimated mass", f"{1e3 * mass:.1f} g", meaning)
-    flown = steps if log.crashed else log.steps[log.tracking]
-    strongest = float(np.percentile(side_force(flown), 98))
+    forces = side_force(steps) if log.crashed else side_force(log.steps)[log.tracking]
+    strongest = float(np.percentile(forces, 98))
     answered = " and cancelled" if over_radio(log) else ""
     meaning = f"A side force of up to {strongest:.2f} m/s² was estimated{answered}."
     yield Finding("Wind at the end", wind_text(steps), meaning)

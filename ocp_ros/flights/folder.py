@@ -6,7 +6,8 @@ import itertools
 import math
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,17 @@ def new_folder(out: str | Path | None, name: str) -> Path:
             except FileExistsError:
                 continue
     return folder
+
+
+@contextmanager
+def results_folder(out: str | Path | None, name: str) -> Iterator[Path]:
+    """Yield a `new_folder` for long work, so that a bad `out` is refused first. Left empty, it goes."""
+    folder = new_folder(out, name)
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def save(log: FlightLog, folder: Path) -> Path:

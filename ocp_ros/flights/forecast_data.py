@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
+from string import digits
 from typing import Any
 
 import numpy as np
@@ -30,10 +31,12 @@ class TableData:
         self.settings: Mapping[str, Any] = load_config()
 
     def columns(self, text: str) -> Array:
-        """Return the columns that a list such as `w0,w1` or `w*` names."""
+        """Return the columns that a list such as `w0,w1` or `w*` names. Numbered ones come in their order."""
         names = []
         for name in _names(text):
             matches = [known for known in self._table if "*" in name and fnmatchcase(known, name)]
+            if len({known.rstrip(digits) for known in matches}) == 1:
+                matches.sort(key=lambda known: (len(known), known))
             names += [name] if name in self._table or not matches else matches
         return self._table.columns(names)
 
@@ -48,15 +51,15 @@ class FlightData:
 
         log = read_flight(path)
         self.settings = {name: log.setting(name) for name in load_config()}
-        self._steps = log.steps[log.tracking]
-        if not len(self._steps):
+        self._steps, self._rows = log.steps, log.tracking
+        if not self._rows.any():
             raise InputError(f"{path} never reached its trajectory")
         offered = {"forecast_force": self.columns("forecast_force").any(), PREVIOUS_LAP: self._laps > 2}
         self.forecasts = tuple(name for name, there in offered.items() if there)
 
     @property
     def _laps(self) -> float:
-        return float(np.ptp(self._steps[:, RECORD.lap]))
+        return float(np.ptp(self._field("lap")))
 
     def columns(self, text: str) -> Array:
         """Return the fields that a list such as `bias,drag` names."""
@@ -64,12 +67,12 @@ class FlightData:
 
     def _field(self, name: str) -> Array:
         if name in RECORD.sizes:
-            return self._steps[:, getattr(RECORD, name)]
+            return self._steps[self._rows, getattr(RECORD, name)]
         if name != PREVIOUS_LAP:
             raise InputError(
                 f"a flight has no field {name!r}{suggestion(name, [*RECORD.sizes, PREVIOUS_LAP])}"
             )
-        lap = self._steps[:, RECORD.lap]
+        lap = self._field("lap")
         ahead = min(_LOOK_AHEAD * self.settings["nominal.rate"] * self._laps / len(lap), 0.5)
         past = [np.interp(lap - 1 + ahead, lap, axis, left=0) for axis in self._field(self.disturbance).T]
         return np.column_stack(past)

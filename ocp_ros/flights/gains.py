@@ -12,7 +12,8 @@ import yaml
 from ocp_ros.flights.storage import write_atomically
 from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.catalog.controller import GAIN_NAMES, GAINS
-from ocp_ros.settings.files import read_settings, read_yaml
+from ocp_ros.settings.errors import about
+from ocp_ros.settings.files import check_version, read_settings, read_yaml
 
 GAINS_VERSION = 1
 GAINS_FILE = "gains.yaml"
@@ -49,16 +50,16 @@ def load_gains(path: str | Path, config: Mapping[str, Any], force: bool = False)
     path = Path(path).expanduser()
     path = path / GAINS_FILE if path.is_dir() else path
     content = read_settings(path, GAINS_VERSION)
-    try:
+    with about(path):
         origin, values = _sections(content)
-        if str(version := origin.get("version", 1)).removesuffix(".0") != str(GAINS_VERSION):
-            raise InputError(f"its format is version {version}; this ocp_ros reads up to {GAINS_VERSION}")
+    check_version(path, origin.get("version", 1), GAINS_VERSION)
+    with about(path):
         gains = Config(GAINS, values := _only_gains(values))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     ours = config["nominal.name"]
     if not force and str(saved_for := origin.get("vehicle", ours)).strip().lower() != ours.strip().lower():
-        raise InputError(f"{path} was tuned for {saved_for!r}, not {ours!r}: force it to use it anyway")
+        raise InputError(
+            f"{path} was tuned for {saved_for!r}, not {ours!r}: force it (--force) to use it anyway"
+        )
     return {name: gains[name] for name in values} | {"controller.gain_scale": 1.0}
 
 

@@ -111,8 +111,3 @@ def document(title: str, *content: Html) -> str:
         '<meta name="viewport" content="width=device-width,initial-scale=1">'
         f"{tag('title', title)}<style>{_STYLE}</style></head><body>{tag('main', *content)}</body></html>\n"
     )
-
-
-def chart_page(title: str, charts: Sequence[Chart]) -> str:
-    """Return a page of nothing but charts."""
-    return document(title, tag("h1", title), grid(charts))

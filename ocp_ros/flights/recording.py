@@ -23,6 +23,7 @@ from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.signals import Event
 from ocp_ros.settings import InputError
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
+from ocp_ros.settings.files import check_version
 
 RECORDING_VERSION = 1
 RECORDING = "recording"  # The bag's name in a flight's folder.
@@ -182,21 +183,17 @@ def read_flight(path: str | Path) -> FlightLog:
     flight, *others = find_flights(path)
     if others:
         raise InputError(f"{path} holds {len(others) + 1} flights: name one, such as {others[-1]}")
-    tables: dict[str, list[Array]] = {topic: [] for topic in TABLES}
+    tables = {topic: bytearray() for topic in TABLES}  # They grow in place, so no table is held twice.
     events: list[Event] = []
     outcome: dict[str, Any] = {}
     settings = None
     for file in [flight] if flight.is_file() else bag_files(flight / RECORDING) or bag_files(flight):
-        notes, blocks = _read_part(file, events)
-        if notes:
+        if notes := _read_part(file, tables, events):
             settings = settings or json.loads(notes["settings"])
             outcome |= json.loads(notes["outcome"])
-            for topic, fields in json.loads(notes["fields"]).items():
-                if blocks.get(topic):
-                    tables[topic].append(_by_name(np.concatenate(blocks.pop(topic)), fields, TABLES[topic]))
     if settings is None:
         raise InputError(f"{flight} holds no recording by ocp_ros")
-    steps, updates, truth = (np.concatenate(parts) if parts else np.empty(0) for parts in tables.values())
+    steps, updates, truth = (np.frombuffer(table) for table in tables.values())
     settings = {name: tuple(value) if isinstance(value, list) else value for name, value in settings.items()}
     crashed, failure = bool(outcome.pop("crashed", False)), outcome.pop("failure", None)
     events = list(dict.fromkeys(events))  # A restarted recorder is sent the latest events again.
@@ -205,36 +202,36 @@ def read_flight(path: str | Path) -> FlightLog:
     )
 
 
-def _read_part(file: Path, events: list[Event]) -> tuple[dict[str, str], dict[str, list[Array]]]:
-    """Return one file's last notes and its tables' blocks, and add its events to `events`."""
+def _read_part(file: Path, tables: Mapping[str, bytearray], events: list[Event]) -> dict[str, str]:
+    """Add one file's rows to `tables` and its events to `events`, and return its last notes."""
     notes: dict[str, str] = {}
-    blocks: dict[str, list[Array]] = {topic: [] for topic in TABLES}
+    stored: dict[str, Layout] = {}
     try:
         for item in read_file(file):
             if isinstance(item, dict):
-                if (version := item.get("version")) != str(RECORDING_VERSION):
-                    raise InputError(
-                        f"{file} has format version {version}; this ocp_ros reads up to {RECORDING_VERSION}"
-                    )
+                check_version(file, item.get("version"), RECORDING_VERSION)
                 # Notes that were cut short by a full disk end in the middle of their last entry.
-                notes = item if item.get("outcome", "").endswith("}") else notes
-            elif notes and item[1] in blocks:
-                blocks[item[1]].append(cdr.decode_table(item[2]))
-            elif notes and item[1] == "/events":
-                events.append(cdr.decode_event(item[2]))
+                if item.get("outcome", "").endswith("}"):
+                    notes = item
+                    stored = {topic: Layout(**sizes) for topic, sizes in json.loads(item["fields"]).items()}
+                continue
+            _, topic, data = item
+            if topic in stored and topic in tables:
+                tables[topic].extend(_by_name(cdr.decode_table(data), stored[topic], TABLES[topic]).tobytes())
+            elif notes and topic == "/events":
+                events.append(cdr.decode_event(data))
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from None
-    return notes, blocks
+    return notes
 
 
-def _by_name(numbers: Array, fields: Mapping[str, int], layout: Layout) -> Array:
-    """Return rows that were stored with `fields` in today's `layout`."""
-    stored = Layout(**fields)
+def _by_name(numbers: Array, stored: Layout, layout: Layout) -> Array:
+    """Return rows that were written in the `stored` layout in today's."""
     rows = numbers.reshape(-1, stored.size)
-    if list(fields.items()) == list(layout.sizes.items()):
+    if stored.sizes == layout.sizes and list(stored.sizes) == list(layout.sizes):
         return rows
     table = np.full((len(rows), layout.size), np.nan)
-    for name in fields.keys() & layout.sizes.keys():
-        width = min(fields[name], layout.sizes[name])
+    for name in stored.sizes.keys() & layout.sizes.keys():
+        width = min(stored.sizes[name], layout.sizes[name])
         table[:, layout.span(name, name)][:, :width] = rows[:, stored.span(name, name)][:, :width]
     return table

@@ -67,7 +67,9 @@ def flight_report(log: FlightLog) -> str:
         note = (
             f"Errors are measured on {against}. Grey bands are off the trajectory, and triangles are events."
         )
-        timeline = [figure(charts["error"], 6), *_activity(log), figure(charts["gains"], 4), _gain_table(log)]
+        timeline = [figure(charts["error"], 6), *_activity(log)]
+        if "gains" in charts:  # A vehicle may have none to tune.
+            timeline += [figure(charts["gains"], 4), _gain_table(log)]
         parts += section("Tracking", "lap_error", "path_top", "path_side")
         parts += [
             tag("h2", "What the tuner did"),

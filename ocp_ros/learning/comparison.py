@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ocp_ros.learning.checks import numbers, whole
+from ocp_ros.learning.forking import forked_map
 from ocp_ros.learning.gauss_newton import GaussNewton
 from ocp_ros.learning.hindsight import best_fixed
 from ocp_ros.learning.layout import Array
@@ -49,12 +51,14 @@ def compare(
     options: Mapping[str, Mapping[str, Any]] | None = None,
     sweep: bool = True,
     progress: Callable[[float], None] = lambda _: None,
+    jobs: int = 1,
 ) -> Comparison:
     """Run each tuner with each seed, or with seeds 0, 1, … if `seeds` is their number.
 
     `options` holds tuners' options by method. A tuner that needs a learning rate and is given none gets
     the one that does best in practice runs, so that no baseline loses for want of it; without `sweep`, a
     rate that suits the cost's curvature. `progress` is told the share of the work that is done.
+    `jobs` is the number of processes, or 0 for every core; it does not change the result.
     """
     if not isinstance(robot, Robot):
         raise InputError(f"robot must be an ocp_ros.Robot, not {type(robot).__name__}")
@@ -64,22 +68,30 @@ def compare(
     chosen = {method: given.get(method, {}) for method in map(METHOD.check, methods)}
     _check(robot, seeds, chosen)
 
-    bench = _Bench(robot, sweep)
-    runs: dict[str, list[Run]] = {}
-    for method, values in chosen.items():
-        chosen[method] = values = bench.complete(method, values)
-        runs[method] = [bench.run(method, values, seed) for seed in seeds]
-        progress(len(runs) / (len(chosen) + len(seeds)))
-    for name, baseline in robot.baselines.items():
-        schedule = _schedule(name, baseline, robot)
-        runs[name] = [robot.run(robot.policy("fixed"), seed, schedule) for seed in seeds]
-    best: list[Run] = []
-    for index, seed in enumerate(seeds):
-        starts = [run.parameters[0] for run in best[-1:]] + [robot.problem.initial]
-        starts += [each[index].parameters[robot.steps // 2 :].mean(axis=0) for each in runs.values()]
-        best.append(bench.best_fixed(starts, seed))
-        progress((len(chosen) + len(best)) / (len(chosen) + len(seeds)))
-    return Comparison(seeds, {name: _stacked(each) for name, each in {**runs, BEST: best}.items()}, chosen)
+    bench, jobs = _Bench(robot, sweep), whole("jobs", jobs, 0, 1024)
+    names, done = [*chosen, *robot.baselines], itertools.count(1)
+    work = len(chosen) + len(seeds) * (len(names) + 1)
+
+    def each(function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> list[Any]:
+        results = []
+        for result in forked_map(function, list(calls), jobs):
+            results.append(result)
+            progress(next(done) / work)
+        return results
+
+    chosen = dict(zip(chosen, each(bench.complete, chosen.items()), strict=True))
+    flat = each(bench.run, ((name, chosen.get(name, {}), seed) for name in names for seed in seeds))
+    runs = {name: flat[place * len(seeds) :][: len(seeds)] for place, name in enumerate(names)}
+
+    def starts(index: int) -> list[Array]:
+        settled = (run[index].parameters[robot.steps // 2 :].mean(axis=0) for run in runs.values())
+        return [robot.problem.initial, *settled]
+
+    # The first seed's best is a good start for the others.
+    best = each(bench.best_fixed, [(starts(0), seeds[0])])
+    others = (([best[0].parameters[0], *starts(index)], seeds[index]) for index in range(1, len(seeds)))
+    runs[BEST] = best + each(bench.best_fixed, others)
+    return Comparison(seeds, {name: _stacked(by_seed) for name, by_seed in runs.items()}, chosen)
 
 
 class _Bench:
@@ -87,12 +99,16 @@ class _Bench:
 
     def __init__(self, robot: Robot, sweep: bool) -> None:
         self._robot, self._sweep = robot, sweep
+        self._schedules = {name: _schedule(name, given, robot) for name, given in robot.baselines.items()}
         self._summing = GaussNewton(robot.problem)
         self._summing.blend[:] = 1.0
 
-    def run(self, method: str, options: Mapping[str, Any], seed: int) -> Run:
-        options = {"seed": seed, **options} if method == "orpf" else options
-        return self._robot.run(self._robot.policy(method, **options), seed)
+    def run(self, name: str, options: Mapping[str, Any], seed: int) -> Run:
+        """Run a tuner, or one of the robot's baselines."""
+        if name in self._schedules:
+            return self._robot.run(self._robot.policy("fixed"), seed, self._schedules[name])
+        options = {"seed": seed, **options} if name == "orpf" else options
+        return self._robot.run(self._robot.policy(name, **options), seed)
 
     def trial(self, parameters: Array, seed: int) -> tuple[float, Array, Array]:
         """Return the total cost of fixed parameters, and the model's gradient and curvature of it."""

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from ocp_ros.learning.layout import Array
 from ocp_ros.settings import InputError, Setting
+from ocp_ros.settings.errors import about
 from ocp_ros.settings.files import read_settings
 
 SYSTEM_VERSION = 1
@@ -132,16 +133,14 @@ def weight(name: str, value: ArrayLike, size: int) -> Array:
 def read_system(path: str | Path) -> LinearSystem:
     """Return the system in a YAML file with `A`, `B`, `Q`, `R` and, optionally, `E`."""
     values = {name.upper(): value for name, value in read_settings(path, SYSTEM_VERSION).items()}
-    try:
+    with about(path):
         if missing := [name for name in "ABQR" if values.get(name) is None]:
             raise InputError(f"{', '.join(missing)} missing; a system has A, B, Q, R and optionally E")
-        if unknown := values.keys() - {*"ABQRE", "NAME", "DESCRIPTION", "DT"}:
+        if unknown := values.keys() - {*"ABQRE", "NAME", "DT"}:
             raise InputError(
                 f"unknown key {min(unknown).lower()!r}; a system has A, B, Q, R and optionally E"
             )
         return LinearSystem(**{name: _parse(name, values[name]) for name in "ABQRE" if name in values})
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _parse(name: str, value: Any) -> Any:

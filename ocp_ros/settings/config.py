@@ -16,11 +16,12 @@ class Config(Mapping[str, Any]):
         self.settings = {setting.name: setting for setting in settings}
         self._values = {name: setting.default for name, setting in self.settings.items()}
         for name, value in flatten(values or {}).items():
-            if value is None and any(known.startswith(f"{name}.") for known in self.settings):
-                continue  # A section with nothing under it.
-            if name not in self.settings:
+            if name in self.settings:
+                self._values[name] = self.settings[name].check(value)
+            elif not (members := [known for known in self.settings if known.startswith(f"{name}.")]):
                 raise InputError(f"unknown setting {name!r}{suggestion(name, self.settings)}")
-            self._values[name] = self.settings[name].check(value)
+            elif value is not None:  # A section may have nothing under it.
+                raise InputError(f"{name} is a section: name a setting in it, such as {members[0]}")
 
     def replace(self, values: Mapping[str, Any]) -> Config:
         """Return a copy with `values`, dotted or nested, in place of the present ones."""

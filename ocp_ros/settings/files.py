@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from ocp_ros.settings.config import flatten
-from ocp_ros.settings.errors import InputError, suggestion
+from ocp_ros.settings.errors import InputError, about, suggestion
 
 CONFIG_DIR = Path(__file__).parent.parent / "config"
 MAX_YAML_BYTES = 256_000
 MAX_YAML_VALUES = 100_000
 
+Reader = Callable[[Path], dict[str, Any]]
 
-def read_text(path: str | Path, max_bytes: int) -> str:
-    """Return a UTF-8 file's text, without a byte-order mark and with plain newlines."""
+
+def read_lines(path: str | Path, max_bytes: int) -> list[str]:
+    """Return a UTF-8 file's lines, without a byte-order mark or line ends."""
     path = Path(path).expanduser()
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a file")
         if (size := path.stat().st_size) > max_bytes:
             raise InputError(f"{path} has {size:,} bytes; the limit is {max_bytes:,}")
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            return [line.removesuffix("\n") for line in file]
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -44,13 +48,14 @@ class _Loader(yaml.SafeLoader):
 
 def read_yaml(path: str | Path) -> dict[Any, Any]:
     """Return the mapping at the top of a YAML file."""
+    # Text copied from a web page or a README brings no-break spaces, and perhaps its fence.
+    lines = ["" if line.startswith("```") else line for line in read_lines(path, MAX_YAML_BYTES)]
     try:
-        content = yaml.load(read_text(path, MAX_YAML_BYTES), _Loader)
+        content = yaml.load("\n".join(lines).replace("\u00a0", " "), _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: not valid YAML: {error.problem}") from None
-    except InputError:
-        raise
+        problem = "use spaces, not tabs" if r"'\t'" in str(error.problem) else error.problem
+        raise InputError(f"{path}{line}: not valid YAML: {problem}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
     if not isinstance(content, dict):
@@ -65,16 +70,31 @@ def read_yaml(path: str | Path) -> dict[Any, Any]:
 
 
 def read_settings(path: str | Path, newest_version: int) -> dict[str, Any]:
-    """Return a versioned YAML file's values by dotted name. A file with no `version` is version 1."""
+    """Return a versioned YAML file's values by dotted name, without its `description`, which is for people.
+
+    A file with no `version` is version 1.
+    """
     content = read_yaml(path)
-    try:
+    with about(path):
         values = flatten(content)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    version = values.pop("version", 1)
-    if str(version).removesuffix(".0") not in map(str, range(1, newest_version + 1)):
-        raise InputError(f"{path} has format version {version}; this ocp_ros reads up to {newest_version}")
+    check_version(path, values.pop("version", 1), newest_version)
+    values.pop("description", None)
     return values
+
+
+def check_version(path: str | Path, version: object, newest: int) -> None:
+    """Refuse a file in a format that is not known yet."""
+    if str(version).removesuffix(".0") not in map(str, range(1, newest + 1)):
+        raise InputError(f"{path} has format version {version}; this ocp_ros reads up to {newest}")
+
+
+def over_base(path: Path, values: dict[str, Any], folder: str, read: Reader) -> dict[str, Any]:
+    """Return a file's values over those of the built-in file in config/`folder` that its `base` names."""
+    if (base := values.pop("base", None)) is None:
+        return values
+    if str(base).lower() not in (names := built_in_names(folder)):
+        raise InputError(f"{path}: base must be one of {', '.join(names)}, not {base!r}")
+    return read(locate(base, folder)) | values
 
 
 def built_in_names(folder: str) -> list[str]:

@@ -8,8 +8,8 @@ from typing import Any
 
 from ocp_ros.settings.catalog import SETTINGS
 from ocp_ros.settings.config import Config
-from ocp_ros.settings.errors import InputError
-from ocp_ros.settings.files import built_in_names, locate, read_settings
+from ocp_ros.settings.errors import about
+from ocp_ros.settings.files import locate, over_base, read_settings
 from ocp_ros.settings.setting import Setting
 
 PROFILE_VERSION = 1
@@ -30,18 +30,11 @@ def load_config(
     values = _read_profile(path)
     if not plant:
         values = {name: value for name, value in values.items() if not name.startswith("plant.")}
-    try:
+    with about(path):
         config = Config((*SETTINGS, *plant), values)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     return config.replace(overrides or {})
 
 
 def _read_profile(path: Path) -> dict[str, Any]:
-    """Return a profile's values, over those of the built-in profile that its `base` names."""
     values = {"nominal.name": path.stem, **read_settings(path, PROFILE_VERSION)}
-    if (base := values.pop("base", None)) is None:
-        return values
-    if str(base).lower() not in (names := built_in_names("vehicles")):
-        raise InputError(f"{path}: base must be one of {', '.join(names)}, not {base!r}")
-    return _read_profile(locate(base, "vehicles")) | values
+    return over_base(path, values, "vehicles", _read_profile)

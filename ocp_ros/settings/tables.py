@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ocp_ros.settings.errors import InputError, suggestion
-from ocp_ros.settings.files import read_text
+from ocp_ros.settings.files import read_lines
 
 MAX_TABLE_BYTES = 1_000_000_000
 MAX_LINE = 100_000
@@ -142,7 +142,7 @@ def read_table(
     Cells are separated by commas, semicolons, tabs, bars or spaces, and may have decimal commas.
     Titles above the header, a row of units, blank rows and `#` comments are skipped.
     """
-    return Table(path, read_text(path, max_bytes).split("\n"), names)
+    return Table(path, read_lines(path, max_bytes), names)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

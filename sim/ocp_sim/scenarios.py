@@ -8,7 +8,8 @@ from typing import Any
 
 from ocp_ros.crazyflie.onboard.maps import start_onboard
 from ocp_ros.settings import Config, InputError, load_config
-from ocp_ros.settings.files import built_in_names, locate, read_settings
+from ocp_ros.settings.errors import about
+from ocp_ros.settings.files import locate, over_base, read_settings
 from ocp_ros.settings.profiles import PROFILE_VERSION
 from ocp_sim.plant.firmware import FULL_SCALE, THRUST_LIMIT
 from ocp_sim.settings import SETTINGS
@@ -34,26 +35,22 @@ def load_scenario(
     own_vehicle = values.pop("vehicle", DEFAULT_VEHICLE)
     config = _load_vehicle(vehicle or own_vehicle)
     config = start_onboard(config, (values | dict(overrides or {})).get("onboard.controller"))
-    try:
+    with about(path):
         config = config.replace(_UNATTENDED | values)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     return config.replace(overrides or {})
 
 
 def _read_scenario(path: Path) -> dict[str, Any]:
     """Return a scenario's values, over those of the built-in scenario that its `base` names."""
     values = read_settings(path, SCENARIO_VERSION)
+    if values.get("trajectory") and "trajectory.name" not in values:  # As on the command line.
+        values["trajectory.name"] = values.pop("trajectory")
     for name in {"vehicle", "trajectory.name"} & values.keys():
         if not isinstance(values[name], str):
             raise InputError(f"{path}: {name} must be a name or a file, not {values[name]!r}")
         if Path(values[name]).suffix:  # A file is looked for beside the scenario.
             values[name] = str(path.parent.resolve() / Path(values[name]).expanduser())
-    if (base := values.pop("base", None)) is None:
-        return values
-    if str(base).lower() not in (names := built_in_names("scenarios")):
-        raise InputError(f"{path}: base must be one of {', '.join(names)}, not {base!r}")
-    return _read_scenario(locate(base, "scenarios")) | values
+    return over_base(path, values, "scenarios", _read_scenario)
 
 
 def _load_vehicle(vehicle: str | Path) -> Config:

@@ -57,3 +57,10 @@ def test_a_mistake_is_one_line_and_leaves_no_folder(tmp_path, capsys, old, new, 
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not (tmp_path / "out").exists()
+
+
+def test_a_late_mistake_in_another_process_names_its_line_and_leaves_no_folder(tmp_path, capsys):
+    (path := tmp_path / "robot.py").write_text(ROBOT.replace("rng.normal()", "1 / (50 - t)"))
+    assert main(["compare", str(path), "--jobs", "2", "--out", str(tmp_path / "out")]) == 2
+    assert "line 9: ZeroDivisionError" in capsys.readouterr().err
+    assert not list((tmp_path / "out").iterdir())

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from ocp_ros.cli.main import main
+from ocp_ros.flights.forecast_data import read_data
 
 SYSTEM = "A: [[1, 0.1], [0, 1]]\nB: [[0], [0.1]]\nQ: [[1, 0], [0, 1]]\nR: [[1]]\n"
 
@@ -84,3 +85,8 @@ def test_bad_input_is_one_line(folder, capsys, monkeypatch, words, message):
     assert main(["prediction-power", "data.csv", *words]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+def test_a_wildcard_takes_numbered_columns_in_their_order(tmp_path):
+    (path := tmp_path / "data.csv").write_text("w10,w2,w1,fy,fx\n10,2,1,4,5\n")
+    assert read_data(path).columns("w*,f*").tolist() == [[1, 2, 10, 4, 5]]

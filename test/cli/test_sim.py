@@ -77,3 +77,8 @@ def test_it_needs_no_ros_and_no_heavy_library(tmp_path):
     words = [sys.executable, "-c", code, "sim", "--duration", "1", "--out", tmp_path]
     printed = subprocess.run(words, capture_output=True, text=True, check=True).stdout.split()
     assert "RMS" in printed and not {"rclpy", "matplotlib", "scipy", "joblib"} & set(printed)
+
+
+def test_a_vehicle_with_no_gain_to_tune_still_gets_its_report(ocp_json):
+    status, flight = ocp_json("sim", "--duration", 1, "--set", "nominal.tunable=")
+    assert status == 0 and "Distance from the target" in Path(flight["report"]).read_text()

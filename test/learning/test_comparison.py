@@ -63,3 +63,11 @@ def test_mistakes_are_named():
         compare(Robot(robot.problem, baselines={"fixed": 1}))
     with pytest.raises(InputError, match="the limit is 500,000,000"):
         compare(Robot(robot.problem, steps=10**7))
+
+
+def test_the_number_of_processes_does_not_change_the_result():
+    robot = quadratic(steps=300)
+    robot.baselines["slow"] = lambda t: 0.2
+    one, two = (compare(robot, 3, ["guarded", "orpf"], jobs=jobs) for jobs in (1, 2))
+    assert list(one.runs) == list(two.runs) == ["guarded", "orpf", "slow", "best fixed"]
+    assert all(np.array_equal(one.runs[name].costs, two.runs[name].costs) for name in one.runs)

@@ -56,3 +56,8 @@ def test_a_bad_scenario_is_refused_by_name_and_cause(tmp_path, text, cause):
     (path := tmp_path / "bad.yaml").write_text(text)
     with pytest.raises(InputError, match=rf"bad\.yaml.*{cause}"):
         load_scenario(path)
+
+
+def test_a_scenario_may_describe_itself_and_name_its_trajectory_as_the_option_does(tmp_path):
+    (path := tmp_path / "mine.yaml").write_text("description: In the small room\ntrajectory: circle\n")
+    assert load_scenario(path) == load_scenario(overrides={"trajectory.name": "circle"})

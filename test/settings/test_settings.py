@@ -46,6 +46,7 @@ def test_any_value_is_taken_in_the_settings_type_or_refused_by_name(setting, val
     [
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "# Mine\n\n---\nversion: 1.0\n" + CLEAN.upper().replace("\n", "  \n\n"),
+        "```yaml\ndescription: From a web page\n" + CLEAN.replace(" ", "\u00a0") + "```\n",
         "base: cf21\nnominal.mass: 35e-3\nnominal.delay: '0,03'\ngains: {position_xy: 5}\ntuner:\n",
     ],
 )
@@ -65,6 +66,8 @@ def test_a_profile_as_people_type_it_equals_the_clean_one(tmp_path, text):
         ("nominal:\n  mass: 1\n  mass: 2", "line 3.*given twice"),
         ("nominal: {mass: 1}\nNominal.Mass: 2", "given twice"),
         ("nominal: [", "line 1: not valid YAML"),
+        ("nominal:\n\tmass: 1", "line 2.*use spaces, not tabs"),
+        ("gains: 3", "gains is a section"),
         ("- 1", "name: value"),
         ("version: 2", "format version 2"),
         ("base: cf22", "base must be one of"),

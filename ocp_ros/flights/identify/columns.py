@@ -34,6 +34,17 @@ SIGNALS: dict[str, tuple[str | Column, ...]] = {
     **{f"w{axis}": (f"body_rates_{axis}",) for axis in "xy"},
     **{f"w{axis}_command": (f"rate_command_{axis}",) for axis in "xy"},
 }
+# Each quantity, with the groups of signals that give it, best first.
+_QUANTITIES = {
+    "time": ("time",),
+    "position": ("x y z",),
+    "attitude": ("qx qy qz qw", "roll pitch yaw"),
+    "thrust": ("m1 m2 m3 m4", "thrust_n", "thrust"),
+    "battery": ("battery",),
+    "specific_force": ("fx fy fz",),
+    "rates": ("wx wy wx_command wy_command",),
+}
+_NEEDED = ("time", "position", "attitude", "thrust")
 
 
 def parse_mapping(words: Iterable[str]) -> dict[str, Column]:
@@ -53,40 +64,13 @@ def parse_mapping(words: Iterable[str]) -> dict[str, Column]:
 
 def read_trace(path: str | Path, vehicle: Config, mapping: dict[str, Column] | None = None) -> Trace:
     """Return the flight in a CSV file."""
-    table, mapping = read_table(path), mapping or {}
-    found = _recognised(table) | mapping
-
-    def choose(what: str, *groups: str, needed: bool = True) -> list[str]:
-        """Return the first group of signals that is whole. One that the user has named goes first."""
-        options = [group.split() for group in groups]
-        named = [signals for signals in options if mapping.keys() & set(signals)]
-        whole = [signals for signals in named or options if found.keys() >= set(signals)]
-        if not whole and (needed or named):
-            wanted = " or ".join(", ".join(signals) for signals in named or options)
-            raise InputError(f"{path} has no {what}: name the columns for {wanted} with --column SIGNAL=NAME")
-        return whole[0] if whole else []
-
-    groups = {
-        "time": choose("time", "time"),
-        "position": choose("position", "x y z"),
-        "attitude": choose("attitude", "qx qy qz qw", "roll pitch yaw"),
-        "thrust": choose("thrust", "m1 m2 m3 m4", "thrust_n", "thrust"),
-        "battery": choose("voltage", "battery", needed=False),
-        "specific_force": choose("accelerometer", "fx fy fz", needed=False),
-        "rates": choose("body rates", "wx wy wx_command wy_command", needed=False),
-    }
-    table.columns((found[signal][0] for signals in groups.values() for signal in signals), finite=False)
-    values = {
-        key: np.column_stack([table[found[signal][0]] * found[signal][1] for signal in signals])
-        for key, signals in groups.items()
-        if signals
-    }
+    signals, values = _read(path, mapping or {})
     for key in ("specific_force", "rates", "battery"):  # These are often logged more slowly, or not at all.
         if key in values and (known := np.isfinite(values[key].sum(axis=1))).mean() < 0.5:
-            sparse, rows = values.pop(key), np.arange(table.rows)
+            sparse, rows = values.pop(key), np.arange(len(known))
             if key == "battery" and known.any():
                 values[key] = np.interp(rows, rows[known], sparse[known, 0])[:, None]
-    thrust, from_motors = values["thrust"], len(groups["thrust"]) == 4
+    thrust, from_motors = values["thrust"], "m1" in signals
     if from_motors:
         thrust = _motor_thrust(thrust / _FULL_SCALE * values.get("battery", _USUAL_VOLTS))
     rates = values.get("rates")
@@ -96,11 +80,32 @@ def read_trace(path: str | Path, vehicle: Config, mapping: dict[str, Column] | N
         _quaternions(path, values["attitude"]),
         from_motors,
         position=values["position"],
-        thrust=thrust if groups["thrust"] == ["thrust"] else thrust / vehicle["nominal.mass"],
+        thrust=thrust if "thrust" in signals else thrust / vehicle["nominal.mass"],
         specific_force=values.get("specific_force"),
         rates=None if rates is None else rates[:, :2],
         rate_command=None if rates is None else rates[:, 2:],
     )
+
+
+def _read(path: str | Path, mapping: dict[str, Column]) -> tuple[list[str], dict[str, Array]]:
+    """Return the signals that were chosen, and the columns of each quantity that the file has."""
+    table = read_table(path)
+    found = _recognised(table) | mapping
+    groups = {}
+    for quantity, spellings in _QUANTITIES.items():
+        options = [spelling.split() for spelling in spellings]
+        named = [group for group in options if mapping.keys() & set(group)]  # What the user names goes first.
+        if whole := [group for group in named or options if found.keys() >= set(group)]:
+            groups[quantity] = whole[0]
+        elif named or quantity in _NEEDED:
+            what, wanted = quantity.replace("_", " "), " or ".join(map(", ".join, named or options))
+            raise InputError(f"{path} has no {what}: name the columns for {wanted} with --column SIGNAL=NAME")
+    signals = [signal for group in groups.values() for signal in group]
+    names, factors = zip(*(found[signal] for signal in signals), strict=True)
+    columns = table.columns(names, finite=False)
+    columns *= factors
+    edges = np.cumsum([len(group) for group in groups.values()])[:-1]
+    return signals, dict(zip(groups, np.split(columns, edges, axis=1), strict=True))
 
 
 def _recognised(table: Table) -> dict[str, Column]:
