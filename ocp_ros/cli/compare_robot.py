@@ -21,6 +21,7 @@ from ocp_ros.learning.robot import MAX_STEPS, Robot
 from ocp_ros.learning.robot_file import blamed_on, load_robot
 from ocp_ros.learning.tuners import options_by_method
 from ocp_ros.settings import InputError
+from ocp_ros.settings.files import user_path
 
 ARRAYS_FILE = "runs.npz"
 ARRAYS_VERSION = 1
@@ -29,7 +30,7 @@ _HEADER = ("", "cost per step", "regret", "diverged", "rate", "parameters at the
 
 
 def run(args: argparse.Namespace) -> Result:
-    path = Path(args.scenario).expanduser()
+    path = user_path(args.scenario)
     options, robot = options_by_method(assignments(args)), _robot(path, args)
     seeds = range(args.seed, args.seed + args.seeds)
     with (

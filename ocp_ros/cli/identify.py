@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ocp_ros.cli.result import Result
 from ocp_ros.settings import Config, InputError, Setting, load_config
-from ocp_ros.settings.files import built_in_names
+from ocp_ros.settings.files import built_in_names, user_path
 
 if TYPE_CHECKING:
     from ocp_ros.flights.identify.trace import Trace
@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> Result:
     from ocp_ros.flights.identify.profile import profile_text
     from ocp_ros.flights.identify.vehicle import identify
 
-    out = Path(args.out).expanduser() if args.out else None
+    out = user_path(args.out) if args.out else None
     if out and (out.is_dir() or out.suffix.lower() in (".csv", ".mcap")):
         raise InputError(f"--out names the YAML file to write, and {out} is not one")
     trace, vehicle, base = _read(args.log, args)
@@ -76,7 +76,7 @@ def _read(log: str, args: argparse.Namespace) -> tuple[Trace, Config, str]:
     from ocp_ros.flights.identify.columns import parse_mapping, read_trace
     from ocp_ros.flights.identify.trace import Trace
 
-    path = Path(log).expanduser()
+    path = user_path(log)
     if not (path.is_dir() or path.suffix.lower() == ".mcap"):
         base = args.vehicle or "cf21"
         payload = (

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ocp_ros.cli.result import Result
+from ocp_ros.settings.files import user_path
 
 COMPARISON_FILE = "comparison.html"
 
@@ -79,5 +80,5 @@ def run(args: argparse.Namespace) -> Result:
 def _page_path(out: Path | None, default: Path) -> Path:
     if out is None:
         return default.absolute()
-    out = out.expanduser().absolute()
+    out = user_path(out).absolute()
     return out if out.suffix.lower() in (".html", ".htm") else out / default.name

@@ -25,6 +25,7 @@ from ocp_ros.flights.storage import as_input_error, write_atomically
 from ocp_ros.learning.layout import Array
 from ocp_ros.settings import InputError
 from ocp_ros.settings.catalog.flight import BUILT_IN_TRAJECTORIES
+from ocp_ros.settings.files import user_path
 
 DEFAULT_PARENT = "flights"
 SETTINGS_FILE = "settings.yaml"
@@ -35,7 +36,7 @@ REPORT_FILE = "report.html"
 
 def new_folder(out: str | Path | None, name: str) -> Path:
     """Make and return a folder inside `out` that no other flight has, even one that starts at once."""
-    parent = Path(out or DEFAULT_PARENT).expanduser().absolute()
+    parent = user_path(out or DEFAULT_PARENT).absolute()
     word = re.sub(r"[^\w-]+", "_", Path(name).stem)[:60]
     stem = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{word}"
     with as_input_error(parent):
@@ -135,7 +136,7 @@ def _save_gains(gains: Mapping[str, float], settings: Mapping[str, Any], folder:
 def _save_settings(settings: Mapping[str, Any], folder: Path) -> None:
     """Write every setting, as a scenario that flies the same flight, and a copy of its trajectory file."""
     content: dict[str, Any] = {"version": SETTINGS_VERSION}
-    trajectory = Path(settings.get("trajectory.name", "")).expanduser()
+    trajectory = user_path(settings.get("trajectory.name", ""))
     if str(trajectory).lower() not in BUILT_IN_TRAJECTORIES and trajectory.is_file():
         shutil.copyfile(trajectory, folder / TRAJECTORY_FILE)
         settings = {**settings, "trajectory.name": TRAJECTORY_FILE}

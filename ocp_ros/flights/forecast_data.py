@@ -15,6 +15,7 @@ from ocp_ros.predictive.linear import LinearSystem
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.settings import InputError, load_config
 from ocp_ros.settings.errors import suggestion
+from ocp_ros.settings.files import user_path
 from ocp_ros.settings.tables import read_table
 
 PREVIOUS_LAP = "previous_lap"
@@ -80,7 +81,7 @@ class FlightData:
 
 def read_data(path: str | Path) -> TableData | FlightData:
     """Return the columns of a flight (its folder or its MCAP file) or of a CSV file."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     return FlightData(path) if path.is_dir() or path.suffix.lower() == ".mcap" else TableData(path)
 
 

@@ -13,7 +13,7 @@ from ocp_ros.flights.storage import write_atomically
 from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.catalog.controller import GAIN_NAMES, GAINS
 from ocp_ros.settings.errors import about
-from ocp_ros.settings.files import check_version, read_settings, read_yaml
+from ocp_ros.settings.files import check_version, read_settings, read_yaml, user_path
 
 GAINS_VERSION = 1
 GAINS_FILE = "gains.yaml"
@@ -26,7 +26,7 @@ def save_gains(
     path: str | Path, gains: Mapping[str, float], vehicle: str, flight: str, *, keep_previous: bool = True
 ) -> Path:
     """Write `gains` atomically. The file that was there is kept, as NAME.previous.yaml."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     origin = {"version": GAINS_VERSION, "vehicle": vehicle, "flight": flight}
     origin["saved"] = datetime.now().astimezone().isoformat(timespec="seconds")
     # These gains already include the scale that their flight started with.
@@ -47,8 +47,7 @@ def load_gains(path: str | Path, config: Mapping[str, Any], force: bool = False)
     Gains saved for another vehicle than `config`'s are refused, unless `force`. A file typed by hand
     may name no vehicle, leave out the outer levels, and give only some of the gains.
     """
-    path = Path(path).expanduser()
-    path = path / GAINS_FILE if path.is_dir() else path
+    path = _gains_file(user_path(path))
     content = read_settings(path, GAINS_VERSION)
     with about(path):
         origin, values = _sections(content)
@@ -66,6 +65,16 @@ def load_gains(path: str | Path, config: Mapping[str, Any], force: bool = False)
 def is_saved_gains(path: str | Path) -> bool:
     """Say whether a ROS parameter file is one that `save_gains` wrote."""
     return _ORIGIN in read_yaml(path)
+
+
+def _gains_file(path: Path) -> Path:
+    """Return the file that `path` is, or that of the one flight that it is or holds."""
+    if not path.is_dir():
+        return path
+    found = [] if (path / GAINS_FILE).exists() else sorted(path.glob(f"*/{GAINS_FILE}"))
+    if len(found) > 1:
+        raise InputError(f"{path} holds {len(found)} flights: name one, such as {found[-1].parent}")
+    return found[0] if found else path / GAINS_FILE
 
 
 def _sections(content: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

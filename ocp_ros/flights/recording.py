@@ -23,7 +23,7 @@ from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.signals import Event
 from ocp_ros.settings import InputError
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
-from ocp_ros.settings.files import check_version
+from ocp_ros.settings.files import check_version, user_path
 
 RECORDING_VERSION = 1
 RECORDING = "recording"  # The bag's name in a flight's folder.
@@ -163,7 +163,7 @@ def _interleaved(messages: list[Stamped]) -> list[Stamped]:
 
 def find_flights(path: str | Path) -> list[Path]:
     """Return the flight's folder that `path` is or lies in, or else the flights in it, oldest first."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     if not path.exists():
         raise InputError(f"cannot read {path}: there is no such file or folder")
     if path.suffix == ".mcap" and path.parent.name != RECORDING:

@@ -12,11 +12,12 @@ from pathlib import Path
 from ocp_ros.learning.problem import Problem
 from ocp_ros.learning.robot import Robot
 from ocp_ros.settings import InputError
+from ocp_ros.settings.files import user_path
 
 
 def load_robot(path: str | Path) -> Robot:
     """Run a Python file, and return the `Robot` that it calls `robot`, or one around its `problem`."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     if not path.is_file():
         raise InputError(f"{path} is not a file")
     sys.path.insert(0, str(path.resolve().parent))  # As when it is run as a script.

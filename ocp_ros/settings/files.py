@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,19 @@ MAX_YAML_VALUES = 100_000
 Reader = Callable[[Path], dict[str, Any]]
 
 
+def user_path(name: str | Path) -> Path:
+    """Return a path as typed, with `~` expanded. It need not exist, but it must be within reach."""
+    path = Path(os.path.expanduser(name))  # noqa: PTH111  (Path's own raises for a name like `~draft.csv`.)
+    try:
+        (path / "anything").exists()  # Fails for a closed folder too.
+    except OSError as error:
+        raise InputError(f"cannot reach {path}: {error.strerror}") from None
+    return path
+
+
 def read_lines(path: str | Path, max_bytes: int) -> list[str]:
     """Return a UTF-8 file's lines, without a byte-order mark or line ends."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a file")
@@ -107,7 +118,7 @@ def locate(name: str | Path, folder: str) -> Path:
     names = built_in_names(folder)
     if (word := str(name).lower()) in names:
         return CONFIG_DIR / folder / f"{word}.yaml"
-    if not (path := Path(name).expanduser()).exists():
+    if not (path := user_path(name)).exists():
         known = f"the {folder} {', '.join(names)}"
         raise InputError(f"{str(name)!r} is neither a file nor one of {known}{suggestion(word, names)}")
     return path

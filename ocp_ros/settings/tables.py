@@ -23,6 +23,7 @@ _SEPARATORS = re.compile(r"[\s_^]")
 _PLAIN = str.maketrans(",−", ".-", "\u00a0\u202f")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _UNIT = re.compile(r"|-|[\[(].*[\])]|(m?s|[mc]?m|k?g|n|v|rad|deg|°)(/s.*)?", re.IGNORECASE)
+_SI_UNIT = re.compile(r"[\[(](-|s|v|(m|rad)(/s[2²]?)?)[\])]$")  # Any other would need a factor.
 _COMMENT = re.compile(r"```|#(?!(DIV/0|REF|VALUE|NUM|NULL)!|NAME\?|N/A)")  # Not a spreadsheet's error.
 _MISSING = ("", "na", "n/a", "#n/a", "null", "none")
 
@@ -89,11 +90,12 @@ class Table(Mapping[str, NDArray[np.float64]]):
         return matches[0]
 
     def _matches(self, name: str) -> list[int]:
-        """Return the columns of this name or, failing that, those that differ only in their separators."""
+        """Return the columns of this name or, failing that, those that only add separators or an SI unit."""
         name = name.strip().lower()
         exact = [index for index, known in enumerate(self._names) if known == name]
         bare = _SEPARATORS.sub("", name)
-        return exact or [i for i, known in enumerate(self._names) if _SEPARATORS.sub("", known) == bare]
+        known = [_SEPARATORS.sub("", each) for each in self._names]
+        return exact or [i for i, each in enumerate(known) if bare in (each, _SI_UNIT.sub("", each))]
 
     def _check_widths(self) -> None:
         """Refuse a row with more cells than names, since its numbers would fall under the wrong ones."""

@@ -9,7 +9,7 @@ from typing import Any
 from ocp_ros.crazyflie.onboard.maps import start_onboard
 from ocp_ros.settings import Config, InputError, load_config
 from ocp_ros.settings.errors import about
-from ocp_ros.settings.files import locate, over_base, read_settings
+from ocp_ros.settings.files import locate, over_base, read_settings, user_path
 from ocp_ros.settings.profiles import PROFILE_VERSION
 from ocp_sim.plant.firmware import FULL_SCALE, THRUST_LIMIT
 from ocp_sim.settings import SETTINGS
@@ -49,7 +49,7 @@ def _read_scenario(path: Path) -> dict[str, Any]:
         if not isinstance(values[name], str):
             raise InputError(f"{path}: {name} must be a name or a file, not {values[name]!r}")
         if Path(values[name]).suffix:  # A file is looked for beside the scenario.
-            values[name] = str(path.parent.resolve() / Path(values[name]).expanduser())
+            values[name] = str(path.parent.resolve() / user_path(values[name]))
     return over_base(path, values, "scenarios", _read_scenario)
 
 

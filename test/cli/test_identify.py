@@ -103,3 +103,16 @@ def test_nanobench_is_read_as_it_is_and_its_profile_flies(shared_data, tmp_path,
     assert (
         fly(load_scenario(vehicle=tmp_path / "real.yaml", overrides={"flight.duration": 4})).failure is None
     )
+
+
+def test_the_firmwares_names_and_units_are_read_unasked(log, tmp_path, capsys):
+    step = RECORD.split(log.steps.T)
+    angles = Rotation.from_quat(step.quaternion_xyzw.T).as_euler("xyz", degrees=True) * [1, -1, 1]
+    rows = np.column_stack([1000 * step.time, step.position.T, angles, 0.039 * step.thrust])
+    names = [f"stateEstimate.{name}" for name in ("x", "y", "z", "roll", "pitch", "yaw")]
+    header = ",".join(["Timestamp", *names, "Thrust (N)"])
+    np.savetxt(path := tmp_path / "cfclient.csv", rows, "%.6f", ",", header=header, comments="")
+    result = ocp(capsys, path, "--vehicle", "cf21_upgrade")
+    assert result["drag_per_s"] == pytest.approx(0.02 / 0.039, rel=0.05)
+    mirrored = ocp(capsys, path, "--vehicle", "cf21_upgrade", columns=["roll=stateEstimate.roll*-0.0174533"])
+    assert "check the attitude's signs" in str(mirrored) or "no quadrotor fits" in str(mirrored)

@@ -3,6 +3,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from ocp_ros.cli import main as cli
 from ocp_ros.cli import settings
 from ocp_ros.crazyflie.errors import LinkError
@@ -34,3 +36,13 @@ def test_a_reader_that_has_gone_causes_no_traceback():
         words = [sys.executable, "-m", "ocp_ros", "settings", "seed"]
         done = subprocess.run(words, stdout=pipe, stderr=subprocess.PIPE, check=False)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+@pytest.mark.parametrize("name", ["~nobody_here.csv", "n" * 300], ids=["tilde", "long"])
+@pytest.mark.parametrize(
+    "words", ["sim", "sim --gains", "sim --trajectory", "report", "identify", "prediction-power"]
+)
+def test_a_path_out_of_reach_is_one_line(capsys, words, name):
+    assert cli.main([*words.split(), name]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert name in line

@@ -95,3 +95,11 @@ def test_a_bad_file_names_its_cause(tmp_path, text, cause):
     (tmp_path / "gains.yaml").write_text(text)
     with pytest.raises(InputError, match=cause):
         load_gains(tmp_path, CONFIG)
+
+
+def test_a_folder_of_flights_serves_while_it_holds_one(tmp_path):
+    save_gains(tmp_path / "first" / "gains.yaml", {"position_xy": 5}, "cf21_upgrade", "first")
+    assert load_gains(tmp_path, CONFIG)["gains.position_xy"] == 5
+    save_gains(tmp_path / "second" / "gains.yaml", {"position_xy": 6}, "cf21_upgrade", "second")
+    with pytest.raises(ocp_ros.InputError, match=r"holds 2 flights.*second"):
+        load_gains(tmp_path, CONFIG)

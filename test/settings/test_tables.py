@@ -15,6 +15,7 @@ FORMS = {
     "spaces": "# time wind\n  0     1.5\n  0.25  -0.002\n",
     "trailing commas": "time, wind,\n0, 1.5,\n0.25, −0.002,\n,,\n",
     "titles": "Flight 3 of 12,\nAuthor,Bo\n\ntime,wind\n(s),m/s\n0,1.5\n\n# gust\n0.25,-0.002\n",
+    "units in the names": "Time (s),wind [m/s^2]\n0,1.5\n0.25,-0.002\n",
     "sep line": "sep=;\ntime;wind\n0;1.5\n0.25;-0.002\n",
     "index and text": ',time,note,wind\n0,0,"calm, dry",1.5\n1,0.25,,-0.002\n',
 }
@@ -32,6 +33,10 @@ def table(text, **options):
 
 def test_separators_in_names_do_not_matter():
     assert table("Wind X,x^0\n1,2").columns(["wind_x", "x0"]).tolist() == [[1, 2]]
+
+
+def test_a_unit_that_needs_a_factor_is_not_overlooked():
+    assert "time" not in table("time (ms),x\n1,2")
 
 
 def test_one_column_with_decimal_commas():

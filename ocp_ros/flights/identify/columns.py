@@ -1,4 +1,4 @@
-"""Reading someone's own flight from a CSV file: NanoBench's, our export's, or any with a mapping of names."""
+"""Reading someone's own flight from a CSV file: NanoBench's, cfclient's, ours, or any by a mapping."""
 
 from __future__ import annotations
 
@@ -25,9 +25,15 @@ _USUAL_VOLTS = 3.6  # Under load.
 # Each signal, with the names under which it is found unasked, besides its own.
 SIGNALS: dict[str, tuple[str | Column, ...]] = {
     "time": ("t", "timestamp"),
-    **{axis: (f"p{axis}", f"position_{axis}") for axis in "xyz"},
-    **{f"q{axis}": (f"quaternion_{axis}",) for axis in "xyzw"},
-    **dict.fromkeys(("roll", "pitch", "yaw", "thrust", "thrust_n"), ()),
+    **{axis: (f"p{axis}", f"position_{axis}", f"stateEstimate.{axis}") for axis in "xyz"},
+    **{f"q{axis}": (f"quaternion_{axis}", f"stateEstimate.q{axis}") for axis in "xyzw"},
+    # The firmware logs degrees, and its pitch is left-handed.
+    **{
+        angle: tuple((f"{group}.{angle}", math.radians(sign)) for group in ("stateEstimate", "stabilizer"))
+        for angle, sign in (("roll", 1), ("pitch", -1), ("yaw", 1))
+    },
+    "thrust": (),
+    "thrust_n": ("thrust (N)", "thrust [N]"),
     **{f"m{number}": (f"motor_motor_m{number}", f"motor.m{number}") for number in range(1, 5)},
     "battery": ("pwr_pm_vbat", "pm.vbat"),
     **{f"f{axis}": ((f"imu_acc_{axis}", GRAVITY), (f"acc.{axis}", GRAVITY)) for axis in "xyz"},
@@ -115,6 +121,8 @@ def _recognised(table: Table) -> dict[str, Column]:
             name, factor = (column, 1.0) if isinstance(column, str) else column
             if name in table:
                 found[signal] = name, factor
+    if "stateEstimate.x" in table and found.get("time") == ("timestamp", 1.0):
+        found["time"] = "timestamp", 0.001  # The firmware's, in ms.
     return found
 
 

@@ -27,7 +27,7 @@ _SHARE = 0.3
 # The share of each value that the model's simplifications leave open, however long the log.
 _MODEL_ERRORS = dict.fromkeys(_TOLERANCES, 0.05) | {"thrust_scale": 0.01, "rate_gain": 0.1}
 _LEAST_SPEED = 0.15  # m/s: at less, feedback ties the velocity to the disturbances, and fakes a drag.
-_WORST_FIT = 2.5  # m/s²
+_POOR_FIT, _WORST_FIT = 1.0, 2.5  # m/s²
 _LIVELIER = "fly a livelier path, such as the figure-8"
 
 
@@ -37,9 +37,7 @@ class Identified:
 
     found: dict[str, Estimate]
     undetermined: dict[str, str]
-    lift: (
-        float  # Acceleration per unit of the trace's thrust. It is known even where the thrust scale is not.
-    )
+    lift: float  # Acceleration per unit of the trace's thrust: known even where the thrust scale is not.
     error: float  # m/s², RMS, of the acceleration.
     seconds: float  # Of free flight.
 
@@ -56,15 +54,14 @@ def identify(trace: Trace, vehicle: Config, name: str = "the log") -> Identified
     if error > _WORST_FIT:
         raise InputError(
             f"no quadrotor fits {name}: {error:.1f} m/s² of its acceleration is unexplained. "
-            "Check the columns' units, and that z is up"
+            "Check the columns' units (`thrust` is m/s², `thrust_n` is N) and order, and that z is up"
         )
     estimates = forces | {key: found for key, found in rate_loop.items() if _sure(key, found)}
     scale, heavier = estimates["thrust_scale"], 1 + vehicle["nominal.payload"] / vehicle["nominal.mass"]
     estimates["thrust_scale"] = scale = Estimate(scale.value * heavier, scale.error * heavier)
 
-    reasons = {
-        key: f"it is too uncertain; {_LIVELIER}" for key, found in estimates.items() if not _sure(key, found)
-    }
+    remedy = _LIVELIER if error < _POOR_FIT else "the model fits poorly, so check the attitude's signs"
+    reasons = {key: f"it is too uncertain; {remedy}" for key, e in estimates.items() if not _sure(key, e)}
     for key, speed in zip(("drag", "axial_drag"), model.speeds, strict=True):
         if speed < _LEAST_SPEED:
             reasons[key] = f"the speed varied by only {speed:.2f} m/s; {_LIVELIER}"

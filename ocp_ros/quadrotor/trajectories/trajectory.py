@@ -13,6 +13,7 @@ from ocp_ros.quadrotor.trajectories.spline import Spline, at_rest
 from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.catalog.flight import BUILT_IN_TRAJECTORIES
 from ocp_ros.settings.errors import suggestion
+from ocp_ros.settings.files import user_path
 
 # Shares of the spare thrust. The rest is left for feedback.
 FLYABLE_SHARE = 0.9  # A path that needs no more is flown as asked,
@@ -36,7 +37,7 @@ class Trajectory:
             return cls(word, Spline.through([point, point], [period]), max_body_rate)
         if word in BUILT_IN_TRAJECTORIES:
             return cls(word, sine_loop(word, period).scaled(size=size), max_body_rate)
-        if not Path(name).expanduser().exists():
+        if not user_path(name).exists():
             known = f"{', '.join(BUILT_IN_TRAJECTORIES)}{suggestion(word, BUILT_IN_TRAJECTORIES)}"
             raise InputError(f"{name!r} is neither a file nor one of the trajectories {known}")
         envelope = Envelope.of(thrust_to_weight, max_body_rate, FLYABLE_SHARE)
