@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeVar
 
 import casadi as ca
 import numpy as np
@@ -11,11 +11,21 @@ from numpy.typing import ArrayLike
 from ocp_ros.learning.layout import Array
 from ocp_ros.settings import InputError, Setting
 
+T = TypeVar("T")
+
+
+def instance(name: str, value: Any, kind: type[T]) -> T:
+    """Return `value` if it is of that class."""
+    if not isinstance(value, kind):
+        raise InputError(f"{name} must be of class {kind.__name__}, not {type(value).__name__}")
+    return value
+
 
 def symbols(name: str, value: Any) -> ca.SX:
     """Return `value` if it is a column of symbols."""
     if not (isinstance(value, ca.SX) and value.is_column() and value.is_symbolic() and value.is_dense()):
-        raise InputError(f"{name} must be a column of symbols, such as casadi.SX.sym({name!r}, 2)")
+        examples = f"casadi.SX.sym({name!r}, 2), or casadi.vec of a matrix of them"
+        raise InputError(f"{name} must be a column of symbols, such as {examples}")
     return value
 
 
@@ -44,13 +54,18 @@ def numbers(name: str, value: ArrayLike, size: int) -> Array:
     return np.resize(array, size)
 
 
+def sizes(name: str, value: ArrayLike, size: int) -> Array:
+    """Return `numbers` that are finite and not negative, such as rates or standard deviations."""
+    array = numbers(name, value, size)
+    if not (np.isfinite(array) & (array >= 0)).all():
+        raise InputError(f"{name} must be finite and not negative, not {value!r}")
+    return array
+
+
 def bounded(initial: ArrayLike, lower: ArrayLike, upper: ArrayLike, size: int) -> tuple[Array, Array, Array]:
     """Return a starting point and the box that holds it."""
-    start, low, high = (
-        numbers("initial", initial, size),
-        numbers("lower", lower, size),
-        numbers("upper", upper, size),
-    )
+    start = numbers("initial", initial, size)
+    low, high = numbers("lower", lower, size), numbers("upper", upper, size)
     for index in np.flatnonzero(~np.isfinite(start) | (start < low) | (start > high)):
         raise InputError(f"initial[{index}] = {start[index]:g} is outside {low[index]:g} to {high[index]:g}")
     return start, low, high

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocp_ros.learning.checks import numbers, whole
+from ocp_ros.learning.checks import instance, numbers, whole
 from ocp_ros.learning.forking import forked_map
 from ocp_ros.learning.gauss_newton import GaussNewton
 from ocp_ros.learning.hindsight import best_fixed
@@ -60,8 +60,8 @@ def compare(
     rate that suits the cost's curvature. `progress` is told the share of the work that is done.
     `jobs` is the number of processes, or 0 for every core; it does not change the result.
     """
-    if not isinstance(robot, Robot):
-        raise InputError(f"robot must be an ocp_ros.Robot, not {type(robot).__name__}")
+    instance("robot", robot, Robot)
+    methods = [methods] if isinstance(methods, str) else methods
     seeds = seeds if isinstance(seeds, Iterable) else range(whole("seeds", seeds, 1, 10_000))
     seeds = tuple(whole("a seed", seed, 0, _PRACTICE_SEED - 1) for seed in seeds)
     given = {METHOD.check(method): dict(values) for method, values in (options or {}).items()}

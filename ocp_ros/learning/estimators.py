@@ -15,7 +15,7 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocp_ros.learning.checks import bounded, expression, fill, numbers, symbols
+from ocp_ros.learning.checks import bounded, expression, fill, sizes, symbols
 from ocp_ros.learning.kernel import Kernel
 from ocp_ros.learning.layout import Array
 
@@ -49,10 +49,8 @@ class Estimator:
         self.symbols = {"unknowns": symbols("unknowns", unknowns), "inputs": symbols("inputs", inputs)}
         residual = expression("residual", residual, None, self.symbols)
         self.symbols["observed"] = ca.SX.sym("observed", residual.numel())
-        self._regressors, self._innovation = (
-            ca.jacobian(residual, unknowns),
-            self.symbols["observed"] - residual,
-        )
+        self._regressors = ca.jacobian(residual, unknowns)
+        self._innovation = self.symbols["observed"] - residual
 
     def _compile(
         self, updates: dict[str, ca.SX], initial: ArrayLike, lower: ArrayLike, upper: ArrayLike
@@ -86,13 +84,14 @@ class GradientEstimator(Estimator):
         unknowns: ca.SX,
         inputs: ca.SX,
         residual: ca.SX,
-        rate: float,
+        rate: ArrayLike,
         initial: ArrayLike = 0.0,
         lower: ArrayLike = -np.inf,
         upper: ArrayLike = np.inf,
     ) -> None:
         super().__init__(unknowns, inputs, residual)
-        updated = gradient_update(unknowns, self._regressors, self._innovation, rate)
+        rates = ca.DM(sizes("rate", rate, unknowns.numel()))
+        updated = gradient_update(unknowns, self._regressors, self._innovation, rates)
         self._compile({"unknowns": updated}, initial, lower, upper)
 
 
@@ -115,10 +114,10 @@ class KalmanEstimator(Estimator):
         super().__init__(unknowns, inputs, residual)
         size = unknowns.numel()
         covariance = self.symbols["covariance"] = ca.SX.sym("covariance", size, size)
-        variances = numbers("drift", drift, size) ** 2, numbers("noise", noise, self._innovation.numel()) ** 2
+        variances = sizes("drift", drift, size) ** 2, sizes("noise", noise, self._innovation.numel()) ** 2
         updated = kalman_update(unknowns, covariance, self._regressors, self._innovation, *variances)
         self._compile(dict(zip(("unknowns", "covariance"), updated, strict=True)), initial, lower, upper)
-        self.covariance[:] = np.diag(numbers("spread", spread, size) ** 2)
+        self.covariance[:] = np.diag(sizes("spread", spread, size) ** 2)
 
     @property
     def covariance(self) -> Array:

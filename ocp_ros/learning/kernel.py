@@ -61,9 +61,33 @@ class Kernel:
                 raise ValueError(
                     f"{name}: state {key!r} goes in with {inputs[key].shape}, out with {result.shape}"
                 )
-        self.graph = ca.Function(f"{name}_graph", list(inputs.values()), results, {"cse": True})
-        self._function, self.compiled = compile_function(_reading_first(name, self.graph))
+        self._name, self._definition = name, (f"{name}_graph", list(inputs.values()), results)
+        self._function, self.compiled = self._load()
         self._bind()
+
+    @functools.cached_property
+    def graph(self) -> ca.Function:
+        """The function with repeated work merged. That takes a while, and a cached kernel does without."""
+        return ca.Function(*self._definition, {"cse": True})
+
+    def _load(self) -> tuple[ca.Function, bool]:
+        """Return machine code from the cache, building it if need be, and whether that worked."""
+        compiler = shlex.split(os.environ.get("CC") or "cc")
+        if not shutil.which(compiler[0]):
+            _warn("no C compiler was found")
+            return _reading_first(self._name, self.graph), False
+        source = ca.Function(*self._definition).serialize()
+        identity = "\n".join([source, ca.__version__, *compiler, *_FLAGS, _processor()])
+        library = cache_dir() / f"{self._name}-{hashlib.sha256(identity.encode()).hexdigest()[:24]}.so"
+        try:
+            if not library.exists():
+                _build(_reading_first(self._name, self.graph), compiler, library)
+            return ca.external(self._name, str(library)), True
+        except (OSError, RuntimeError, subprocess.CalledProcessError) as error:
+            if library.exists():
+                library.unlink()  # A damaged file is built anew next time.
+            _warn(f"compiling into {library.parent} failed ({type(error).__name__})")
+            return _reading_first(self._name, self.graph), False
 
     def _bind(self) -> None:
         self._buffer, self.run = self._function.buffer()
@@ -106,25 +130,6 @@ def _reading_first(name: str, graph: ca.Function) -> ca.Function:
     """
     arguments = graph.mx_in()
     return ca.Function(name, arguments, graph.call(arguments, False, True))
-
-
-def compile_function(function: ca.Function) -> tuple[ca.Function, bool]:
-    """Return `function` as machine code from the cache, building it if need be, and whether that worked."""
-    compiler = shlex.split(os.environ.get("CC") or "cc")
-    if not shutil.which(compiler[0]):
-        _warn("no C compiler was found")
-        return function, False
-    identity = "\n".join([function.serialize(), ca.__version__, *compiler, *_FLAGS, _processor()])
-    library = cache_dir() / f"{function.name()}-{hashlib.sha256(identity.encode()).hexdigest()[:24]}.so"
-    try:
-        if not library.exists():
-            _build(function, compiler, library)
-        return ca.external(function.name(), str(library)), True
-    except (OSError, RuntimeError, subprocess.CalledProcessError) as error:
-        if library.exists():
-            library.unlink()  # A damaged file is built anew next time.
-        _warn(f"compiling into {library.parent} failed ({type(error).__name__})")
-        return function, False
 
 
 def cache_dir() -> Path:

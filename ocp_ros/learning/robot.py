@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocp_ros.learning.checks import fill, numbers, whole
+from ocp_ros.learning.checks import fill, instance, numbers, sizes, whole
 from ocp_ros.learning.estimators import Estimator
 from ocp_ros.learning.kernel import Kernel
 from ocp_ros.learning.layout import Array
@@ -61,13 +61,13 @@ class Robot:
         baselines: Mapping[str, ArrayLike | Schedule] | None = None,
         period: float | None = None,
     ) -> None:
-        if not isinstance(problem, Problem):
-            raise InputError(f"problem must be an ocp_ros.Problem, not {type(problem).__name__}")
+        self.problem = instance("problem", problem, Problem)
         _check_callable("plant", plant, "t", "state", "action", "rng")
         _check_callable("inputs", inputs, "t", "state", "rng")
         if estimator and not plant:
             raise InputError("an estimator needs a plant to learn from")
-        self.problem, self.steps, self.period = problem, whole("steps", steps, 1, MAX_STEPS), period
+        self.steps = whole("steps", steps, 1, MAX_STEPS)
+        self.period = None if period is None else sizes("period", period, 1).item()
         self.start = start if callable(start) else numbers("start", start, problem.state.numel())
         self.plant, self.inputs, self.estimator = plant, inputs, estimator
         self.baselines = dict(baselines or {})
@@ -83,8 +83,8 @@ class Robot:
         p, theta, steps = self.problem, policy.parameters, steps or self.steps
         plant, inputs = _copies(self.plant or _model(p, policy), self.inputs)
         start_rng, plant_rng, inputs_rng = np.random.default_rng(seed).spawn(3)
-        sizes = (part.numel() for part in (p.parameters, p.state, p.action))
-        run = Run(np.full(steps, np.inf), *(np.full((steps, size), np.nan) for size in sizes))
+        widths = (part.numel() for part in (p.parameters, p.state, p.action))
+        run = Run(np.full(steps, np.inf), *(np.full((steps, width), np.nan) for width in widths))
         costs, parameters, states, actions = run.costs, run.parameters, run.states, run.actions
         x, waiting = np.zeros(p.state.numel()), deque(np.zeros((p.delay, p.action.numel())))
         fill("start", x, self.start(start_rng) if callable(self.start) else self.start)

@@ -10,7 +10,7 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ocp_ros.learning.checks import fill
+from ocp_ros.learning.checks import fill, instance
 from ocp_ros.learning.estimators import Estimator
 from ocp_ros.learning.kernel import Kernel
 from ocp_ros.learning.layout import Array
@@ -35,6 +35,8 @@ class TunedPolicy:
         estimator: Estimator | None = None,
         **options: Any,
     ) -> None:
+        if options and isinstance(method, Learner):
+            raise InputError(f"{min(options)} is an option of make_tuner, and this tuner is already made")
         self.tuner = tuner = method if isinstance(method, Learner) else make_tuner(problem, method, **options)
         self.problem = p = problem
         cost = ca.substitute(p.cost, p.action, p.policy)
@@ -45,7 +47,7 @@ class TunedPolicy:
         self._kernel = Kernel("policy", given, {"action": action, "cost": cost})
         self._kernel.share(state=tuner.state, inputs=tuner.inputs, parameters=tuner.parameters)
         self._action, self._cost = self._kernel["action"], self._kernel["cost"]
-        self.estimator = copy.deepcopy(estimator)
+        self.estimator = estimator and copy.deepcopy(instance("estimator", estimator, Estimator))
         self._fit = self.estimator and _Fit(problem, self.estimator)
 
     @property

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ocp_ros.learning.checks import instance
 from ocp_ros.learning.episodic import DiffTune, Orpf
 from ocp_ros.learning.guarded import MAX_SENSITIVITY, Guarded
 from ocp_ros.learning.learner import Learner
@@ -40,9 +41,7 @@ OPTIONS = {
 
 def make_tuner(problem: Problem, method: str = "guarded", **options: Any) -> Learner:
     """Return the compiled tuner of that name. `options` are its own, such as `mgaps`'s `rate`."""
-    if not isinstance(problem, Problem):
-        raise InputError(f"problem must be an ocp_ros.Problem, not {type(problem).__name__}")
-    method = METHOD.check(method)
+    problem, method = instance("problem", problem, Problem), METHOD.check(method)
     return TUNERS[method](problem, **{name: _checked(method, name, value) for name, value in options.items()})
 
 

@@ -9,7 +9,7 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocp_ros.learning.checks import whole
+from ocp_ros.learning.checks import instance, whole
 from ocp_ros.learning.layout import Array
 from ocp_ros.learning.problem import Problem
 from ocp_ros.learning.tuned_policy import TunedPolicy
@@ -41,7 +41,8 @@ class ConfidenceMPC:
         method: str = "guarded",
         **options: Any,
     ) -> None:
-        self.system, self.horizon = system, whole("horizon", horizon, 1, MAX_HORIZON)
+        self.system = instance("system", system, LinearSystem)
+        self.horizon = whole("horizon", horizon, 1, MAX_HORIZON)
         self._terminal, self._varying = system.lqr.P if terminal is None else terminal, varying
         x, u = ca.SX.sym("x", system.states), ca.SX.sym("u", system.actions)
         confidences = ca.SX.sym("confidence", 1 if shared else self.horizon)
@@ -111,17 +112,14 @@ class ConfidenceMPC:
 
 def quadratic_program(system: LinearSystem, terminal: ArrayLike | None = None) -> ControlProblem:
     """Return the problem (5.15) that the closed form solves. Its inputs are the trusted predictions λᵢ ŵᵢ."""
-    x, u, w = (
-        ca.SX.sym(name, size)
-        for name, size in zip("xuw", (system.states, system.actions, system.disturbances), strict=True)
-    )
+    x, u = ca.SX.sym("x", system.states), ca.SX.sym("u", system.actions)
+    w = ca.SX.sym("w", system.disturbances)
+    terminal = system.lqr.P if terminal is None else weight("terminal", terminal, system.states)
     return ControlProblem(
         state=x,
         action=u,
         inputs=w,
         dynamics=ca.sparsify(system.A) @ x + ca.sparsify(system.B) @ u + ca.sparsify(system.E) @ w,
         cost=ca.bilin(system.Q, x, x) + ca.bilin(system.R, u, u),
-        terminal_cost=ca.bilin(
-            system.lqr.P if terminal is None else weight("terminal", terminal, system.states), x, x
-        ),
+        terminal_cost=ca.bilin(terminal, x, x),
     )

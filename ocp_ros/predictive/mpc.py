@@ -10,7 +10,7 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocp_ros.learning.checks import expression, whole
+from ocp_ros.learning.checks import expression, instance, whole
 from ocp_ros.learning.layout import Array
 from ocp_ros.predictive.control_problem import ControlProblem
 from ocp_ros.predictive.planner import Plan, Planner
@@ -37,6 +37,7 @@ class MPC:
         fallback: ca.SX | None = None,
         coast: int | None = None,
     ) -> None:
+        instance("problem", problem, ControlProblem)
         if not deadline > 0:
             raise InputError(f"deadline must be a positive number of seconds, not {deadline}")
         self.problem, self.horizon, self.deadline = problem, whole("horizon", horizon, 1), deadline

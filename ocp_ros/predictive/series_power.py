@@ -22,6 +22,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
+from ocp_ros.learning.checks import instance, whole
 from ocp_ros.learning.layout import Array, Layout
 from ocp_ros.predictive.lagged import RIDGE, Columns, Regression, filtered, lagged_products
 from ocp_ros.predictive.linear import LinearSystem, preview_gains
@@ -62,7 +63,7 @@ def series_power(
     that it is set against knows the disturbance's mean and its last `memory` values.
     """
     w, v = _series("disturbance", disturbance), _series("forecast", forecast)
-    lags = _lags(system, w, v, memory)
+    lags = _lags(instance("system", system, LinearSystem), w, v, whole("memory", memory, 1))
     lqr = system.lqr
     mean = w.mean(axis=0)
     # Beyond the end the disturbance is taken to stay at its mean.
@@ -70,8 +71,7 @@ def series_power(
     history = _History(system, w, v, action, lags)
 
     estimates = np.array([history.estimate(moments) for moments in history.leave_one_out()])
-    whole = history.estimate(history.moments)
-    pseudo = STRETCHES * whole - (STRETCHES - 1) * estimates
+    pseudo = STRETCHES * history.estimate(history.moments) - (STRETCHES - 1) * estimates
     gap, slack = _mean_and_margin(pseudo[:, _ESTIMATES.regression] - pseudo[:, _ESTIMATES.model], _AGREEMENT)
     rounding = 100 * RIDGE * float(np.sum(action @ lqr.M * action)) / len(action)
     agree = abs(gap) <= slack + rounding
@@ -207,6 +207,4 @@ def _lags(system: LinearSystem, w: Array, v: Array, memory: int) -> int:
         raise InputError(f"disturbance and forecast have {width} columns; the limit is {MAX_COLUMNS}")
     if len(w) < (needed := max(MIN_ROWS, ROWS_PER_INPUT * width)):
         raise InputError(f"{len(w)} rows are too few to judge a forecast; these columns need {needed}")
-    if memory < 1:
-        raise InputError(f"memory must be 1 or more, not {memory}")
     return min(memory, len(w) // (ROWS_PER_INPUT * width), MAX_INPUTS // width)

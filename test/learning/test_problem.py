@@ -2,6 +2,7 @@ import casadi as ca
 import numpy as np
 import pytest
 
+import ocp_ros
 from ocp_ros import InputError, Problem, TunedPolicy, make_tuner
 
 x, u, k, w = ca.SX.sym("x", 2), ca.SX.sym("u"), ca.SX.sym("k", 2), ca.SX.sym("w")
@@ -68,3 +69,21 @@ def test_a_step_takes_any_shape_with_the_right_count_and_no_other():
     ):
         with pytest.raises(InputError, match=message):
             policy.step(state, inputs)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda p: TunedPolicy(p, make_tuner(p), rate=1), "rate is an option of make_tuner"),
+        (lambda p: ocp_ros.Robot(p, period=-1), "period must be finite and not negative"),
+        (lambda p: ocp_ros.MPC(p, 5), "problem must be of class ControlProblem, not Problem"),
+        (lambda p: ocp_ros.compare(p), "robot must be of class Robot, not Problem"),
+        (
+            lambda p: ocp_ros.GradientEstimator(unknowns=u, inputs=x, residual=u * x, rate=-1),
+            "rate must be finite and not negative",
+        ),
+    ],
+)
+def test_what_is_built_on_a_problem_checks_its_arguments(call, message):
+    with pytest.raises(InputError, match=message):
+        call(Problem(**PARTS))

@@ -52,7 +52,7 @@ def draw_case(config: Config, seed: int, given: Mapping[str, Any] | None = None)
     drawn["controller.gain_scale"] = _log_uniform(random, 0.5, 1.5)
     for name in config["nominal.tunable"]:
         gain = config[key := f"gains.{name}"] * _log_uniform(random, 0.8, 1.25)
-        drawn[key] = max(gain, config.settings[key].low)
+        drawn[key] = min(max(gain, config.settings[key].low), config.settings[key].high)
     if config["onboard.controller"] != "none" and seed % 2:  # Most labs fly the firmware's own gains.
         drawn = {name: value for name, value in drawn.items() if not name.startswith(("gains", "controller"))}
     drawn |= _load(random, config) | _air(random)
