@@ -116,3 +116,12 @@ def test_the_firmwares_names_and_units_are_read_unasked(log, tmp_path, capsys):
     assert result["drag_per_s"] == pytest.approx(0.02 / 0.039, rel=0.05)
     mirrored = ocp(capsys, path, "--vehicle", "cf21_upgrade", columns=["roll=stateEstimate.roll*-0.0174533"])
     assert "check the attitude's signs" in str(mirrored) or "no quadrotor fits" in str(mirrored)
+
+
+def test_a_profiles_lists_may_be_typed_without_brackets(log, tmp_path, capsys):
+    steps, profile, results = export_csv(log, tmp_path)[0], tmp_path / "mine.yaml", []
+    for form in ("[{0}, {0}, {0}]", "{0}, {0}, {0}"):
+        profile.write_text(f"plant:\n  drag: {form.format(0.02)}\n  inertia: {form.format('2e-5')}\n")
+        result = ocp(capsys, steps, "--vehicle", profile, "--predict", steps, "--out", tmp_path / "out.yaml")
+        results.append((result, (tmp_path / "out.yaml").read_text()))
+    assert results[0] == results[1]

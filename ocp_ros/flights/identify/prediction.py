@@ -5,11 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 
 from ocp_ros.flights.identify.forces import Forces
+from ocp_ros.flights.identify.profile import plant_vector
 from ocp_ros.flights.identify.trace import Trace
 from ocp_ros.flights.identify.vehicle import Identified
 from ocp_ros.settings import Config
-from ocp_ros.settings.files import locate, read_settings
-from ocp_ros.settings.profiles import PROFILE_VERSION
 
 
 def predict(identified: Identified, other: Trace, vehicle: Config, base: str | Path) -> dict[str, float]:
@@ -20,15 +19,13 @@ def predict(identified: Identified, other: Trace, vehicle: Config, base: str | P
     """
     nominal = vehicle.section("nominal")
     mass = nominal["mass"] + nominal["payload"]
-    drag = read_settings(locate(base, "vehicles"), PROFILE_VERSION).get(
-        "plant.drag", [nominal["drag"] * mass] * 3
-    )
+    drag = plant_vector(base, "drag") or (nominal["drag"] * mass,) * 3
     stock = {
         "motor_lag": nominal["motor_lag"],
         "delay": 0.0 if other.from_motors else nominal["delay"],
         "thrust_scale": nominal["thrust_scale"] * nominal["mass"] / mass,
-        "drag": float(drag[0]) / mass,
-        "axial_drag": float(drag[2]) / mass,
+        "drag": drag[0] / mass,
+        "axial_drag": drag[2] / mass,
     }
     weighed = stock | {"thrust_scale": identified.lift}
     fitted = weighed | {

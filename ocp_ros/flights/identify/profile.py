@@ -9,17 +9,14 @@ import numpy as np
 import yaml
 
 from ocp_ros.flights.identify.vehicle import Identified
-from ocp_ros.settings import Config, load_config
+from ocp_ros.settings import Config, Setting, load_config
 from ocp_ros.settings.files import built_in_names, locate, read_settings
 from ocp_ros.settings.profiles import PROFILE_VERSION
 
 
 def profile_text(identified: Identified, vehicle: Config, base: str | Path) -> str:
     """Return the YAML of `vehicle` with the fitted values. `base` is the profile that gives all the rest."""
-    stated = read_settings(locate(base, "vehicles"), PROFILE_VERSION)
-    values: dict[str, Any] = (
-        {"base": str(base).lower()} if str(base).lower() in built_in_names("vehicles") else {**stated}
-    )
+    values = {"base": str(base).lower()} if str(base).lower() in built_in_names("vehicles") else _stated(base)
     values.pop("nominal.name", None)
     original = load_config(base)
     values |= {
@@ -35,16 +32,27 @@ def profile_text(identified: Identified, vehicle: Config, base: str | Path) -> s
         values.pop(f"plant.{name}", None)  # The simulator then takes the nominal value as true.
     mass = vehicle["nominal.mass"] + vehicle["nominal.payload"]
     if "drag" in fitted:
-        along = stated.get("plant.drag", [mass * fitted["drag"]])[-1] if axial is None else mass * axial
-        values["plant.drag"] = _rounded([mass * fitted["drag"], mass * fitted["drag"], float(along)])
-    if "rate_gain" in fitted and "plant.inertia" in stated:  # The rate gain is torque over inertia.
+        across = mass * fitted["drag"]
+        along = (plant_vector(base, "drag") or [across])[-1] if axial is None else mass * axial
+        values["plant.drag"] = _rounded([across, across, along])
+    if "rate_gain" in fitted and (inertia := plant_vector(base, "inertia")):  # The gain is torque over it.
         stiffer = fitted["rate_gain"] / original["nominal.rate_gain"] / fitted.get("thrust_scale", 1.0)
-        values["plant.inertia"] = _rounded(np.array(stated["plant.inertia"], dtype=float) / stiffer)
+        values["plant.inertia"] = _rounded(np.array(inertia) / stiffer)
 
     notes = [f"Fitted by `ocp identify` to {identified.seconds:.0f} s of flight."]
     notes += [f"{name}: standard error {estimate.error:.2g}" for name, estimate in identified.found.items()]
     notes += [f"{name} is not fitted: {reason}." for name, reason in identified.undetermined.items()]
     return "".join(f"# {note}\n" for note in notes) + yaml.safe_dump(_nested(values), sort_keys=False)
+
+
+def plant_vector(profile: str | Path, name: str) -> tuple[float, ...] | None:
+    """Return the three numbers that a profile's own `plant` section gives for `name`, if any."""
+    value = _stated(profile).get(f"plant.{name}")
+    return None if value is None else Setting(f"plant.{name}", (0.0, 0.0, 0.0), "").check(value)
+
+
+def _stated(profile: str | Path) -> dict[str, Any]:
+    return read_settings(locate(profile, "vehicles"), PROFILE_VERSION)
 
 
 def _nested(values: dict[str, Any]) -> dict[str, Any]:
