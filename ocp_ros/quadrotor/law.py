@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -33,6 +34,11 @@ class Law:
     gust_weight = 1.0  # On resisting disturbances that the flight has not shown.
     known: ClassVar[tuple[str, ...]] = ()  # Fields of `Loop` that the settings give, and no fit moves.
     uses_estimate = True  # Whether it cancels the estimated forces, and the lag of the reported velocity.
+
+    @property
+    def tolerated_gaps(self) -> float:
+        """How many long gaps of the radio it takes, before the tuner keeps wider margins."""
+        return math.inf
 
     def starting(self, config: Config) -> Array:
         """Return θ at take-off."""

@@ -23,6 +23,7 @@ from ocp_ros.settings import Config
 from ocp_ros.settings.catalog.tuner import METHODS, UNGUARDED
 
 _GAP, _LONG_GAP = 0.045, 0.3  # s without a record: learning pauses; the sensitivity is dropped too.
+_RADIO_GAP = 0.08  # s: longer than lost packets explain.
 _PUBLISH = 0.02  # s between the published tuners' updates.
 _MOVING = 0.05  # m/s and m/s² of the reference, below which it is a hover.
 _MOTION = RECORD.span("target_velocity", "target_acceleration")
@@ -47,6 +48,7 @@ class Tuner:
         self.update[LOOP] = self._survey.identifier.loop
         self._time = self._decided = self._sent = self._moved = -math.inf
         self._sequence, self._epoch, self._rollbacks, self._method = -1.0, -1.0, math.inf, ""
+        self._gaps = 0
         self.configure(config)
 
     def configure(self, config: Config) -> None:
@@ -89,6 +91,10 @@ class Tuner:
             return None
         dt, self._time = time - self._time, time
         if not 0 < dt < _GAP + self._period:
+            if _RADIO_GAP < dt < _LONG_GAP and sequence == self._sequence + 1:  # No state came.
+                self._gaps += 1
+                if self._gaps == self._law.tolerated_gaps:
+                    self._guarded.widen_margins()
             dt = self._bridge_gap(dt)
         if item(RECORD.epoch) != self._epoch or sequence < self._sequence:
             self._follow_controller(record)

@@ -114,12 +114,13 @@ class ParameterMap:
             "nominal.rate_damping": 0.0,
             "nominal.rate_integral": 0.0,
         }
-        if self.controller == "mellinger":  # A higher Kʷ would gain nothing once the torque saturates.
+        # Kʷ is left alone. The margins take the rate loop as stable, and a higher Kʷ can make it not so.
+        if self.controller == "mellinger":
             settings["nominal.tunable"] = GAIN_NAMES[:7]
             settings["nominal.rate_damping"] = values["ctrlMel.kd_omega_rp"] / values["ctrlMel.kw_xy"]
             settings["onboard.integral_limit"] = [values["ctrlMel.i_range_xy"], values["ctrlMel.i_range_z"]]
         else:  # Nothing limits Lee's integral, so a higher gain would multiply all that it has ever summed.
-            settings["nominal.tunable"] = (*GAIN_NAMES[2:7], "rate_xy")
+            settings["nominal.tunable"] = GAIN_NAMES[2:7]
             settings["tuner.max_sensitivity"] = _LEE_SENSITIVITY
         return settings
 

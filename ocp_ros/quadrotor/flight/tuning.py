@@ -25,6 +25,7 @@ _MEASURED_LAPS = 2
 _LANDING = 9.0  # s kept for the exit and the landing.
 _SHARE = 0.6  # Of the spare thrust: the tuner pauses while the thrust is saturated.
 _ROOM = 0.7  # Of the room inside the fence: the starting gains may track poorly.
+_ONBOARD_SIZE = 0.5  # On board, a gap of the radio freezes the setpoint, and the jolt grows with the speed.
 _LEAST_THRUST_TO_WEIGHT = 1.12
 _BETTER = 0.98  # After over before: a smaller gain may be chance.
 
@@ -69,11 +70,11 @@ def tuning_centre(fence: Fence) -> Array:
     return np.minimum(fence.hover_point, (fence.low + fence.high) / 2)
 
 
-def tuning_path(fence: Fence, envelope: Envelope) -> Spline:
+def tuning_path(fence: Fence, envelope: Envelope, size: float = 1.0) -> Spline:
     """Return the figure-8, shrunk along each axis to fit the fence, then as a whole to fit the vehicle."""
     path, centre = sine_loop("figure8", PERIOD), tuning_centre(fence)
     room = _ROOM * np.minimum(centre - fence.inner_low, fence.inner_high - centre)
-    path = path.scaled(size=np.clip(room / Demand(path).high, 0, 1))
+    path = path.scaled(size=np.clip(room / Demand(path).high, 0, size))
     # Accelerations grow with the size as they fall with the square of the time.
     return path.scaled(size=min(envelope.strain(Demand(path)).time_scale ** -2, 1.0))
 
@@ -95,7 +96,9 @@ class Tuning:
             advice = thrust.lighten(pilot.config, ratio, thrust.GOOD_THRUST_TO_WEIGHT)
             pilot.fail("tuning", f"A thrust of {ratio:.2f} times the weight is too little to tune: {advice}.")
             return
-        path = tuning_path(pilot.fence, Envelope.of(ratio, pilot.config["nominal.max_body_rate"], _SHARE))
+        envelope = Envelope.of(ratio, pilot.config["nominal.max_body_rate"], _SHARE)
+        onboard = pilot.config["onboard.controller"] != "none"
+        path = tuning_path(pilot.fence, envelope, _ONBOARD_SIZE if onboard else 1.0)
         demand = Demand(path)
         size = " x ".join(f"{2 * half:.2f}" for half in demand.high)
         pilot.tell("tuning", f"Tuning on a figure-8 of {size} m, {PERIOD:g} s a lap.")

@@ -59,6 +59,11 @@ class OnboardLaw(Law):
     known = ("rate_damping", "rate_integral")  # They are parameters, which were read off the vehicle.
     uses_estimate = False
 
+    @property
+    def tolerated_gaps(self) -> float:
+        """A stale setpoint and the jump after it saturate a stiff Mellinger's torque, which costs thrust."""
+        return super().tolerated_gaps if self.lee else 2
+
     def starting(self, config: Config) -> Array:
         """Mellinger's stock heading gain is unstable beyond 0.1 s of motor lag, which is not yet measured.
 

@@ -72,7 +72,11 @@ class GuardedStep:
     def distrust(self) -> None:
         """If the gains that oscillated were this step's own, keep wider margins from now on."""
         if self._path:
-            self._trust = max(0.7 * self._trust, 0.4)
+            self.widen_margins()
+
+    def widen_margins(self) -> None:
+        """Keep wider margins from now on."""
+        self._trust = max(0.7 * self._trust, 0.4)
 
     def observe(self, dt: float, counts: bool) -> None:
         """Advance the sensitivity over the record in the learner's inputs, and count its cost or not."""

@@ -79,3 +79,10 @@ def test_the_reckoned_thrust_is_what_the_vehicle_commands(onboard):
 def test_the_published_tuners_are_refused():
     with pytest.raises(InputError, match="mgaps cannot tune"):
         Tuner(onboard_config("lee", {"tuner.method": "mgaps"}))
+
+
+def test_a_radio_with_gaps_keeps_mellinger_softer():
+    log = fly(
+        onboard_config("mellinger", {"plant.gap_rate": 0.3, "flight.duration": 20, "trajectory.period": 7})
+    )
+    assert not log.crashed and log.updates[-1, UPDATE.peak_sensitivity].max() < 2.15
