@@ -75,6 +75,14 @@ def test_by_default_roll_and_pitch_are_angles_and_the_yaw_rate_is_negated_and_in
     run(cf, 1, legacy(roll=6, pitch=10))
     x, y, _, _ = cf.vehicle.body[BODY.quaternion_xyzw]
     assert (math.degrees(2 * x), math.degrees(2 * y)) == pytest.approx((6, -10), abs=1)
+    angles = [logged(cf, f"stateEstimate.{name}") for name in ("roll", "pitch", "yaw")]
+    assert angles == pytest.approx((6, 10, 0), abs=1.5)  # Its pitch is inverted both ways.
+
+
+def test_at_rest_the_accelerations_include_gravity_where_the_firmwares_do():
+    cf = make(height=0)
+    names = ("acc.x", "acc.z", "stateEstimate.az", "stateEstimateZ.az")
+    assert [logged(cf, name) for name in names] == pytest.approx([0, 1, 0, 9810], abs=0.01)
 
 
 def test_thrust_is_locked_until_a_zero_and_has_a_floor_and_a_cap():

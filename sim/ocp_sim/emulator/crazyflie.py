@@ -11,6 +11,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from ocp_ros.learning.layout import Array
+from ocp_ros.quadrotor.flight.motion import body_axes
 from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_sim.emulator import commander, estimator, supervisor
 from ocp_sim.emulator.commander import Commander, Setpoint
@@ -97,8 +99,8 @@ class Crazyflie:
         if self.now % supervisor.PERIOD == 0:
             received = self.commander.received
             age = 0 if received is None else self.now - received
-            self.supervisor.update(self.now, age, max(self.motors) > self._idle, self._upward_g())
-        shares = self._controller.step(self.estimate, self._setpoint()) if self._controller else [0.0] * 4
+            self.supervisor.update(self.now, age, max(self.motors) > self._idle, self.accelerometer()[2])
+        shares = self._controller.step(self.estimate, self.setpoint) if self._controller else [0.0] * 4
         if not (self.supervisor.can_fly and math.isfinite(sum(shares))):
             shares = [0.0] * 4
         self.motors = [max(int(share * FULL_SCALE), self._idle) for share in shares]
@@ -107,20 +109,24 @@ class Crazyflie:
         self.estimate = self.vehicle.estimate + self.estimator.error
         return [(LOG, 2, data) for data in self.logs.due(self.now)]
 
+    def accelerometer(self) -> Array:
+        """Return the specific force along the body's axes, in g."""
+        body = self.vehicle.body
+        return body_axes(body[BODY.quaternion_xyzw].tolist()) @ (
+            body[BODY.acceleration] / GRAVITY + (0, 0, 1)
+        )
+
     @property
     def _idle(self) -> int:
         return _IDLE if self.model.brushless and self.supervisor.armed else 0
 
-    def _setpoint(self) -> Setpoint:
+    @property
+    def setpoint(self) -> Setpoint:
+        """The commander's setpoint, as the supervisor lets it through."""
         setpoint = self.commander.setpoint
         if self.supervisor.stage is Stage.LEVEL_OUT:  # It keeps the thrust.
             return replace(setpoint, angles=_OFF.angles, rates=(*setpoint.rates[:2], 0.0), levelled=True)
         return setpoint if self.supervisor.can_fly else _OFF
-
-    def _upward_g(self) -> float:
-        x, y, z, w = self.vehicle.body[BODY.quaternion_xyzw]
-        ax, ay, az = self.vehicle.body[BODY.acceleration] / GRAVITY
-        return 2 * (x * z + w * y) * ax + 2 * (y * z - w * x) * ay + (1 - 2 * (x * x + y * y)) * (az + 1)
 
     def _serve(self, port: int, channel: int, data: bytes) -> bytes | None:
         model = self.model

@@ -55,6 +55,11 @@ class Supervisor:
         return self.stage in _CAN_FLY
 
     @property
+    def flying(self) -> bool:
+        """Whether the motors have run in the last 2 s."""
+        return self.stage in (Stage.FLYING, Stage.LEVEL_OUT)
+
+    @property
     def info(self) -> int:
         """The log variable `supervisor.info`."""
         bits = (
@@ -62,7 +67,7 @@ class Supervisor:
             self.armed,
             not self._model.brushless,
             self.can_fly,
-            self.stage in (Stage.FLYING, Stage.LEVEL_OUT),
+            self.flying,
             self.tumbled,
             self.stage is Stage.LOCKED,
             self.crashed,

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
+from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_sim.emulator.logs import Variable
 from ocp_sim.emulator.packing import pack_quaternion
 from ocp_sim.plant.body import BODY
@@ -26,12 +28,25 @@ def variables(cf: Crazyflie) -> dict[str, Variable]:
     def motor(place: int) -> Variable:
         return "H", lambda: cf.motors[place]
 
+    def angle(place: int) -> Variable:
+        return "f", lambda: _angles(*cf.estimate[ESTIMATE.quaternion_xyzw].tolist())[place]
+
+    def accelerometer(place: int) -> Variable:
+        return "f", lambda: cf.accelerometer()[place]
+
+    def acceleration(letter: str, place: int, scale: float, offset: float = 0.0) -> Variable:
+        return letter, lambda: scale * (cf.vehicle.body[BODY.acceleration][place] + offset)
+
     table: dict[str, Variable] = {
         "stateEstimateZ.quat": ("I", lambda: pack_quaternion(cf.estimate[ESTIMATE.quaternion_xyzw].tolist())),
         "stateEstimateZ.rateRoll": estimated("h", ESTIMATE.body_rates, 0, 1000),
         "stateEstimateZ.ratePitch": estimated("h", ESTIMATE.body_rates, 1, -1000),
         "stateEstimateZ.rateYaw": estimated("h", ESTIMATE.body_rates, 2, 1000),
         "supervisor.info": ("H", lambda: cf.supervisor.info),
+        "sys.canfly": ("B", lambda: cf.supervisor.can_fly),
+        "sys.isFlying": ("B", lambda: cf.supervisor.flying),
+        "sys.isTumbled": ("B", lambda: cf.supervisor.tumbled),
+        "stabilizer.thrust": ("f", lambda: cf.setpoint.thrust),
         "pm.vbat": ("f", lambda: cf.vehicle.body[BODY.battery_v]),
         "pm.vbatMV": ("H", lambda: 1000 * cf.vehicle.body[BODY.battery_v]),
         "pm.state": ("b", lambda: cf.on_charger),
@@ -48,8 +63,21 @@ def variables(cf: Crazyflie) -> dict[str, Variable]:
             f"stateEstimate.{axis}": estimated("f", ESTIMATE.position, place, 1),
             f"stateEstimate.v{axis}": estimated("f", ESTIMATE.velocity, place, 1),
             f"gyro.{axis}": estimated("f", ESTIMATE.body_rates, place, DEGREES),
+            f"acc.{axis}": accelerometer(place),
+            f"stateEstimate.a{axis}": acceleration("f", place, 1 / GRAVITY),
+            f"stateEstimateZ.a{axis}": acceleration("h", place, 1000, GRAVITY * (axis == "z")),
             f"kalman.varP{axis.upper()}": variance(place),
         }
     for place, axis in enumerate("xyzw"):
         table[f"stateEstimate.q{axis}"] = estimated("f", ESTIMATE.quaternion_xyzw, place, 1)
+    for place, name in enumerate(("roll", "pitch", "yaw")):
+        table[f"stateEstimate.{name}"] = table[f"stabilizer.{name}"] = angle(place)
     return table
+
+
+def _angles(x: float, y: float, z: float, w: float) -> tuple[float, float, float]:
+    """Return roll, pitch and yaw in degrees. The firmware's pitch is positive with the nose up."""
+    roll = math.atan2(2 * (y * z + w * x), w * w - x * x - y * y + z * z)
+    pitch = math.asin(min(max(2 * (x * z - w * y), -1), 1))
+    yaw = math.atan2(2 * (x * y + w * z), w * w + x * x - y * y - z * z)
+    return DEGREES * roll, DEGREES * pitch, DEGREES * yaw
