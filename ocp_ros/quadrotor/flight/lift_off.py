@@ -11,7 +11,8 @@ from ocp_ros.settings import Config
 # In units of the expected hover thrust.
 _FIRST, _SLOPE, _HIGHEST = 0.6, 0.65, 2.5
 _PATIENCE = 0.9  # s at the highest thrust.
-_RISE, _CLIMB = 0.03, 0.05  # m and m/s: the vehicle has left the floor.
+_RISE, _CLIMB = 0.03, 0.05  # m and m/s: the vehicle has left the floor,
+_SURE_RISE = 0.12  # m: even if it then weighs less than the ramp's first thrust holds.
 
 
 class LiftOff:
@@ -32,7 +33,9 @@ class LiftOff:
         self._applied.append(
             self._applied[-1] + (self._command - self._applied[-1]) * dt / (dt + self._lag + 1e-9)
         )
-        self._height, self.lifted = height, height > _RISE and climb > _CLIMB
+        self._height = height
+        if height > _RISE and climb > _CLIMB:  # A noisy estimate does this too, sooner than any thrust could.
+            self.lifted = height > _SURE_RISE or self.hover() > _FIRST * self._expected
         self._command = min(self._expected * (_FIRST + _SLOPE * self._time), self._highest)
         self._time_at_highest += dt * (self._command == self._highest)
         return self._command

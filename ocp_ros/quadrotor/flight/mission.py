@@ -90,7 +90,7 @@ class Mission:
         elif response is Response.RECOVER:
             self._switch(self._recover())
         elif response is Response.DESCEND:
-            self._switch(self._descend(trusting=fault.kind in ("stale", "vehicle")))
+            self._switch(self._descend(trusting=fault.kind == "stale"))
         else:
             self.end(Phase.STOPPED)
 

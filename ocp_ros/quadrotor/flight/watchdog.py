@@ -12,9 +12,12 @@ from ocp_ros.quadrotor.flight.motion import Motion, Scale
 from ocp_ros.quadrotor.signals import Command, Event, State
 from ocp_ros.settings import Config
 
-_FRESH = 0.1  # s: an older state's attitude is no use for levelling.
+FRESH = 0.1  # s: an older state's attitude is no use for levelling.
 _LONGEST_STEP = 0.1  # s: more between two calls is a jump of the clock or a stall of this process.
-_CLEAR = 0.1  # m above the floor: the vehicle can be weighed.
+_CLEAR = 0.1  # m above the floor: the vehicle can be weighed, if commands are still coming.
+# Until then, its weight is taken as this share of the most thrust so far, since the take-off's ramp runs
+# well ahead of the lift-off. To hold the last command would be to climb for seconds.
+_UNWEIGHED = 0.65
 
 
 class Watchdog:
@@ -32,7 +35,7 @@ class Watchdog:
         self._fed, self._motion = Command(0.0), Motion()
         self._scale: Scale | None = None
         self._descent: Descent | None = None
-        self._floor = self._silence = 0.0
+        self._floor = self._silence = self._most_thrust = 0.0
         self._now = self._observed = self._state_time = -math.inf
         self._locked = self._restarted = False
 
@@ -44,7 +47,7 @@ class Watchdog:
     @property
     def blind(self) -> bool:
         """Whether it is flying with no fresh state, so that the vehicle must level itself."""
-        return self.active and abs(self._now - self._observed) > _FRESH
+        return self.active and abs(self._now - self._observed) > FRESH
 
     def observe(self, state: State, now: float) -> None:
         """Take a state as it arrives."""
@@ -62,8 +65,8 @@ class Watchdog:
         if self._descent:
             self._descent.measure(motion)
         elif not self._fed.thrust:
-            self._floor, self._scale = state.position[2], None
-        elif state.position[2] > self._floor + _CLEAR:
+            self._floor, self._scale, self._most_thrust = state.position[2], None, 0.0
+        elif state.position[2] > self._floor + _CLEAR and (self._scale or self._silence < FRESH / 2):
             self._scale = self._scale or Scale(self._fed.thrust, thrust.expected_lag(self._config))
             self._scale.update(self._fed.thrust, motion)
 
@@ -83,6 +86,7 @@ class Watchdog:
             return
         elif not (self._locked or (self._descent and self._descent.sinking)):
             self._fed, self._descent, self._restarted, self.failure = command, None, False, None
+            self._most_thrust = max(self._most_thrust, command.thrust)
         self._silence = -min(abs(now - self._now), _LONGEST_STEP)  # The next `command` adds this back.
 
     def cut(self) -> None:
@@ -97,7 +101,7 @@ class Watchdog:
         if not (descent := self._descent):
             if not self._fed.thrust or self._silence <= self._timeout / 2:
                 return self._fed
-            hover = self._scale.hover if self._scale else self._fed.thrust
+            hover = self._scale.hover if self._scale else _UNWEIGHED * self._most_thrust
             age = min(abs(now - self._observed), self._timeout)
             descent = self._descent = Descent(hover, self._floor, self._motion, self._fed, age)
             descent.sinking = False

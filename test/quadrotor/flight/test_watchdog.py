@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ocp_ros.quadrotor.controller import Controller
-from ocp_ros.quadrotor.flight import Flight, Watchdog
+from ocp_ros.quadrotor.flight import Flight, Phase, Watchdog
 from ocp_ros.quadrotor.signals import Command
 from ocp_ros.settings import load_config
 
@@ -27,6 +27,20 @@ def test_a_dead_controller_or_link_comes_down_gently(rig, payload, seconds, link
         max(height for height, sent in zip(truths[:, 2], flown.applied, strict=True) if not sent.thrust)
         < 0.03
     )
+
+
+@pytest.mark.parametrize(("vehicle", "scale"), [("cf21", 1.3), ("cf21_upgrade", 1), ("cf21_brushless", 1)])
+@pytest.mark.parametrize("height", [0.002, 0.01, 0.025, 0.05])
+@pytest.mark.parametrize("link_too", [False, True])
+def test_silence_at_lift_off_does_not_hold_the_ramps_thrust(rig, vehicle, scale, height, link_too):
+    flown = rig("hover", vehicle, plant__thrust_scale=scale).until(Phase.TAKE_OFF)
+    while flown.plant.truth.position[2] < height:
+        flown.step()
+    flown.controller_alive = False
+    if link_too:
+        flown.tamper = lambda state: None
+    flown.fly(7).impact()
+    assert np.array(flown.truths)[:, 2].max() < 0.6
 
 
 def test_a_short_silence_is_bridged(rig):
