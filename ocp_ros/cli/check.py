@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from ocp_ros.cli.flight_options import add_flight_arguments, resolve
 from ocp_ros.cli.hardware_options import (
-    add_hardware_arguments,
+    add_graph_arguments,
     confirm,
     hardware_overrides,
     require_someone_to_ask,
@@ -18,7 +19,8 @@ from ocp_ros.cli.hardware_options import (
 from ocp_ros.cli.result import Result
 from ocp_ros.crazyflie.errors import LinkError
 from ocp_ros.crazyflie.requirements import check_hardware
-from ocp_ros.nodes.graph import DEFAULT_NAMESPACE
+from ocp_ros.nodes.graph import check_namespace, reach
+from ocp_ros.nodes.interrupts import as_ctrl_c
 from ocp_ros.nodes.runner import require_ros
 from ocp_ros.quadrotor.flight import Check, check_trajectory
 from ocp_ros.settings import Config, InputError
@@ -39,32 +41,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--by-hand", action="store_true", help="check each sign of the state while you move the vehicle")
     add_flight_arguments(parser, scenario=False)
-    add_hardware_arguments(parser)
+    add_graph_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> Result:
-    # Only the sign check spins motors, with nothing to lift. The watchdog would lock the vehicle after it.
     if not (overrides := hardware_overrides(args)):
         raise InputError("give the Crazyflie's URI, or --crazyswarm FILE")
+    # Only the sign check spins motors, with nothing to lift. The watchdog would lock the vehicle after it.
     config = resolve(args, overrides, simulated=False).replace({"crazyflie.watchdog": False})
     if args.motors:
         require_someone_to_ask(args)
-    return outcome(run_checks(config, DEFAULT_NAMESPACE, args))
+    return outcome(run_checks(config, args, signs=True))
 
 
-def run_checks(config: Config, namespace: str, signs: argparse.Namespace | None = None) -> list[Check]:
-    """Connect, run the preflight checks and any sign checks that `signs` asks for, and disconnect."""
+def run_checks(config: Config, args: argparse.Namespace, signs: bool = False) -> list[Check]:
+    """Connect, run the preflight checks and, with `signs`, those that `args` asks for, and disconnect."""
     check_hardware(config)
+    namespace = check_namespace(args.namespace)
     if config["crazyflie.mocap"]:
         require_ros()
+        os.environ.update(reach(network=True) if args.network else {})
     checks: list[Check] = []
     trajectory = check_trajectory(config)
     try:
-        with _connected(config, namespace) as bridge:
+        with as_ctrl_c(), _connected(config, namespace) as bridge:
             checks += bridge.check()
             passed = {check.name for check in checks if check.ok}
             if signs and passed.issuperset(_NEEDED_TO_SPIN):
-                checks.extend(_sign_checks(bridge, signs, located="filter" in passed))
+                checks.extend(_sign_checks(bridge, args, located="filter" in passed))
     except LinkError as error:
         checks.append(Check("link", False, str(error)))
     return [*checks, trajectory]

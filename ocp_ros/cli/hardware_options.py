@@ -11,13 +11,21 @@ from ocp_ros.cli.flight_options import resolve
 from ocp_ros.crazyflie import crazyswarm
 from ocp_ros.crazyflie.onboard.setpoints import first_parameters
 from ocp_ros.crazyflie.uri import check_uri
+from ocp_ros.nodes.graph import DEFAULT_NAMESPACE
 from ocp_ros.settings import Config, InputError
 
 DEFAULT_MOCAP_TOPIC = "/poses"
 
 
-def add_hardware_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the options. The command adds its own `uri`."""
+class DeclinedError(Exception):
+    """The user did not confirm a flight."""
+
+
+def add_graph_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the options of any command that may reach a Crazyflie. The command adds its own `uri`."""
+    add = parser.add_argument
+    add("--namespace", default=DEFAULT_NAMESPACE, help=f"the vehicle's namespace ({DEFAULT_NAMESPACE})")
+    add("--network", action="store_true", help="let other machines reach the nodes, and so fly the vehicle")
     add = parser.add_argument_group("on a Crazyflie").add_argument
     add(
         "--mocap",
@@ -71,6 +79,12 @@ def require_someone_to_ask(args: argparse.Namespace) -> None:
     """Refuse, before anything starts, if `confirm` could not be answered."""
     if not (args.yes or sys.stdin.isatty()):
         raise InputError("there is no terminal to ask on before the motors start: add --yes")
+
+
+def confirm_flight(question: str, args: argparse.Namespace) -> None:
+    """Ask before a take-off, and raise DeclinedError unless the answer is yes."""
+    if not confirm(f"Ctrl-C lands, and a second one cuts. {question}", args):
+        raise DeclinedError("Not flown.")
 
 
 def confirm(question: str, args: argparse.Namespace) -> bool:

@@ -10,9 +10,16 @@ from typing import Any
 
 from ocp_ros.cli import check
 from ocp_ros.cli.flight_options import add_flight_arguments, resolve
-from ocp_ros.cli.hardware_options import confirm, from_vehicle, hardware_overrides, require_someone_to_ask
+from ocp_ros.cli.hardware_options import (
+    DeclinedError,
+    add_graph_arguments,
+    confirm_flight,
+    from_vehicle,
+    hardware_overrides,
+    require_someone_to_ask,
+)
 from ocp_ros.cli.result import Result
-from ocp_ros.cli.up import add_graph_arguments
+from ocp_ros.crazyflie.errors import LinkError
 from ocp_ros.flights.estimates import length_text
 from ocp_ros.flights.folder import new_folder, save
 from ocp_ros.flights.gains import GAINS_FILE
@@ -20,7 +27,7 @@ from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.metrics import summarise
 from ocp_ros.flights.recording import read_flight
 from ocp_ros.nodes.graph import claim, describe
-from ocp_ros.nodes.runner import require_ros, run_graph
+from ocp_ros.nodes.runner import no_flight, require_ros, run_graph
 from ocp_ros.quadrotor.flight import Phase, compare_laps
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.settings import Config, InputError
@@ -62,19 +69,21 @@ def _fly(config: Config, args: argparse.Namespace, overrides: dict[str, Any]) ->
     require_someone_to_ask(args)
     require_ros()
     claim(args.namespace)
-    if not (preflight := check.outcome(check.run_checks(config, args.namespace))).ok:
+    if not (preflight := check.outcome(check.run_checks(config, args))).ok:
         failures = "; ".join(item["message"] for item in preflight.data["checks"] if not item["ok"])
-        return Result({"crashed": False, "failure": failures, **preflight.data}, preflight.text, ok=False)
+        return Result({**no_flight(failures), **preflight.data}, preflight.text, ok=False)
     print(preflight.text, file=sys.stderr)
-    config = from_vehicle(args, config, overrides)
     space = " x ".join(f"{length:g}" for length in config["safety.space"])
-    if not confirm(f"Ctrl-C lands, and a second one cuts. Fly for up to a minute inside {space} m?", args):
-        return Result({"crashed": False, "failure": "Not flown."}, "Not flown.", ok=False)
+    try:
+        config = from_vehicle(args, config, overrides)
+        confirm_flight(f"Fly for up to a minute inside {space} m?", args)
+    except (DeclinedError, LinkError) as error:
+        return Result(no_flight(str(error)), str(error), ok=False)
     folder = new_folder(args.out, "tune")
     graph = describe(
         config, folder, hardware={}, start="tune", namespace=args.namespace, network=args.network
     )
-    if "out" not in (summary := run_graph(graph)):
+    if not (summary := run_graph(graph))["out"]:
         return Result(summary, summary["failure"], ok=False)
     return _verdict(read_flight(folder), summary)
 

@@ -9,15 +9,21 @@ from pathlib import Path
 from typing import Any
 
 from ocp_ros.cli.flight_options import add_flight_arguments, resolve
-from ocp_ros.cli.hardware_options import add_hardware_arguments, confirm, from_vehicle, hardware_overrides
+from ocp_ros.cli.hardware_options import (
+    DeclinedError,
+    add_graph_arguments,
+    confirm_flight,
+    from_vehicle,
+    hardware_overrides,
+)
 from ocp_ros.cli.result import Result
+from ocp_ros.crazyflie.errors import LinkError
 from ocp_ros.crazyflie.requirements import check_hardware
 from ocp_ros.flights import advice
 from ocp_ros.flights.folder import new_folder
 from ocp_ros.flights.gains import is_saved_gains
-from ocp_ros.nodes.graph import DEFAULT_NAMESPACE, Graph, claim, describe
-from ocp_ros.nodes.runner import require_ros, run_graph
-from ocp_ros.nodes.timing import FIGURES
+from ocp_ros.nodes.graph import Graph, claim, describe
+from ocp_ros.nodes.runner import no_flight, require_ros, run_graph
 from ocp_ros.quadrotor.flight import check_trajectory
 from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.files import read_settings
@@ -35,21 +41,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_graph_arguments(parser)
 
 
-def add_graph_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the options of any command that runs the graph."""
-    add = parser.add_argument
-    add("--namespace", default=DEFAULT_NAMESPACE, help=f"the vehicle's namespace ({DEFAULT_NAMESPACE})")
-    add("--network", action="store_true", help="let other machines see the graph, and so fly it")
-    add_hardware_arguments(parser)
-
-
 def run(args: argparse.Namespace) -> Result:
     require_ros()
-    graph, _ = plan(args)
+    try:
+        graph = plan(args)
+    except (DeclinedError, LinkError) as error:
+        return Result(no_flight(str(error)), str(error), ok=False)
     print(f"Starting the nodes in {graph.namespace}. Ctrl-C lands; a second one cuts.", file=sys.stderr)
     summary = run_graph(graph)
-    text = advice.describe(summary) if "out" in summary else summary["failure"]
-    return Result(dict.fromkeys(FIGURES) | summary, text, ok=not (summary["crashed"] or summary["failure"]))
+    text = advice.describe(summary) if summary["out"] else summary["failure"]
+    return Result(summary, text, ok=not (summary["crashed"] or summary["failure"]))
 
 
 def plan_from(words: Sequence[str]) -> Graph:
@@ -57,13 +58,13 @@ def plan_from(words: Sequence[str]) -> Graph:
     parser = argparse.ArgumentParser(exit_on_error=False)
     add_arguments(parser)
     try:
-        return plan(parser.parse_args(words))[0]
+        return plan(parser.parse_args(words))
     except argparse.ArgumentError as error:
         raise InputError(str(error)) from None
 
 
-def plan(args: argparse.Namespace) -> tuple[Graph, Config]:
-    """Check all input, ask before a real flight, and return the graph and its settings."""
+def plan(args: argparse.Namespace) -> Graph:
+    """Check all input, ask before a real flight, and return the graph."""
     config, overrides = _settings(args)
     hardware = args.uri is not None
     if not (check := check_trajectory(config)).ok:
@@ -74,16 +75,14 @@ def plan(args: argparse.Namespace) -> tuple[Graph, Config]:
     if args.wait:
         config = config.replace({"flight.auto_take_off": False})
 
-    start = (
-        "wait" if not config["flight.auto_take_off"] else "tune" if config["flight.auto_tune"] else "take_off"
-    )
-    question = (
-        f"Take off, and fly {config['trajectory.name']} at {config['flight.height']:g} m on {args.uri}?"
-    )
-    if hardware and start != "wait" and not confirm(f"Ctrl-C lands, and a second one cuts. {question}", args):
-        raise SystemExit("Not flown.")
+    start = "wait"
+    if config["flight.auto_take_off"]:
+        start = "tune" if config["flight.auto_tune"] else "take_off"
+    if hardware and start != "wait":
+        what = f"{config['trajectory.name']} at {config['flight.height']:g} m"
+        confirm_flight(f"Take off, and fly {what} on {config['crazyflie.uri']}?", args)
     folder = new_folder(args.out, config["nominal.name"] if hardware else args.scenario or DEFAULT_SCENARIO)
-    graph = describe(
+    return describe(
         config,
         folder,
         hardware={} if hardware else None,
@@ -95,7 +94,6 @@ def plan(args: argparse.Namespace) -> tuple[Graph, Config]:
         seed=args.seed,
         tuner=not args.remote_tuner,
     )
-    return graph, config
 
 
 def _settings(args: argparse.Namespace) -> tuple[Config, dict[str, Any]]:

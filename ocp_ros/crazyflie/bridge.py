@@ -13,10 +13,13 @@ from typing import Any
 from ocp_ros.crazyflie.connection import Connection, wait_for
 from ocp_ros.crazyflie.conversions import Status
 from ocp_ros.crazyflie.errors import LinkError
-from ocp_ros.crazyflie.preflight import Preflight, obstacle
+from ocp_ros.crazyflie.fall import Fall
+from ocp_ros.crazyflie.preflight import FLYING_FOR, Preflight, obstacle
 from ocp_ros.crazyflie.requirements import RATE
 from ocp_ros.crazyflie.steering import Steering
+from ocp_ros.crazyflie.supervisor import Supervisor
 from ocp_ros.quadrotor.flight import Check, Watchdog
+from ocp_ros.quadrotor.flight.watchdog import FRESH
 from ocp_ros.quadrotor.signals import Command, Event, State
 from ocp_ros.settings import Config
 
@@ -24,9 +27,7 @@ _CHORES = 0.1  # s between pings, meals for the firmware's watchdog, and repeats
 _ARMING = 4.0  # s: the firmware gives its own spin-up 2 s.
 _CLEARANCE = 5.0  # s within which the take-off must follow the checks.
 _HICCUP = 0.5  # s: an idle brushed vehicle disarms and arms itself every 30 s, in three or four 40 ms steps.
-_FLYING_FOR = 2.5  # s
 _READY = Status.ARMED | Status.CAN_FLY
-_SAFE_DISARM = 9  # Below this protocol, disarming within 2 s of the last thrust locks the vehicle.
 
 
 class Gate(Enum):
@@ -53,17 +54,18 @@ class Bridge:
         now: Callable[[], float] = time.monotonic,
         steering: Callable[[Connection], Steering] = Steering,
     ) -> None:
-        self.config, self._receive, self._now = config, receive, now
+        self.config = config  # Replace it to change the limits of later checks.
+        self._receive, self._now = receive, now
         self.gate = Gate.UNTOUCHED
         self.fault = ""  # Why the bridge or the firmware ended the latest flight, if either did.
-        self.watched = False  # Whether the firmware's watchdog runs. Nothing but a restart stops it.
-        self._watchdog = Watchdog(config)
+        self._watchdog, self.fall = Watchdog(config), Fall()
         self.events = self._watchdog.events
         self._lock, self._leaving = threading.RLock(), threading.Event()
-        self._cuts, self._reboots, self._emergency = 0, 0, False
+        self._cuts = self._reboots = 0
         self._sent = self._chores_done = self._cleared = self._could_fly = -math.inf
-        self.connection = Connection(config, now, self._on_state)
-        self._feed, self._supervisor = self.connection.feed, self.connection.link.cf.supervisor
+        with self._lock:  # States wait for `_feed`.
+            self.connection = Connection(config, now, self._on_state)
+            self._feed, self.supervisor = self.connection.feed, Supervisor(self.connection)
         try:
             self.preflight, self.steering = Preflight(self.connection), steering(self.connection)
         except BaseException:
@@ -82,11 +84,12 @@ class Bridge:
         if self.gate not in (Gate.UNTOUCHED, Gate.CLOSED):
             return [Check("supervisor", False, "the vehicle is armed or flying: land first")]
         cuts = self._cuts
-        return self.preflight.run(lambda: self._cuts != cuts)
+        return self.preflight.run(self.config, lambda: self._cuts != cuts)
 
     def clear(self, check: bool = True) -> None:
         """Check the vehicle, set its modes and arm it for one flight, or raise LinkError with the cause."""
         cuts, self.fault = self._cuts, ""
+        self.fall.forget()
         failures = [message for _, ok, message in self.check() if not ok] if check else []
         if failures and self._cuts == cuts:
             raise LinkError("; ".join(dict.fromkeys(failures)))
@@ -114,12 +117,13 @@ class Bridge:
         with self._lock:
             self._cuts += 1
             self._watchdog.cut()
+            self.fall.motors_stopped()
             if mocap := self.connection.mocap:
                 mocap.note_flight(False)
             if self.gate is not Gate.UNTOUCHED:
                 self.gate = Gate.CLOSED
                 self.steering.stop()
-                self._disarm()
+                self.supervisor.disarm()
             if fault:
                 self.fault = fault
                 self.events.append(Event(self._now(), "link", "failsafe", fault))
@@ -133,15 +137,14 @@ class Bridge:
 
     def emergency_stop(self) -> None:
         """Have the firmware stop the motors and lock them until a restart."""
-        self._emergency = True
-        self._supervisor.send_emergency_stop()
+        self.supervisor.emergency_stop()
         self.cut()
 
     def condition(self) -> tuple[str, dict[str, Any]]:
         """Return what is known to stand in the way of a flight, and the vehicle's and the link's figures."""
         feed, mocap = self._feed, self.connection.mocap
         figures: dict[str, Any] = {**feed.figures(), "armed": bool(feed.status & Status.ARMED)}
-        figures["crashed"] = bool(feed.status & (Status.CRASHED | Status.TUMBLED))
+        figures["crashed"] = self.fall.crashed(feed.status)
         figures |= {"mocap_age": mocap.age} if mocap else {}
         figures |= {"fault": self.fault} if self.fault else {}
         silent = feed.silence > self.config["safety.timeout"]
@@ -155,7 +158,7 @@ class Bridge:
             # Silence would lock a vehicle that counts as flying, and leave an armed brushless one idling.
             busy = Status.FLYING if feed.status & Status.AUTO_ARM else Status.FLYING | Status.ARMED
             time.sleep(_CHORES)
-            wait_for(lambda: not (feed.status & busy and link.answering), _FLYING_FOR + 1)
+            wait_for(lambda: not (feed.status & busy and link.answering), FLYING_FOR + 1)
         self._leaving.set()
         self._thread.join()
         if self.gate is Gate.CLOSED:
@@ -174,20 +177,26 @@ class Bridge:
     def _on_state(self, state: State) -> None:
         self._receive(state)
         with self._lock:
-            self._watchdog.observe(state, self._now())
+            if Status.CAN_FLY in self._feed.status and self._feed.reboots == self._reboots:
+                self.fall.observe(state)
+            # An overloaded radio delivers a steady stream of old states. Steering by those would flip it.
+            if (now := self._now()) - state.time < FRESH:
+                self._watchdog.observe(state, now)
 
     def _steer(self, now: float) -> None:
         watchdog, self._sent = self._watchdog, now
         if (command := watchdog.command(now)).thrust <= 0:
             if self.flying:
+                self.fall.landed = self._feed.silence < self.config["safety.timeout"]
                 self.cut()
             else:
                 self.steering.unlock()
             return
         if not self.flying:
             self.gate, self._could_fly = Gate.FLYING, now
-            self.watched |= self.config["crazyflie.watchdog"]
+            self.supervisor.watched |= self.config["crazyflie.watchdog"]
             self._chores(now)
+            self.fall.motors_started()
             if mocap := self.connection.mocap:
                 mocap.note_flight(True)
         self.fault = self.fault or watchdog.failure or self.steering.fault
@@ -202,19 +211,7 @@ class Bridge:
                 self._tick(self._now())
 
     def _tick(self, now: float) -> None:
-        status = self._feed.status
-        if status & Status.CAN_FLY:
-            self._could_fly = now
-        if self._reboots != (reboots := self._feed.reboots):  # It has lost its modes, and its watchdog.
-            self._reboots, self.watched = reboots, False
-            self.cut("The vehicle restarted in flight." if self.flying else "")
-        elif self.flying and (obstacle(status) or status & Status.CRASHED or now - self._could_fly > _HICCUP):
-            self.cut(f"The motors have stopped: {obstacle(status) or 'the firmware disarmed the vehicle'}.")
-        elif self.flying and not self.fault and self.preflight.positioning.lost:
-            self.fault = "The vehicle has lost its positioning."  # The controller hears this, and descends.
-        elif self.gate is Gate.CLEARED and now - self._cleared > _CLEARANCE:
-            self.cut()
-
+        self._notice_faults(now)
         if self.gate is Gate.CLOSED:
             self.steering.stop()
             if self.fault:
@@ -226,25 +223,25 @@ class Bridge:
         if now - self._chores_done >= _CHORES:
             self._chores(now)
 
-    def _chores(self, now: float) -> None:
-        """Send what is repeated until it shows in the vehicle's status, or for ever."""
-        self._chores_done, status = now, self._feed.status
-        if self._emergency:
-            self._emergency = not status & Status.LOCKED
-            self._supervisor.send_emergency_stop()
-        if self.watched:
-            self._supervisor.send_emergency_stop_watchdog()
-        if self.gate is Gate.ARMING and status & Status.CRASHED:
-            self._supervisor.send_crash_recovery_request()
-        elif self.gate is Gate.ARMING and not status & Status.ARMED:
-            self._supervisor.send_arming_request(True)
-        elif self.gate is Gate.CLOSED:
-            self._disarm()
-        self._feed.maintain()
-
-    def _disarm(self) -> None:
-        """An armed brushless vehicle idles its propellers, even at zero thrust."""
+    def _notice_faults(self, now: float) -> None:
         status = self._feed.status
-        safe = self.connection.link.identity.protocol >= _SAFE_DISARM or not status & Status.FLYING
-        if status & Status.ARMED and not status & Status.AUTO_ARM and safe:
-            self._supervisor.send_arming_request(False)
+        if status & Status.CAN_FLY:
+            self._could_fly = now
+        if self._reboots != (reboots := self._feed.reboots):  # It has lost its modes.
+            self._reboots = reboots
+            self.cut("The vehicle restarted in flight." if self.flying else "")
+        elif self.flying and (obstacle(status) or status & Status.CRASHED or now - self._could_fly > _HICCUP):
+            self.cut(f"The motors have stopped: {obstacle(status) or 'the firmware disarmed the vehicle'}.")
+        elif self.flying and not self.fault and self.preflight.positioning.lost:
+            self.fault = "The vehicle has lost its positioning."  # The controller hears this, and descends.
+        elif self.gate is Gate.CLEARED and now - self._cleared > _CLEARANCE:
+            self.cut()
+
+    def _chores(self, now: float) -> None:
+        self._chores_done = now
+        self.supervisor.repeat()
+        if self.gate is Gate.ARMING:
+            self.supervisor.arm()
+        elif self.gate is Gate.CLOSED:
+            self.supervisor.disarm()
+        self._feed.maintain()

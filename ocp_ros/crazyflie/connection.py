@@ -33,13 +33,17 @@ class Connection:
         try:
             self.parameters = Parameters(self.link)
             self.modes = Modes(self.parameters)
-            wanted = crazyswarm.from_text(config["crazyflie.parameters"])
-            self.modes.set({name: value for name, value in wanted.items() if name in self.parameters})
+            self.hold_parameters()
             self.mocap = Mocap(self.link, now) if config["crazyflie.mocap"] else None
             self.feed = Feed(self.link, now, receive)
         except BaseException:
             self.link.close()
             raise
+
+    def hold_parameters(self) -> None:
+        """Write `crazyflie.parameters`, which the vehicle forgets when it restarts."""
+        wanted = crazyswarm.from_text(self.config["crazyflie.parameters"])
+        self.modes.set({name: value for name, value in wanted.items() if name in self.parameters})
 
     def close(self) -> None:
         """Restore the modes and disconnect. Raises LinkError, disconnected, if the modes are left changed."""

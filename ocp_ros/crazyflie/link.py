@@ -63,9 +63,19 @@ def _table_cache() -> str | None:
 
 
 class _Client(Crazyflie):
+    """`open_link` in two steps, on a port of ours. Between them, packets reach only `packet_received`.
+
+    A vehicle keeps the replies that its last connection did not collect, and sends them first. cflib would
+    take them for answers of its own. Once a new question has been answered, they are all gone.
+    """
+
+    def listen(self, port: Port) -> None:
+        self._services, self.incoming.cb = self.incoming.cb, []
+        self.link: Port | None = port
+        self.incoming.start()
+
     def begin(self, uri: str) -> None:
-        """Do what `open_link` does, on the link that the constructor was given."""
-        self.link_uri = uri
+        self.link_uri, self.incoming.cb = uri, self._services
         self.connected.callbacks.clear()  # They start a ping thread, which would keep the process alive.
         self.connection_requested.call(uri)
         self._start_connection_setup()
@@ -105,10 +115,11 @@ class Link:
         self.round_trips: deque[float] = deque(maxlen=100)  # s
         self._heard = time.monotonic()  # When a ping was last answered.
         self.port = Port(self.uri)
-        self.cf = _Client(link=self.port, rw_cache=_table_cache())
+        self.cf = _Client(rw_cache=_table_cache())
         self._replies: queue.SimpleQueue[CRTPPacket] | None = None
         self._asking = threading.Lock()
         self.cf.packet_received.add_callback(self._received)
+        self.cf.listen(self.port)
         try:
             self._connect(time.monotonic() + timeout)
         except BaseException:
@@ -199,6 +210,7 @@ class Link:
             if time.monotonic() > deadline:
                 raise LinkError(f"{self.uri} stopped answering during the connection: move the radio closer")
         self.identity = Identity(protocol, tag, device)
+        self.round_trips.clear()  # Any so far answer the last connection's pings.
 
     def _ask_text(self, question: bytes, deadline: float) -> str:
         timeout = min(_FIRST_ANSWER, deadline - time.monotonic())

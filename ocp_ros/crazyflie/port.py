@@ -95,7 +95,9 @@ def explain(error: Exception) -> str:
 
 
 def _kind(packet: CRTPPacket) -> Hashable:
-    """Only the newest setpoint and the newest pose matter. Any other packet replaces only its twin."""
+    """Only the newest setpoint, pose and ping matter. Any other packet replaces only its twin."""
+    if packet.port == CRTPPort.LINKCTRL and packet.channel == 0:
+        return "ping"
     if packet.port in (CRTPPort.COMMANDER, CRTPPort.COMMANDER_GENERIC) and packet.channel == 0:
         return "setpoint"
     if packet.port == CRTPPort.LOCALIZATION and (packet.channel == 0 or packet.data[0] == _EXTERNAL_POSE):

@@ -18,13 +18,15 @@ from ocp_ros.quadrotor.flight.checks import check_estimate
 from ocp_ros.quadrotor.flight.motion import heading_of
 from ocp_ros.quadrotor.signals import State
 
-_FLOW = "Flow deck"
-_DECKS = {"bcLighthouse4": "Lighthouse deck", "bcLoco": "Loco deck", "bcFlow2": _FLOW, "bcFlow": _FLOW}
+_FLOW, _LOCO = "Flow deck", "Loco deck"
+_DECKS = {"bcLighthouse4": "Lighthouse deck", "bcLoco": _LOCO, "bcFlow2": _FLOW, "bcFlow": _FLOW}
 _VARIANCES = ("kalman.varPX", "kalman.varPY", "kalman.varPZ")
 _SAMPLE_MS, _SAMPLES = 100, 6
 _MOST_VARIANCE, _MOST_CHANGE = 0.01, 0.001  # m²: the second is cflib's own test, which a blind filter passes.
 _LOST_VARIANCE = 0.05  # m²
 _MOST_DISTANCE, _MOST_ANGLE = 0.1, math.radians(15)  # Between the estimate and motion capture.
+_MOST_TURN = math.radians(5)  # Of the estimate, while the vehicle stands.
+_NO_HEADING = "the nose must point along +x"  # Positions alone cannot show the filter a standing heading.
 _FIRST_POSE = 3.0  # s for discovery to find the publisher.
 
 
@@ -64,6 +66,8 @@ class Positioning:
 
     def _check_source(self) -> Check:
         config, mocap = self._connection.config, self._connection.mocap
+        if self._source == _LOCO:
+            return Check("positioning", True, f"{_LOCO}: {_NO_HEADING}")
         if not mocap:
             advice = "no positioning deck was found: fit a Lighthouse or Flow deck, or give --mocap"
             return Check("positioning", bool(self._source), self._source or advice)
@@ -81,7 +85,7 @@ class Positioning:
             advice = f"put the origin within {POSITION_RANGE:.0f} m of the whole space, and send metres"
             return Check("positioning", False, f"{topic} gives {np.round(mocap.position, 1)}: {advice}")
         if mocap.quaternion_xyzw is None:
-            return Check("positioning", True, "motion capture, position only: the nose must point along +x")
+            return Check("positioning", True, f"motion capture, position only: {_NO_HEADING}")
         what = (
             "poses"
             if mocap.sends_attitude
@@ -91,6 +95,7 @@ class Positioning:
 
     def _reset(self) -> None:
         connection = self._connection
+        connection.hold_parameters()
         connection.modes.set(KALMAN)
         if connection.mocap and (attitude := connection.mocap.quaternion_xyzw):
             connection.modes.set({"kalman.initialYaw": heading_of(attitude)})
@@ -110,7 +115,7 @@ class Positioning:
         return Check("filter", not objection, objection or "converged")
 
     def _objection(self, samples: Sequence[Sequence[float]]) -> str:
-        connection, states = self._connection, self._connection.feed.states
+        connection, states = self._connection, standing(self._connection.feed.states)
         if len(samples) < _SAMPLES or not states:
             return "the filter's variances did not arrive: move the radio closer, and try again"
         variances = np.array(samples)
@@ -119,8 +124,10 @@ class Positioning:
                 f"the position is unsure by {math.sqrt(variances.max()):.2f} m: leave the vehicle still, "
                 f"and check that the {self._source} is calibrated and has a clear view"
             )
-        if not (still := check_estimate(standing(states))).ok:
+        if not (still := check_estimate(states)).ok:
             return still.message
+        if (turn := _angle(states[0].quaternion_xyzw, states[-1].quaternion_xyzw)) > _MOST_TURN:
+            return f"the estimate is still turning, by {math.degrees(turn):.0f}°: check the {self._source}"
         if not _in_range(states[-1].position, connection.config["safety.space"]):
             return f"the space reaches past the log's range: move the origin to within {POSITION_RANGE:.0f} m"
         return _disagreement(states[-1], connection.mocap) if connection.mocap else ""
@@ -138,11 +145,15 @@ def _in_range(position: Sequence[float], space: Sequence[float]) -> bool:
 def _disagreement(state: State, mocap: Mocap) -> str:
     if (distance := math.dist(state.position, mocap.position)) > _MOST_DISTANCE:
         return f"the estimate is {distance:.2f} m from motion capture: take off any other positioning deck"
-    if attitude := mocap.quaternion_xyzw:
-        angle = 2 * math.acos(min(abs(float(np.dot(state.quaternion_xyzw, attitude))), 1.0))
-        if angle > _MOST_ANGLE:
-            return (
-                f"the estimate is {math.degrees(angle):.0f}° from motion capture: define the rigid body "
-                "with x forward and z up"
-            )
+    attitude = mocap.quaternion_xyzw
+    if attitude and (angle := _angle(state.quaternion_xyzw, attitude)) > _MOST_ANGLE:
+        return (
+            f"the estimate is {math.degrees(angle):.0f}° from motion capture: define the rigid body "
+            "with x forward and z up"
+        )
     return ""
+
+
+def _angle(first_xyzw: Sequence[float], second_xyzw: Sequence[float]) -> float:
+    """Return the turn between two attitudes, in rad."""
+    return 2 * math.acos(min(abs(float(np.dot(first_xyzw, second_xyzw))), 1.0))

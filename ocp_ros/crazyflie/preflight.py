@@ -12,11 +12,12 @@ from ocp_ros.crazyflie.link import Block
 from ocp_ros.crazyflie.positioning import Positioning, standing
 from ocp_ros.quadrotor.flight import Check
 from ocp_ros.quadrotor.flight.checks import check_vehicle
+from ocp_ros.settings import Config
 
 _MOST_LOSS, _MOST_ROUND_TRIP_MS, _MOST_AGE_MS = 0.15, 60.0, 150.0
 _LEAST_STATES = 30
 _LINK_PATIENCE = 3.0  # s, for one bad second to pass.
-_FLYING_FOR = 2.5  # s: the firmware says "flying" for 2 s after the last thrust.
+FLYING_FOR = 2.5  # s: the firmware says "flying" for 2 s after the last thrust.
 _ON_CHARGER = (1, 2)  # Values of `pm.state`.
 
 OBSTACLES = {
@@ -37,17 +38,17 @@ class Preflight:
     def __init__(self, connection: Connection) -> None:
         self._connection, self.positioning = connection, Positioning(connection)
 
-    def run(self, cancelled: Callable[[], bool] = lambda: False) -> list[Check]:
-        """Return the checks, up to the first failure on which later ones depend."""
+    def run(self, config: Config, cancelled: Callable[[], bool]) -> list[Check]:
+        """Return the checks, by the limits of `config`, up to the first failure on which others depend."""
         checks: list[Check] = []
         try:
-            checks.extend(self._checks(cancelled))
+            checks.extend(self._checks(config, cancelled))
         except LinkError as error:
             checks.append(Check("link", False, str(error)))
         return checks
 
-    def _checks(self, cancelled: Callable[[], bool]) -> Iterator[Check]:
-        connection, feed = self._connection, self._connection.feed
+    def _checks(self, config: Config, cancelled: Callable[[], bool]) -> Iterator[Check]:
+        feed = self._connection.feed
         wait_for(lambda: cancelled() or self.link().ok, _LINK_PATIENCE)
         yield (link := self.link())
         if not link.ok:
@@ -56,7 +57,7 @@ class Preflight:
         yield (supervisor := self.supervisor())
         if supervisor.ok:  # Never reset the estimator of a vehicle that someone is flying.
             yield from self.positioning.check(cancelled)
-        yield from check_vehicle(connection.config, standing(feed.states), feed.battery_v)
+        yield from check_vehicle(config, standing(feed.states), feed.battery_v)
 
     def link(self) -> Check:
         """Check that states come at 100 Hz, and promptly."""
@@ -95,7 +96,7 @@ class Preflight:
         link, feed = self._connection.link, self._connection.feed
         if problem := obstacle(feed.status):
             return Check("supervisor", False, problem)
-        if not wait_for(lambda: not feed.status & Status.FLYING, _FLYING_FOR):
+        if not wait_for(lambda: not feed.status & Status.FLYING, FLYING_FOR):
             return Check("supervisor", False, "the motors are running: land first")
         power: list[int] = []
         with closing(Block(link, ["pm.state"], 10, lambda _, values: power.extend(values))):

@@ -6,6 +6,7 @@ it, and a stop acts here even if the controller is dead.
 
 from __future__ import annotations
 
+import math
 import sys
 import threading
 import time
@@ -13,6 +14,9 @@ from contextlib import ExitStack
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
+from rcl_interfaces.srv import GetParameters
+from rclpy.client import Client
+from rclpy.parameter import parameter_value_to_python
 from std_srvs.srv import Empty, Trigger
 
 from ocp_ros.crazyflie import crazyswarm
@@ -24,15 +28,18 @@ from ocp_ros.crazyflie.steering import Steering
 from ocp_ros.nodes import departure, topics
 from ocp_ros.nodes.crazyflie_mocap import listen_to_mocap
 from ocp_ros.nodes.crazyflie_side import side_node
+from ocp_ros.nodes.interrupts import CUT, Interrupts
 from ocp_ros.nodes.messages import Report
 from ocp_ros.nodes.process import run
 from ocp_ros.nodes.vehicle import REPORT_PERIOD, VehicleNode
+from ocp_ros.quadrotor.flight import check_trajectory
+from ocp_ros.quadrotor.flight.flight import Reply
 from ocp_ros.quadrotor.signals import Command, State
-
-Reply = tuple[bool, str]
 
 _CONTROLLER_PATIENCE = 3.0  # s
 _LANDING_PATIENCE = 30.0  # s after Ctrl-C. Then the controller is ignored, which starts a descent.
+_QUEUED = 1.0  # s after a take-off is called off, in which those that waited behind it are refused too.
+_LIMITS = ("trajectory.", "safety.")  # The controller's settings that the preflight checks go by.
 _SWITCH_INTERVAL = 2e-4  # s: Python's 5 ms would let any thread hold a state or a command up for that long.
 
 
@@ -41,12 +48,14 @@ class CrazyflieNode(VehicleNode):
         super().__init__("crazyflie", ("crazyflie",), departure.OPTIONS, **ros)
         self._departure = departure.Departure(self)
         self._start = None if self.options["start"] == "wait" else self.options["start"]
+        self._called_off = -math.inf  # When the user last asked for a landing or a stop during the checks.
         self._departing = threading.Lock()
-        self._leave_by = float("inf")
+        self._leave_by = math.inf
         self._controller = {
             name: self.create_client(Trigger, topics.BEHIND_VEHICLE + name)
             for name in (topics.TAKE_OFF, topics.TUNE, topics.LAND, topics.STOP)
         }
+        self._get_limits = self.create_client(GetParameters, "controller/get_parameters")
         with ExitStack() as self._resources:
             self._connected = False
             steering = Steering if self.config["onboard.controller"] == "none" else OnboardSteering
@@ -72,6 +81,8 @@ class CrazyflieNode(VehicleNode):
 
     def _on_status(self, message: DiagnosticStatus) -> None:
         status = Report.from_message(message).values
+        if status.get("phase") == "stopped":  # The controller's zero thrust was a cut.
+            self.bridge.fall.landed = False
         if status.get("phase") in ("landed", "stopped"):
             self.bridge.steering.conclude(well=not (status.get("failure") or self.bridge.fault))
 
@@ -99,21 +110,27 @@ class CrazyflieNode(VehicleNode):
         self._stop()
         return response
 
-    def _stop(self) -> Reply:
+    def _call_off(self) -> None:
         self._start = None
+        if self._departing.locked():
+            self._called_off = time.monotonic()
+
+    def _stop(self) -> Reply:
+        self._call_off()
         self.bridge.cut("Emergency stop." if self.flying() else "")
         self._controller[topics.STOP].call_async(Trigger.Request())
         return True, "The motors are off."
 
     def _land(self) -> Reply:
-        self._start = None
+        self._call_off()
         flying = self.bridge.call_off()
         self._controller[topics.LAND].call_async(Trigger.Request())
         return True, "Landing." if flying else "Already on the ground."
 
     def _check_vehicle(self) -> Reply:
         with self._departing:
-            checks = self.bridge.check()
+            self._follow_limits()
+            checks = [*self.bridge.check(), check_trajectory(self.bridge.config)]
         shown = [check for check in checks if not check.ok] or checks
         return shown[0].ok, "; ".join(f"{check.name}: {check.message}" for check in shown)
 
@@ -124,7 +141,7 @@ class CrazyflieNode(VehicleNode):
                 return False, "The graph is shutting down."
             try:
                 if not self.flying():
-                    self.bridge.clear()
+                    self._clear()
                 ok, message = self._ask_controller(service)
             except LinkError as error:
                 ok, message = False, f"Not taking off: {error}."
@@ -133,17 +150,29 @@ class CrazyflieNode(VehicleNode):
                 self.tell("flight", "refused", message)
             return ok, message
 
+    def _clear(self) -> None:
+        if not self._follow_limits():
+            raise LinkError("the controller does not answer")
+        if time.monotonic() - self._called_off < _QUEUED:
+            raise LinkError("the take-off was called off")
+        self.bridge.clear()
+
     def _ask_controller(self, service: str) -> Reply:
-        client = self._controller[service]
-        if client.wait_for_service(_CONTROLLER_PATIENCE):
-            future = client.call_async(Trigger.Request())
-            if wait_for(future.done, _CONTROLLER_PATIENCE):
-                return future.result().success, future.result().message
-        return False, "The controller does not answer."
+        answer = _call(self._controller[service], Trigger.Request())
+        return (answer.success, answer.message) if answer else (False, "The controller does not answer.")
+
+    def _follow_limits(self) -> bool:
+        """Take up the controller's present trajectory and limits, and say whether it answered."""
+        names = [name for name in self.config if name.startswith(_LIMITS)]
+        if answer := _call(self._get_limits, GetParameters.Request(names=names)):
+            values = map(parameter_value_to_python, answer.values)
+            self.bridge.config = self.config.replace(dict(zip(names, values, strict=False)))
+        return bool(answer)
 
     def _start_flight(self, service: str) -> None:
+        """Make the automatic start. If it is refused, the graph ends as failed."""
         ok, message = self._depart(service)
-        if not (ok or self.interrupts) and self.options["once"]:
+        if not (ok or self.interrupts):
             self.bridge.fault = message
             time.sleep(3 * REPORT_PERIOD)  # So that the recorder hears why.
             self.done = self.failed = True
@@ -167,9 +196,12 @@ class CrazyflieNode(VehicleNode):
         return self.flying() or self._departing.locked()
 
     def close(self) -> None:
-        self._tick()
-        self.report()
-        self._resources.close()
+        """Only an error ends this node in the air. Commands have stopped then, so the bridge descends."""
+        with self._resources, Interrupts(lambda level: self.cut() if level == CUT else None):
+            wait_for(lambda: not self.flying(), _LANDING_PATIENCE)
+            self._start = None
+            self._tick()
+            self.report()
 
     def _disconnect(self) -> None:
         self._connected = False
@@ -177,10 +209,18 @@ class CrazyflieNode(VehicleNode):
             self.bridge.close()
         except LinkError as error:
             self.get_logger().warning(f"On leaving, {error}.")
-        if self.bridge.watched:
+        if self.bridge.supervisor.watched:
             self.get_logger().info(
                 "The firmware's watchdog now locks the vehicle: restart it before it flies again."
             )
+
+
+def _call(client: Client, request: Any) -> Any:
+    """Return a service's answer, or None if it gives none in time."""
+    if not client.wait_for_service(_CONTROLLER_PATIENCE):
+        return None
+    future = client.call_async(request)
+    return future.result() if wait_for(future.done, _CONTROLLER_PATIENCE) else None
 
 
 def main() -> None:

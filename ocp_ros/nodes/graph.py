@@ -85,9 +85,13 @@ def describe(
         vehicle,
         Member("recorder", "ocp_ros.nodes.recorder", everything | {"folder": str(folder.absolute())}),
     )
-    environment = {LAUNCHER_VARIABLE: str(os.getpid()), "OPENBLAS_NUM_THREADS": "1"}
-    environment |= {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"} if network else local_environment()
+    environment = {LAUNCHER_VARIABLE: str(os.getpid()), "OPENBLAS_NUM_THREADS": "1"} | reach(network)
     return Graph(check_namespace(namespace), members, environment, folder)
+
+
+def reach(network: bool) -> dict[str, str]:
+    """Return the variables that let a node reach other machines, or that keep it on this one."""
+    return {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"} if network else local_environment()
 
 
 def local_environment() -> dict[str, str]:

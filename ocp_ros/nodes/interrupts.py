@@ -40,3 +40,12 @@ class Interrupts:
         self.level = max(self.level, CUT if cut else LAND)
         if self._on_signal:
             self._on_signal(self.level)
+
+
+def as_ctrl_c() -> Interrupts:
+    """Return a context in which every signal raises KeyboardInterrupt, so that clean-up runs."""
+
+    def interrupt(_: int) -> None:
+        raise KeyboardInterrupt
+
+    return Interrupts(interrupt)

@@ -125,6 +125,8 @@ class RecorderNode(FollowerNode):
         return super().busy() or time.monotonic() < self._vehicle_flies_until
 
     def close(self) -> None:
+        if self.config["crazyflie.uri"] and self._vehicle_flies_until > -math.inf:
+            self.writer.note(crashed=True)  # Its node died in flight, so the firmware cut the motors.
         self.writer.close()
         if self.options["report"] and self._log_gains is not None:
             try:

@@ -17,6 +17,7 @@ from ocp_ros.flights.metrics import summarise
 from ocp_ros.flights.recording import read_flight
 from ocp_ros.nodes.graph import PATIENCE, Graph, Member
 from ocp_ros.nodes.interrupts import CUT, SIGNALS, Interrupts
+from ocp_ros.nodes.timing import FIGURES
 from ocp_ros.settings import InputError
 
 _POLL = 0.05
@@ -108,12 +109,20 @@ def run_graph(graph: Graph) -> dict[str, Any]:
         log = read_flight(graph.folder) if (graph.folder / REPORT_FILE).exists() else finish(graph.folder)
     except InputError as error:
         _remove_if_empty(graph.folder)
-        return {"crashed": False, "failure": f"No flight was recorded: {error}"}
+        return no_flight(f"No flight was recorded: {error}")
     if dead:
         log.failure = f"The {dead[0]} node died."
     elif not log.failure and any(ended.get(m.name) for m in graph.members if m.essential):
         log.failure = "A node failed, as it says above."
-    return summarise(log) | {"out": graph.folder, "report": graph.folder / REPORT_FILE}
+    return (
+        dict.fromkeys(FIGURES) | summarise(log) | {"out": graph.folder, "report": graph.folder / REPORT_FILE}
+    )
+
+
+def no_flight(failure: str) -> dict[str, Any]:
+    """Return the summary of a flight that never began, with the keys that a reader of one relies on."""
+    unknown = dict.fromkeys(("rms_error_m", "gains", "out", *FIGURES))
+    return {"crashed": False, "failure": failure, "lap_rms_error_m": []} | unknown
 
 
 def _supervise(graph: Graph) -> dict[str, int]:

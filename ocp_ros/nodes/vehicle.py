@@ -86,7 +86,7 @@ class VehicleNode(SettingsNode):
 
     def health(self) -> Report:
         ready, reason, figures = self.condition()
-        level = ERROR if figures.get("crashed") else OK if ready else WARN
+        level = OK if ready else ERROR if figures.get("crashed") else WARN
         return Report(
             level,
             reason or "Ready",

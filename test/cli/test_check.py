@@ -1,7 +1,10 @@
 import json
+import os
+import signal
+import threading
 
 import pytest
-from fixtures.emulator import motion_capture
+from fixtures.emulator import motion_capture, wait_until
 
 from ocp_ros.cli.main import main
 
@@ -49,6 +52,18 @@ def test_motion_capture_is_forwarded(emulate, capsys):
     assert (status, checks["positioning"]["message"]) == (0, "motion capture, poses")
 
 
+def test_sigterm_stops_the_motors_and_restores_the_modes(emulate):
+    found = dict((emulator := emulate()).cf.parameters)
+
+    def terminate():
+        wait_until(lambda: max(emulator.cf.motors) > 0)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=terminate).start()
+    assert main(["check", emulator.uri, "--vehicle", "cf21", "--motors", "--yes"]) == 130
+    assert max(emulator.cf.motors) == 0 and emulator.cf.parameters == found
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
@@ -57,6 +72,7 @@ def test_motion_capture_is_forwarded(emulate, capsys):
         ("check --vehicle ideal", "not a Crazyflie's"),
         ("check --vehicle cf21 --body cf1", "add --mocap"),
         ("check --vehicle cf21 --motors", "add --yes"),
+        ("check --vehicle cf21 --namespace 7", "a letter first"),
         ("tune --vehicle cf21", "add --yes"),
         ("tune --vehicle cf21 --yes --set tuner.method=mgaps", "--allow-unguarded"),
         ("tune --vehicle cf21 --yes --duration 5", "its own trajectory"),

@@ -77,9 +77,10 @@ def test_a_launch_with_a_duration_ends_by_itself(launch, tmp_path):
 
 def test_a_crazyflie_waits_then_hovers_and_ctrl_c_lands_it(launch, emulate, tmp_path):
     pytest.importorskip("cflib")
-    process, cf, namespace = launch("hardware.launch.py", f"uri:={emulate().uri}", "vehicle:=cf21_upgrade")
+    found = dict((emulator := emulate()).cf.parameters)
+    process, cf, namespace = launch("hardware.launch.py", f"uri:={emulator.uri}", "vehicle:=cf21_upgrade")
     cf.until(lambda: cf.phase == "idle" and cf.vehicle.message == "Ready")
-    assert not cf.vehicle.values["flying"]
+    assert emulator.cf.commander.received is None
     assert "success=True" in ros2("service", "call", f"{namespace}/take_off", "std_srvs/srv/Trigger").stdout
     cf.until(lambda: cf.phase == "trajectory")
     assert cf.step().position == pytest.approx([0, 0, 1.2], abs=0.15)
@@ -87,6 +88,24 @@ def test_a_crazyflie_waits_then_hovers_and_ctrl_c_lands_it(launch, emulate, tmp_
     assert process.wait(90) == 0
     log = read_flight(tmp_path / "out")
     assert (log.failure, log.steps[-1, RECORD.phase]) == (None, Phase.LANDED)
+    assert not (log.crashed or emulator.crashed) and emulator.cf.parameters == found
+
+
+def test_a_second_ctrl_c_cuts_a_crazyflie(launch, emulate, tmp_path):
+    pytest.importorskip("cflib")
+    process, cf, _ = launch(
+        "hardware.launch.py", f"uri:={(emulator := emulate()).uri}", "vehicle:=cf21_upgrade"
+    )
+    cf.until(lambda: cf.phase == "idle" and cf.vehicle.message == "Ready")
+    assert cf.call("take_off")[0]
+    cf.until(lambda: cf.phase == "trajectory")
+    os.killpg(process.pid, signal.SIGINT)
+    cf.sleep(0.5)
+    os.killpg(process.pid, signal.SIGINT)
+    cf.until(lambda: max(emulator.cf.motors) == 0)
+    assert emulator.position[2] > 0.5
+    process.wait(90)
+    assert read_flight(tmp_path / "out").crashed and emulator.crashed
 
 
 def test_a_second_ctrl_c_cuts(launch, tmp_path):

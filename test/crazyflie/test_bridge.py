@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 from fixtures.emulator import config_for, fly_listed, make_emulator, motion_capture, wait_until
+from fixtures.radio import over_radio
 
 pytest.importorskip("cflib")
 
@@ -24,9 +25,10 @@ from ocp_sim.plant.body import BODY
 class Rig(ExitStack):
     """The emulator, the bridge and a flight, wired as the nodes wire them."""
 
-    def __init__(self, vehicle="cf21_upgrade", plant=None, settings=None, **model):
+    def __init__(self, vehicle="cf21_upgrade", plant=None, settings=None, radio=False, **model):
         super().__init__()
         self.emulator = self.enter_context(make_emulator(vehicle, plant, **model))
+        self.dongle = self.enter_context(over_radio(self.emulator)) if radio else None
         self.cf, config = self.emulator.cf, config_for(self.emulator, settings)
         self.flight, self.lock = Flight(config, Controller(config)), threading.Lock()
         self.controller_alive = False
@@ -59,7 +61,10 @@ class Rig(ExitStack):
         with self.lock:
             self.flight.land()
         self.come_down()
-        assert self.flight.failure is None
+        assert self.flight.failure is None and not self.reports_a_crash()
+
+    def reports_a_crash(self):
+        return self.bridge.condition()[1]["crashed"]
 
     def come_down(self):
         """Wait for the motors to stop, which must leave the vehicle whole and on the floor."""
@@ -117,7 +122,7 @@ def nothing_spins_unasked():
         assert rig.cf.supervisor.armed
         wait_until(lambda: max(rig.cf.motors) == 0)
         rig.bridge.command(Command(12.0, stamp=99))
-        assert not rig.bridge.flying and not rig.bridge.watched
+        assert not rig.bridge.flying and not rig.bridge.supervisor.watched
 
 
 def a_stop_calls_off_a_take_off_that_is_being_prepared():
@@ -134,7 +139,7 @@ def a_dead_controller_is_followed_by_a_descent():
         rig.controller_alive = False
         rig.tilt()
         rig.come_down()
-        assert "controller is silent" in rig.bridge.fault
+        assert "controller is silent" in rig.bridge.fault and not rig.reports_a_crash()
         assert rig.cf.supervisor.stage is not Stage.LOCKED
 
 
@@ -159,8 +164,19 @@ def a_lost_link_cuts_the_motors_within_a_second_and_the_bridge_reconnects():
         wait_until(lambda: max(rig.cf.motors) == 0)
         assert rig.cf.supervisor.watchdog_fed <= lost and rig.emulator.highest < 0.8
         wait_until(lambda: "locked" in rig.bridge.condition()[0] and not rig.bridge.flying)
+        assert rig.reports_a_crash()
         with pytest.raises(LinkError, match="restart the vehicle"):
             rig.bridge.clear()
+
+
+def old_states_from_an_overloaded_radio_are_not_steered_by():
+    with Rig(radio=True) as rig:
+        rig.take_off()
+        rig.dongle.period = 0.02  # Half of what the states need, so they queue up.
+        wait_until(lambda: rig.bridge.fault)
+        rig.come_down()
+        assert any(data[:2] == b"\x7c\x0b" for data in rig.emulator.received.copy())  # "Level yourself."
+        rig.dongle.period = 0.002
 
 
 def gaps_spikes_and_loss_are_flown_through():
@@ -179,6 +195,7 @@ def a_stop_cuts_and_allows_another_flight_but_an_emergency_stop_locks():
         rig.take_off()
         rig.bridge.cut()
         wait_until(lambda: rig.emulator.position[2] == 0 and max(rig.cf.motors) == 0)
+        assert rig.reports_a_crash()
         assert rig.flight.phase.flying  # The controller's thrust is still coming, and is refused.
         with rig.lock:
             rig.flight.stop()
@@ -188,13 +205,17 @@ def a_stop_cuts_and_allows_another_flight_but_an_emergency_stop_locks():
         wait_until(lambda: rig.cf.supervisor.stop_requested and rig.cf.supervisor.stage is Stage.LOCKED)
 
 
-def a_restart_in_flight_ends_it():
-    with Rig() as rig:
+def a_restart_in_flight_ends_it_and_the_vehicle_is_ready_again():
+    with Rig(settings={"crazyflie.parameters": "pid_rate.yaw_kp=100"}) as rig:
         rig.take_off()
         rig.emulator.inject("reboot")
         wait_until(lambda: "restarted" in rig.bridge.fault)
         wait_until(lambda: max(rig.cf.motors) == 0)
-        assert not rig.bridge.flying
+        assert not rig.bridge.flying and rig.reports_a_crash()
+        time.sleep(1.2)  # The firmware's watchdog has run again since our first meal.
+        assert rig.cf.supervisor.stage is not Stage.LOCKED
+        rig.bridge.check()
+        assert rig.cf.parameters["pid_rate.yaw_kp"] == 100
 
 
 def a_jump_of_the_estimate_lands():
@@ -217,6 +238,7 @@ def a_tumble_ends_the_flight_even_if_the_controller_goes_on():
         rig.emulator.inject("tumble")
         wait_until(lambda: rig.bridge.command(Command(5.0, stamp=time.monotonic())) or not rig.bridge.flying)
         assert "stand it upright" in rig.bridge.fault
+        wait_until(rig.reports_a_crash)
 
 
 def a_low_battery_lands():
@@ -253,6 +275,8 @@ FLIGHTS = [
     (a_stop_cuts_and_allows_another_flight_but_an_emergency_stop_locks,),
     (without_states_the_vehicle_levels_itself_and_descends, 9),
     (without_states_the_vehicle_levels_itself_and_descends, 10),
+    (a_restart_in_flight_ends_it_and_the_vehicle_is_ready_again,),
+    (old_states_from_an_overloaded_radio_are_not_steered_by,),
     (gaps_spikes_and_loss_are_flown_through,),
     (a_dead_controller_is_followed_by_a_descent,),
     (a_low_battery_lands,),
@@ -261,7 +285,6 @@ FLIGHTS = [
     (lost_motion_capture_descends, True),
     (a_lost_link_cuts_the_motors_within_a_second_and_the_bridge_reconnects,),
     (a_jump_of_the_estimate_lands,),
-    (a_restart_in_flight_ends_it,),
     (a_tumble_ends_the_flight_even_if_the_controller_goes_on,),
     (nothing_spins_unasked,),
     (a_stop_calls_off_a_take_off_that_is_being_prepared,),

@@ -1,11 +1,12 @@
 import errno
-import queue
 import socket
+import statistics
 import threading
 import time
 
 import pytest
 from fixtures.emulator import wait_until
+from fixtures.radio import over_radio
 
 pytest.importorskip("cflib")
 
@@ -56,16 +57,28 @@ def test_the_handshake_survives_a_lost_reply_of_each_kind(emulate, connect, monk
     assert connect(emulator).identity.protocol == 12
 
 
-def test_a_full_radio_queue_holds_nobody_up_and_only_the_newest_setpoint_waits(emulate, connect, monkeypatch):
-    link, radio = connect(emulate()), queue.Queue(1)  # The radio driver's queue, with no acknowledgements.
-    monkeypatch.setattr(link.port._driver, "out_queue", radio, raising=False)
-    monkeypatch.setattr(link.port._driver, "send_packet", radio.put)
+def test_out_of_range_nobody_is_held_up_and_no_backlog_delays_a_stop(emulate, connect, cleanup):
+    dongle = cleanup.enter_context(over_radio(emulator := emulate()))
+    link, dongle.in_range = connect(emulator), False
+    assert wait_until(lambda: link.port.error) == "Too many packets lost"
+    emulator.received.clear()
     for thrust in range(1, 101):
         link.cf.commander.send_setpoint(0, 0, 0, thrust)
-    thrusts = []
-    while 100 not in thrusts:
-        thrusts.append(radio.get(timeout=10).data[-2])
-    assert thrusts[0] == 1 and len(thrusts) <= 3
+        link.ping()
+    link.cf.supervisor.send_emergency_stop()
+    dongle.in_range = True
+    wait_until(lambda: emulator.cf.supervisor.stop_requested)
+    thrusts = [data[-2] for data in emulator.received if data[0] >> 4 == 3]
+    assert thrusts[-1] == 100 and len(emulator.received) <= 6
+
+
+def test_replies_left_from_the_last_connection_are_ignored(emulate, connect, cleanup, caplog):
+    dongle = cleanup.enter_context(over_radio(emulator := emulate()))
+    dongle._socket.send(b"\x5d\x05")  # A reset of the log, whose answer nobody collects,
+    dongle._socket.send(b"\x2d\0\0")  # and the reading of a parameter.
+    wait_until(lambda: len(emulator.received) == 2)
+    assert connect(emulator).logs("pm.vbat")
+    assert not caplog.records
 
 
 def test_a_socket_error_neither_deadlocks_nor_ends_the_link(emulate, connect):
@@ -93,7 +106,8 @@ def test_a_log_block_delivers_until_it_is_closed(emulate, connect):
 def test_the_round_trip_is_measured(emulate, connect):
     link = connect(emulate(settings={"plant.delay": 0.04}))
     started = time.monotonic()
-    assert 0.036 < link.shortest_round_trip() < time.monotonic() - started
+    assert 0 < link.shortest_round_trip(20) < time.monotonic() - started
+    assert statistics.median(link.round_trips) > 0.036  # One is shorter if the emulator is catching up.
 
 
 @pytest.mark.parametrize(

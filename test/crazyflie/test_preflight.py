@@ -8,6 +8,7 @@ pytest.importorskip("cflib")
 
 from ocp_ros.crazyflie import positioning, preflight
 from ocp_ros.crazyflie.errors import LinkError
+from ocp_sim.plant.body import BODY
 
 QUICK = {"crazyflie.estimate_timeout": 1}
 MOCAP = {"crazyflie.mocap": "/poses"}
@@ -74,8 +75,23 @@ def test_a_crash_is_cleared_by_the_next_take_off(emulate, bridge_to):
     supervisor = (emulator := emulate()).cf.supervisor
     with emulator.lock:
         supervisor._enter(type(supervisor.stage).CRASHED, emulator.cf.now)
-    bridge_to(emulator).clear()
+    bridge = bridge_to(emulator)
+    assert "after a crash" in bridge.check()[2].message
+    assert not bridge.condition()[1]["crashed"]  # It was not in a flight of ours.
+    bridge.clear()
     assert supervisor.can_fly and not supervisor.crashed
+
+
+def test_a_heading_that_has_not_settled_is_refused(emulate, bridge_to):
+    bridge = bridge_to(emulator := emulate(), QUICK)
+
+    def turn(*_):  # The gyro shows nothing of it.
+        half = emulator.cf.vehicle.time / 4
+        with emulator.lock:
+            emulator.cf.vehicle.body[BODY.quaternion_xyzw] = (0, 0, math.sin(half), math.cos(half))
+
+    with motion_capture(emulator, turn):
+        assert "still turning" in failures(bridge)["filter"]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ pytest.importorskip("cflib")
 pytest.importorskip("rclpy")
 
 from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion
-from std_srvs.srv import Empty
+from std_srvs.srv import Empty, Trigger
 
 from ocp_ros.nodes.crazyflie_mocap import pick
 from ocp_ros.nodes.topics import STATE
@@ -109,6 +109,36 @@ def test_a_killed_controller_is_followed_by_a_descent_and_emergency_still_answer
     wait_until(lambda: emulator.cf.supervisor.stop_requested)
 
 
+def test_checks_follow_live_settings_and_a_stop_calls_off_every_waiting_take_off(emulate, fly):
+    emulator = emulate("cf21_brushless", {"plant.battery": 0.2})
+    client = fly(emulator, start="wait").client
+    client.until(lambda: client.phase == "idle")
+    assert client.get("crazyflie", "crazyflie.uri") == emulator.uri
+    assert "charge or change it" in client.call("check")[1]
+    assert client.set("controller", {"safety.take_off_battery": 3.2, "trajectory.name": "line"})[0]
+    ok, message = client.call("check")
+    assert ok and "line is inside the fence" in message
+
+    take_off = client.node.create_client(Trigger, "take_off")
+    client.until(take_off.service_is_ready)
+    emulator.inject("positioning")  # Which keeps the checks busy, once the estimate is in doubt.
+    emulator.inject("reboot")
+    client.until(lambda: not emulator.cf.logs.blocks)
+    client.until(lambda: emulator.cf.logs.blocks)
+    answers = [take_off.call_async(Trigger.Request()) for _ in range(2)]  # A double click.
+    client.until(lambda: emulator.cf.estimator.variance.max() > 1)
+    assert client.call("stop")[0]
+    emulator.inject("positioning", 0)
+    client.until(lambda: all(answer.done() for answer in answers))
+    assert all("called off" in answer.result().message for answer in answers)
+    assert emulator.highest == 0 and not emulator.cf.supervisor.armed
+
+
+def test_a_refused_automatic_take_off_ends_the_node_as_failed(emulate, fly):
+    graph = fly(emulate(settings={"plant.battery": 0.2}))
+    assert wait_until(graph.processes.statuses, 60) == {"crazyflie": 1}
+
+
 def test_a_second_ctrl_c_cuts(emulate, fly):
     hovering(graph := fly(emulator := emulate(), {"flight.height": 1.2}))
     graph.processes.send(signal.SIGINT)
@@ -116,6 +146,7 @@ def test_a_second_ctrl_c_cuts(emulate, fly):
     graph.processes.send(signal.SIGINT)
     wait_until(lambda: max(emulator.cf.motors) == 0)
     assert emulator.position[2] > 0.5
+    graph.client.until(lambda: graph.client.vehicle.values["crashed"])
 
 
 def test_a_killed_node_leaves_the_firmwares_watchdog_to_stop_a_climb(emulate, fly):
@@ -125,6 +156,26 @@ def test_a_killed_node_leaves_the_firmwares_watchdog_to_stop_a_climb(emulate, fl
     supervisor = emulator.cf.supervisor
     wait_until(lambda: supervisor.stage is Stage.LOCKED)
     assert supervisor._entered - supervisor.watchdog_fed <= 1080
+
+
+def test_an_error_in_the_node_is_followed_by_a_descent(emulate, start_graph, monkeypatch):
+    faulty = (
+        "from ocp_ros.nodes.crazyflie import CrazyflieNode as Node, main; tick = Node._tick\n"
+        "def fail(node):\n"
+        "    if node.bridge.connection.feed.states[-1].position[2] > 0.9: Node._tick = tick; 1 / 0\n"
+        "    tick(node)\n"
+        "Node._tick = fail; main()"
+    )
+    graph = start_graph(
+        config=config_for(emulator := emulate(), {"flight.height": 1.0}),
+        hardware={"wait_for": ()},
+        nodes=["controller"],
+    )
+    command = graph.processes.command
+    monkeypatch.setattr(graph.processes, "command", lambda m: [sys.executable, "-c", faulty, *command(m)[3:]])
+    graph.processes.start("crazyflie")
+    assert wait_until(lambda: graph.processes.statuses().get("crazyflie"), 90) == 1
+    assert emulator.highest > 0.85 and emulator.position[2] == 0 and not emulator.crashed
 
 
 def test_a_body_is_picked_by_name_and_a_lost_one_names_the_others():
