@@ -2,29 +2,23 @@
 
 from __future__ import annotations
 
-import csv
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ocp_ros.settings.csv_form import COMMENT, GROUPED, cells_of, find_form, has_decimal_commas
 from ocp_ros.settings.errors import InputError, suggestion
 from ocp_ros.settings.files import read_lines
 
 MAX_TABLE_BYTES = 1_000_000_000
 MAX_LINE = 100_000
-_SAMPLE = 100  # The layout is worked out from this many lines.
-_DELIMITERS = (";", "\t", ",", "|", " ")
-_NUMBER = re.compile(r"[+−-]?(\d+([.,]\d+)*\.?|\.\d+)(e[+-]?\d+)?|[+-]?inf|nan", re.IGNORECASE)
+_SAMPLE = 100  # The form is worked out from this many lines.
 _SEPARATORS = re.compile(r"[\s_^]")
 _PLAIN = str.maketrans(",−", ".-", "\u00a0\u202f")
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_UNIT = re.compile(r"|-|[\[(].*[\])]|(m?s|[mc]?m|k?g|n|v|rad|deg|°)(/s.*)?", re.IGNORECASE)
 _SI_UNIT = re.compile(r"[\[(](-|s|v|(m|rad)(/s[2²]?)?)[\])]$")  # Any other would need a factor.
-_COMMENT = re.compile(r"```|#(?!(DIV/0|REF|VALUE|NUM|NULL)!|NAME\?|N/A)")  # Not a spreadsheet's error.
 _MISSING = ("", "na", "n/a", "#n/a", "null", "none")
 
 
@@ -40,17 +34,16 @@ class Table(Mapping[str, NDArray[np.float64]]):
         lines = [lines[n - 1] for n in self._line_numbers]
         if max(map(len, lines), default=0) > MAX_LINE:
             raise InputError(f"{path} has a line of over {MAX_LINE:,} characters: it is not a table")
-        self._delimiter, header, first = _layout(lines[:_SAMPLE])
-        if first is None:
+        if (form := find_form(lines[:_SAMPLE])) is None:
             raise InputError(f"{path} has no rows of numbers")
+        self._delimiter, header, first = form
         if header is None and names is None:
             raise InputError(f"{path} has no header: put the columns' names above line {self.line(first)}")
         self._names = [name.lower() for name in header or names or ()]
-        kept = [row for row in range(first, len(lines)) if not _COMMENT.match(lines[row])]
+        kept = [row for row in range(first, len(lines)) if not COMMENT.match(lines[row])]
         self._lines, self._line_numbers = [lines[r] for r in kept], [self._line_numbers[r] for r in kept]
         self.rows = len(kept)
-        sample = [_cells(line, self._delimiter) for line in self._lines[:_SAMPLE]]
-        self._decimal_comma = _has_decimal_commas([cell for row in sample for cell in row], self._delimiter)
+        self._decimal_comma = has_decimal_commas(self._lines[:_SAMPLE], self._delimiter)
         self._check_widths()
         self._parsed: dict[int, NDArray[np.float64]] = {}
 
@@ -101,9 +94,9 @@ class Table(Mapping[str, NDArray[np.float64]]):
         """Refuse a row with more cells than names, since its numbers would fall under the wrong ones."""
         width, delimiter = len(self._names), self._delimiter
         for row, line in enumerate(self._lines):
-            if line.rstrip(delimiter).count(delimiter) >= width and len(_cells(line, delimiter)) > width:
+            if line.rstrip(delimiter).count(delimiter) >= width and len(cells_of(line, delimiter)) > width:
                 hint = "; with decimal commas, separate the cells by semicolons" * (delimiter == ",")
-                raise self._error(row, f"{len(_cells(line, delimiter))} cells for {width} columns{hint}")
+                raise self._error(row, f"{len(cells_of(line, delimiter))} cells for {width} columns{hint}")
 
     def _parse(self, indices: list[int]) -> NDArray[np.float64]:
         """Use NumPy's reader on plain numbers. Go cell by cell where there is a gap or a fault to name."""
@@ -118,12 +111,12 @@ class Table(Mapping[str, NDArray[np.float64]]):
         except ValueError:
             values = np.full((self.rows, len(indices)), np.nan)
         for row, line in enumerate(self._lines):
-            cells = _cells(line, self._delimiter)
+            cells = cells_of(line, self._delimiter)
             values[row] = [self._number(row, i, cells[i]) if i < len(cells) else np.nan for i in indices]
         return values
 
     def _number(self, row: int, index: int, cell: str) -> float:
-        if ("." if self._decimal_comma else ",") in cell and _GROUPED.fullmatch(cell):
+        if ("." if self._decimal_comma else ",") in cell and GROUPED.fullmatch(cell):
             problem = "is ambiguous: save the file without thousands separators"
         else:
             try:
@@ -145,53 +138,3 @@ def read_table(
     Titles above the header, a row of units, blank rows and `#` comments are skipped.
     """
     return Table(path, read_lines(path, max_bytes), names)
-
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    """Split a line, leaving out empty cells at its end."""
-    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
-
-
-def _count_numbers(cells: list[str]) -> int:
-    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-
-
-def _layout(lines: list[str]) -> tuple[str, list[str] | None, int | None]:
-    """Return the delimiter, the header if there is one, and the index of the first row of numbers."""
-
-    def numbers_by_line(delimiter: str) -> list[int]:
-        return [0 if _COMMENT.match(line) else _count_numbers(_cells(line, delimiter)) for line in lines]
-
-    # Spaces come last: they also split titles and notes, which may hold numbers.
-    found = {delimiter: numbers_by_line(delimiter) for delimiter in _DELIMITERS}
-    delimiter = max(_DELIMITERS[:-1], key=lambda delimiter: sum(found[delimiter]))
-    if not any(found[delimiter]):
-        delimiter = " "
-    if not any(counts := found[delimiter]):
-        return delimiter, None, None
-    rows = [_cells(line.lstrip("# "), delimiter) for line in lines]
-    usual = Counter(filter(None, reversed(counts))).most_common(1)[0][0]
-    first = next(
-        index
-        for index, count in enumerate(counts)
-        if 2 * count > usual or (count and count == sum(map(bool, rows[index])))
-    )
-    above = [row for row in rows[:first] if row]
-    above = [row for row in above if not all(map(_UNIT.fullmatch, row))] or above
-    width = max(map(len, rows[first:]))
-    fitting = [row for row in above if len(row) == width] or [row for row in above if 2 * len(row) >= width]
-    header = fitting[-1] if fitting else None
-    if header and len(header) == 1 and delimiter == ",":
-        delimiter = ";"  # One column, with decimal commas.
-    return delimiter, header, first
-
-
-def _has_decimal_commas(cells: list[str], delimiter: str) -> bool:
-    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
-    commas = [cell for cell in numbers if "," in cell and "." not in cell]
-    if commas and delimiter == ";" and not any("." in cell for cell in numbers):
-        return True
-    return any(cell.count(",") == 1 and not _GROUPED.fullmatch(cell) for cell in commas)
