@@ -60,7 +60,8 @@ def run_checks(config: Config, args: argparse.Namespace, signs: bool = False) ->
     namespace = check_namespace(args.namespace)
     if config["crazyflie.mocap"]:
         require_ros()
-        os.environ.update(reach(network=True) if args.network else {})
+    if args.network:
+        os.environ.update(reach(network=True))
     checks: list[Check] = []
     trajectory = check_trajectory(config)
     try:

@@ -77,7 +77,7 @@ def from_vehicle(args: argparse.Namespace, config: Config, overrides: Mapping[st
 
 def require_someone_to_ask(args: argparse.Namespace) -> None:
     """Refuse, before anything starts, if `confirm` could not be answered."""
-    if not (args.yes or sys.stdin.isatty()):
+    if not (args.yes or (sys.stdin and sys.stdin.isatty())):
         raise InputError("there is no terminal to ask on before the motors start: add --yes")
 
 

@@ -29,6 +29,7 @@ from ocp_ros.flights.recording import read_flight
 from ocp_ros.nodes.graph import claim, describe
 from ocp_ros.nodes.runner import no_flight, require_ros, run_graph
 from ocp_ros.quadrotor.flight import Phase, compare_laps
+from ocp_ros.quadrotor.flight.tuning import gains_are_held
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.settings import Config, InputError
 from ocp_sim.lockstep import Simulation
@@ -53,7 +54,7 @@ def run(args: argparse.Namespace) -> Result:
             "a tuning flight chooses its own trajectory and duration: give --space, or use ocp up"
         )
     config = resolve(args, overrides, simulated=args.uri is None)
-    if config["tuner.method"] == "fixed" or config["tuner.paused"] or config["controller.compare"]:
+    if gains_are_held(config):
         raise InputError("the gains are held by tuner.method, tuner.paused or controller.compare")
     return _fly(config, args, overrides) if args.uri else _simulate(config, args)
 

@@ -70,20 +70,17 @@ def plan(args: argparse.Namespace) -> Graph:
     if not (check := check_trajectory(config)).ok:
         raise InputError(check.message)
     claim(args.namespace)
-    if hardware:
-        config = from_vehicle(args, config, overrides)
-    if args.wait:
-        config = config.replace({"flight.auto_take_off": False})
-
     start = "wait"
-    if config["flight.auto_take_off"]:
+    if config["flight.auto_take_off"] and not args.wait:
         start = "tune" if config["flight.auto_tune"] else "take_off"
     if hardware and start != "wait":
         what = f"{config['trajectory.name']} at {config['flight.height']:g} m"
         confirm_flight(f"Take off, and fly {what} on {config['crazyflie.uri']}?", args)
+    if hardware:
+        config = from_vehicle(args, config, overrides)
     folder = new_folder(args.out, config["nominal.name"] if hardware else args.scenario or DEFAULT_SCENARIO)
     return describe(
-        config,
+        config.replace({"flight.auto_take_off": start != "wait"}),
         folder,
         hardware={} if hardware else None,
         start=start,

@@ -14,10 +14,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
-from rcl_interfaces.srv import GetParameters
-from rclpy.client import Client
-from rclpy.parameter import parameter_value_to_python
-from std_srvs.srv import Empty, Trigger
+from std_srvs.srv import Empty
 
 from ocp_ros.crazyflie import crazyswarm
 from ocp_ros.crazyflie.bridge import Bridge
@@ -26,6 +23,7 @@ from ocp_ros.crazyflie.errors import LinkError
 from ocp_ros.crazyflie.onboard.steering import OnboardSteering
 from ocp_ros.crazyflie.steering import Steering
 from ocp_ros.nodes import departure, topics
+from ocp_ros.nodes.crazyflie_controller import RemoteController
 from ocp_ros.nodes.crazyflie_mocap import listen_to_mocap
 from ocp_ros.nodes.crazyflie_side import side_node
 from ocp_ros.nodes.interrupts import CUT, Interrupts
@@ -36,10 +34,8 @@ from ocp_ros.quadrotor.flight import check_trajectory
 from ocp_ros.quadrotor.flight.flight import Reply
 from ocp_ros.quadrotor.signals import Command, State
 
-_CONTROLLER_PATIENCE = 3.0  # s
 _LANDING_PATIENCE = 30.0  # s after Ctrl-C. Then the controller is ignored, which starts a descent.
 _QUEUED = 1.0  # s after a take-off is called off, in which those that waited behind it are refused too.
-_LIMITS = ("trajectory.", "safety.")  # The controller's settings that the preflight checks go by.
 _SWITCH_INTERVAL = 2e-4  # s: Python's 5 ms would let any thread hold a state or a command up for that long.
 
 
@@ -51,11 +47,7 @@ class CrazyflieNode(VehicleNode):
         self._called_off = -math.inf  # When the user last asked for a landing or a stop during the checks.
         self._departing = threading.Lock()
         self._leave_by = math.inf
-        self._controller = {
-            name: self.create_client(Trigger, topics.BEHIND_VEHICLE + name)
-            for name in (topics.TAKE_OFF, topics.TUNE, topics.LAND, topics.STOP)
-        }
-        self._get_limits = self.create_client(GetParameters, "controller/get_parameters")
+        self._controller = RemoteController(self)
         with ExitStack() as self._resources:
             self._connected = False
             steering = Steering if self.config["onboard.controller"] == "none" else OnboardSteering
@@ -118,18 +110,18 @@ class CrazyflieNode(VehicleNode):
     def _stop(self) -> Reply:
         self._call_off()
         self.bridge.cut("Emergency stop." if self.flying() else "")
-        self._controller[topics.STOP].call_async(Trigger.Request())
+        self._controller.order(topics.STOP)
         return True, "The motors are off."
 
     def _land(self) -> Reply:
         self._call_off()
         flying = self.bridge.call_off()
-        self._controller[topics.LAND].call_async(Trigger.Request())
+        self._controller.order(topics.LAND)
         return True, "Landing." if flying else "Already on the ground."
 
     def _check_vehicle(self) -> Reply:
         with self._departing:
-            self._follow_limits()
+            self.bridge.config = self._controller.limits() or self.bridge.config
             checks = [*self.bridge.check(), check_trajectory(self.bridge.config)]
         shown = [check for check in checks if not check.ok] or checks
         return shown[0].ok, "; ".join(f"{check.name}: {check.message}" for check in shown)
@@ -142,7 +134,7 @@ class CrazyflieNode(VehicleNode):
             try:
                 if not self.flying():
                     self._clear()
-                ok, message = self._ask_controller(service)
+                ok, message = self._controller.ask(service)
             except LinkError as error:
                 ok, message = False, f"Not taking off: {error}."
             if not ok:
@@ -151,23 +143,12 @@ class CrazyflieNode(VehicleNode):
             return ok, message
 
     def _clear(self) -> None:
-        if not self._follow_limits():
+        if (limits := self._controller.limits()) is None:
             raise LinkError("the controller does not answer")
         if time.monotonic() - self._called_off < _QUEUED:
             raise LinkError("the take-off was called off")
+        self.bridge.config = limits
         self.bridge.clear()
-
-    def _ask_controller(self, service: str) -> Reply:
-        answer = _call(self._controller[service], Trigger.Request())
-        return (answer.success, answer.message) if answer else (False, "The controller does not answer.")
-
-    def _follow_limits(self) -> bool:
-        """Take up the controller's present trajectory and limits, and say whether it answered."""
-        names = [name for name in self.config if name.startswith(_LIMITS)]
-        if answer := _call(self._get_limits, GetParameters.Request(names=names)):
-            values = map(parameter_value_to_python, answer.values)
-            self.bridge.config = self.config.replace(dict(zip(names, values, strict=False)))
-        return bool(answer)
 
     def _start_flight(self, service: str) -> None:
         """Make the automatic start. If it is refused, the graph ends as failed."""
@@ -180,7 +161,7 @@ class CrazyflieNode(VehicleNode):
     def _tick(self) -> None:
         while self.bridge.events:
             self.emit(self.bridge.events.popleft())
-        ready = not self._departure.missing and self._controller[topics.TAKE_OFF].service_is_ready()
+        ready = not self._departure.missing and self._controller.ready
         if self._start and (ready or self._departure.overdue):
             threading.Thread(target=self._start_flight, args=[self._start], daemon=True).start()
             self._start = None
@@ -213,14 +194,6 @@ class CrazyflieNode(VehicleNode):
             self.get_logger().info(
                 "The firmware's watchdog now locks the vehicle: restart it before it flies again."
             )
-
-
-def _call(client: Client, request: Any) -> Any:
-    """Return a service's answer, or None if it gives none in time."""
-    if not client.wait_for_service(_CONTROLLER_PATIENCE):
-        return None
-    future = client.call_async(request)
-    return future.result() if wait_for(future.done, _CONTROLLER_PATIENCE) else None
 
 
 def main() -> None:

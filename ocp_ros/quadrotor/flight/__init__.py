@@ -1,6 +1,6 @@
 """A whole flight around the controller: phases, failsafes, preflight checks and the tuning procedure."""
 
-from ocp_ros.quadrotor.flight.checks import Check, check_trajectory, preflight
+from ocp_ros.quadrotor.flight.checks import Check, check_trajectory
 from ocp_ros.quadrotor.flight.flight import Flight
 from ocp_ros.quadrotor.flight.phase import Phase
 from ocp_ros.quadrotor.flight.tuning import Comparison, compare_laps
@@ -14,5 +14,4 @@ __all__ = [
     "Watchdog",
     "check_trajectory",
     "compare_laps",
-    "preflight",
 ]

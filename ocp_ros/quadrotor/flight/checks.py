@@ -28,11 +28,6 @@ class Check(NamedTuple):
     message: str
 
 
-def preflight(config: Config, states: Sequence[State], battery_v: float | None = None) -> list[Check]:
-    """Return every check, given the latest states of the standing vehicle and its voltage, if known."""
-    return [*check_vehicle(config, states, battery_v), check_trajectory(config)]
-
-
 def check_vehicle(config: Config, states: Sequence[State], battery_v: float | None = None) -> list[Check]:
     """Return the checks of the estimate, the attitude, the battery and the thrust."""
     checks = [check_estimate(states)]
@@ -96,10 +91,8 @@ def check_thrust(config: Config) -> Check:
         limit = f"under {thrust.LEAST_THRUST_TO_WEIGHT:g}"
         return Check("thrust", False, f"{message}, {limit}: {thrust.lighten(config, ratio)}")
     if ratio < thrust.GOOD_THRUST_TO_WEIGHT:
-        message += (
-            f", enough for slow flight only: {thrust.lighten(config, ratio, thrust.GOOD_THRUST_TO_WEIGHT)}"
-        )
-        message += " to do more"
+        advice = thrust.lighten(config, ratio, thrust.GOOD_THRUST_TO_WEIGHT)
+        message += f", enough for slow flight only: {advice} to do more"
     return Check("thrust", True, message)
 
 

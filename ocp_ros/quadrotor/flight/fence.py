@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ocp_ros.learning.layout import Array
 from ocp_ros.quadrotor.trajectories.trajectory import Trajectory
 from ocp_ros.settings import Config
 
@@ -27,10 +26,6 @@ class Fence:
         asked = config["flight.height"]
         self.hover_height = asked if asked <= height - 2 * MARGIN else min(asked, height / 2)
         self.hover_point = self.base + np.array([0.0, 0.0, self.hover_height])
-
-    def nearest_inside(self, point: Array) -> Array:
-        """Return the nearest point that a reference may take."""
-        return np.clip(point, self.inner_low, self.inner_high)
 
     def objection(self, trajectory: Trajectory) -> str | None:
         """Return why a trajectory about the hover point does not fit, and what to do, if it does not."""

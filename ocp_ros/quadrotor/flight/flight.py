@@ -15,7 +15,7 @@ from ocp_ros.quadrotor.flight.mission import Mission
 from ocp_ros.quadrotor.flight.phase import Phase
 from ocp_ros.quadrotor.flight.pilot import Pilot
 from ocp_ros.quadrotor.flight.touchdown import CONTACT, STILL
-from ocp_ros.quadrotor.flight.tuning import Comparison
+from ocp_ros.quadrotor.flight.tuning import Comparison, gains_are_held
 from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.signals import Command, Mode, Reference, State
 from ocp_ros.settings import Config
@@ -130,8 +130,7 @@ class Flight:
 
     def tune(self) -> Reply:
         """Fly the tuning procedure, from the ground or from the trajectory, and land."""
-        config = self.config
-        if config["tuner.method"] == "fixed" or config["tuner.paused"] or config["controller.compare"]:
+        if gains_are_held(self.config):
             return False, "The gains are held: check tuner.method, tuner.paused and controller.compare."
         if not self._mission.flying:
             return self._launch(tune=True)

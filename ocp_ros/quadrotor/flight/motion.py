@@ -40,9 +40,8 @@ class Motion:
         self.position: Sequence[float] = (0.0, 0.0, 0.0)
         self.velocity: Sequence[float] = (0.0, 0.0, 0.0)
         self.attitude: Sequence[float] = (0.0, 0.0, 0.0, 1.0)
-        self.dt = self.climb = self.climb_change = (
-            0.0  # s, m/s upwards, and that speed's change in this step.
-        )
+        self.dt = 0.0
+        self.climb = self.climb_change = 0.0  # m/s upwards, and that speed's change in this step.
         self.upright = 1.0  # The cosine of the tilt.
         self.surprise = (0.0, 0.0, 0.0)  # m: the part of the last move that the velocity does not explain.
 

@@ -18,6 +18,7 @@ from ocp_ros.quadrotor.signals import Mode
 from ocp_ros.quadrotor.trajectories.envelope import Demand, Envelope
 from ocp_ros.quadrotor.trajectories.shapes import sine_loop
 from ocp_ros.quadrotor.trajectories.spline import Spline
+from ocp_ros.settings import Config
 
 PERIOD = 4.0  # s a lap.
 MOST_AIRBORNE = 58.0  # s
@@ -63,6 +64,11 @@ def compare_laps(steps: Array) -> Comparison | None:
     ]
     calm = after[:, RECORD.oscillation].max() < 1 and np.ptp(after[:, RECORD.rollbacks]) == 0
     return Comparison(errors[0], errors[1], by_name(after[-1, RECORD.log_gains]), bool(calm))
+
+
+def gains_are_held(config: Config) -> bool:
+    """Say whether the settings leave a tuning flight nothing to tune."""
+    return config["tuner.method"] == "fixed" or config["tuner.paused"] or config["controller.compare"]
 
 
 def tuning_centre(fence: Fence) -> Array:

@@ -73,16 +73,15 @@ class Watchdog:
     def feed(self, command: Command, now: float) -> None:
         """Take a command as it arrives."""
         new = command.stamp != self._fed.stamp
+        finite = math.isfinite(command.thrust + command.heading + sum(command.body_rates))
         if command.thrust == 0:
-            # A controller that starts again idles. That is no reason to drop the vehicle.
+            # A controller that starts again idles, and one that missed the lift-off cuts. Neither is a
+            # reason to drop the vehicle.
             self._restarted |= new and self._silence > self._timeout
-            if not (self._descent and self._restarted):
-                self._fed, self._descent, self._locked = command, None, False
-        elif not (
-            new
-            and command.thrust > 0
-            and math.isfinite(command.thrust + command.heading + sum(command.body_rates))
-        ):
+            if self._descent and (self._restarted or not self._scale):
+                return
+            self._fed, self._descent, self._locked = command, None, False
+        elif not (new and finite and command.thrust > 0):
             return
         elif not (self._locked or (self._descent and self._descent.sinking)):
             self._fed, self._descent, self._restarted, self.failure = command, None, False, None

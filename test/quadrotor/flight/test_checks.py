@@ -2,11 +2,16 @@ import math
 
 import pytest
 
-from ocp_ros.quadrotor.flight import Phase, preflight
+from ocp_ros.quadrotor.flight import Phase
+from ocp_ros.quadrotor.flight.checks import check_trajectory, check_vehicle
 from ocp_ros.quadrotor.signals import State
 from ocp_ros.settings import load_config
 
 STILL = [State(step / 100, (2.0, 1.0, 0.03), quaternion_xyzw=(0, 0, 0.8, -0.6)) for step in range(10)]
+
+
+def preflight(config, states, battery_v=None):
+    return [*check_vehicle(config, states, battery_v), check_trajectory(config)]
 
 
 def failures(states=STILL, battery_v=4.1, **settings):

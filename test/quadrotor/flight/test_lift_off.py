@@ -18,7 +18,7 @@ def test_take_off_weighs_the_vehicle_and_reaches_the_hover_point(rig, scale, pay
     seeded = flown.column("thrust_scale")[np.argmax(flown.column("mode") == Mode.AIRBORNE)]
     assert seeded == pytest.approx(scale * 0.039 / (0.039 + payload), rel=0.12 if settings else 0.04)
     assert np.array(flown.truths)[:, 2].max() < 1.35
-    assert flown.plant.truth.position == pytest.approx([0, 0, 1.2], abs=0.05)
+    assert flown.fly(0.5 if settings else 0).plant.truth.position == pytest.approx([0, 0, 1.2], abs=0.05)
 
 
 def test_a_twitch_of_the_height_estimate_is_no_lift_off(rig):

@@ -43,6 +43,17 @@ def test_silence_at_lift_off_does_not_hold_the_ramps_thrust(rig, vehicle, scale,
     assert np.array(flown.truths)[:, 2].max() < 0.6
 
 
+def test_a_controller_that_missed_the_lift_off_does_not_drop_the_vehicle(rig):
+    flown = rig("hover", "cf21", plant__thrust_scale=1.3).until(Phase.TAKE_OFF)
+    while flown.plant.truth.position[2] < 0.025:
+        flown.step()
+    flown.tamper = lambda state: None
+    flown.fly(0.6).tamper = lambda state: state
+    assert flown.flight.phase is Phase.STOPPED and not flown.plant.grounded
+    assert flown.fly(2).impact() < 1.5
+    assert flown.flight.take_off()[0] and flown.cruising().watchdog.failure is None
+
+
 def test_a_short_silence_is_bridged(rig):
     flown = rig().cruising()
     flown.controller_alive = False
