@@ -11,8 +11,8 @@ from ocp_ros.settings import Config, load_config
 class Autopilot:
     """Flies a vehicle that is already airborne, and tunes itself. Steps may be missing or uneven."""
 
-    def __init__(self, config: Config | None = None) -> None:
-        config = load_config() if config is None else config
+    def __init__(self, config: Config | str = "cf21_upgrade") -> None:
+        config = config if isinstance(config, Config) else load_config(config)
         self.controller, self.tuner = Controller(config), Tuner(config)
 
     def step(self, state: State, reference: Reference) -> Command:
