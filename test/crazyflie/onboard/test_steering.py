@@ -92,6 +92,7 @@ def test_nothing_is_stored_in_flight(emulate):
     emulator.cf.supervisor.update = lambda *_, update=emulator.cf.supervisor.update: update(
         _[0], 0, True, 1.0
     )
+    wait_until(lambda: emulator.cf.supervisor.flying)
     with pytest.raises(LinkError, match="land first"):
         store_parameters(config, {"ctrlMel.kp_xy": 0.7})
     assert not emulator.cf.parameters.stored and emulator.cf.parameters["ctrlMel.kp_xy"] == 0.4
