@@ -23,6 +23,7 @@
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>trajectory_msgs</exec_depend>
+  <test_depend>sensor_msgs</test_depend>
 
   <!-- mcap, rosbags and cflib come from pip: see docs/install.md. -->
   <exec_depend>casadi-pip</exec_depend>

@@ -11,7 +11,10 @@ NODES = {
 NODES["sim"] = "ocp_sim.node"
 
 # Community-built wheels of ROS 2 Jazzy. They must not be mixed with a ROS 2 installation.
-MESSAGES = ("std-msgs", "std-srvs", "geometry-msgs", "nav-msgs", "diagnostic-msgs", "trajectory-msgs")
+MESSAGES = [
+    "std-srvs",
+    *(f"{kind}-msgs" for kind in ("std", "geometry", "nav", "diagnostic", "trajectory", "sensor")),
+]
 ROS = ["ros-rclpy==7.1.6", "ros-rmw-fastrtps-cpp==8.4.3", *(f"ros-{name}==5.3.6" for name in MESSAGES)]
 HAS_ROS_WHEELS = "sys_platform == 'linux' and platform_machine == 'x86_64'"
 

@@ -13,7 +13,6 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.publisher import Publisher
-from rclpy.qos import QoSProfile
 from std_srvs.srv import Trigger
 
 from ocp_ros.learning.layout import Array
@@ -122,7 +121,9 @@ class SettingsNode(Node):
         self.create_subscription(topic.type, topic.name, callback, topic.qos, raw=raw)
 
     def listen_table(self, topic: Topic, callback: Callable[[Array], None], depth: int | None = None) -> None:
-        """Pass this graph's rows to `callback`. With `depth`, only so many messages ever wait."""
+        """Pass this graph's rows to `callback`. With `depth`, only so many messages ever wait,
+        and a lost one is skipped: on a lossy network, waiting for it to be sent again takes seconds.
+        """
         assert topic.layout
         decode = TableWire(topic.layout, self.graph).decode
 
@@ -133,7 +134,7 @@ class SettingsNode(Node):
             except InputError as error:  # Another's bad message must not end a flight.
                 self.get_logger().warning(f"Ignoring {topic.name}: {error}", throttle_duration_sec=5.0)
 
-        qos = QoSProfile(depth=depth, durability=topic.qos.durability) if depth else topic.qos
+        qos = topics.newest(depth) if depth else topic.qos
         self.create_subscription(topic.type, topic.name, receive, qos, raw=True)
 
     def listen_status(self, topic: Topic, callback: Callable[[Any], None]) -> None:

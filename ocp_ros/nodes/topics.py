@@ -33,9 +33,9 @@ class Topic:
     layout: Layout | None = None
 
 
-def newest() -> QoSProfile:
-    """Only the latest message counts, and a lost one is not sent again."""
-    return QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+def newest(depth: int = 1) -> QoSProfile:
+    """Only the latest messages count, and a lost one is not sent again."""
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 def reliable(depth: int) -> QoSProfile:

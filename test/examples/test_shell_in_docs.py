@@ -33,6 +33,7 @@ def test_the_commands_run(page, tmp_path):
             pytest.importorskip(library)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    environment["ROS_DOMAIN_ID"] = str(int(os.environ["ROS_DOMAIN_ID"]) - 40)  # This process may hold /cf.
     with (tmp_path / "output").open("w+") as output:
         shell = subprocess.Popen(
             ["bash", "-exc", script],

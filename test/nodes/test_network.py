@@ -86,7 +86,7 @@ def hears(host, seconds, **environment):
 
 
 def test_a_tuner_on_another_host_improves_the_gains(hosts, tmp_path):
-    config = load_scenario("detuned", overrides={"flight.duration": 4.2, "flight.height": 0.8})
+    config = load_scenario("detuned", overrides={"flight.duration": 12.2, "flight.height": 0.8})
     with OnHosts(describe(config, tmp_path, network=True), hosts) as processes:
         processes.start()
         assert processes.running["controller"].wait(120) == 0
