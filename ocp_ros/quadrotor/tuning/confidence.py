@@ -9,11 +9,9 @@ import numpy as np
 
 from ocp_ros.learning.gauss_newton import GaussNewton
 from ocp_ros.learning.layout import Array
-from ocp_ros.quadrotor.records import RECORD
-from ocp_ros.quadrotor.tuning.models import INPUTS, confidence_problem
+from ocp_ros.quadrotor.tuning.models import confidence_problem
 
 _MEMORY = 3.0  # s
-_RECENT, _LEAST_POWER = 0.5, 1e-6  # s and m²: of the squared error's recent peak.
 _FRACTION = 0.25  # Of the Gauss-Newton step, each interval.
 _DOUBT = 0.05  # Of the cost: a forecast must save about this much to be used at all.
 
@@ -28,15 +26,11 @@ class ConfidenceStep:
 
     def __init__(self) -> None:
         self.learner = _template().copy()
-        self._power = 0.0
 
     def observe(self, inputs: Array, dt: float, step: bool) -> None:
         """Take one record's model inputs, which count for `dt`, and with `step` move the confidences."""
         learner = self.learner
-        # Each moment counts alike, however large its error, or one transient would outweigh many seconds.
-        error = inputs[INPUTS.record][RECORD.position_error]
-        self._power = max(error @ error, self._power * (1 - dt / _RECENT), _LEAST_POWER)
-        learner.inputs[...], learner.blend[:] = inputs, (1 - dt / _MEMORY, dt / _MEMORY / self._power)
+        learner.inputs[...], learner.blend[0], learner.blend[1] = inputs, 1 - dt / _MEMORY, dt / _MEMORY
         learner.run()
         if not step:
             return
