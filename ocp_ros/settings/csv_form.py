@@ -48,7 +48,12 @@ def has_decimal_commas(lines: list[str], delimiter: str) -> bool:
 
 def cells_of(line: str, delimiter: str) -> list[str]:
     """Split a line, leaving out empty cells at its end."""
-    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+    try:
+        cells = [
+            cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        ]
+    except csv.Error:  # An endless cell or, before Python 3.11, a NUL: in any case, text.
+        cells = [line]
     while cells and not cells[-1]:
         cells.pop()
     return cells

@@ -172,6 +172,8 @@ def test_a_crazyflie_flies_only_once_confirmed(answer, emulate, tmp_path, namesp
     ],
 )
 def test_bad_input_starts_nothing(words, cause, tmp_path, namespace, capsys):
+    if cause == "--yes":
+        pytest.importorskip("cflib")
     assert main(["up", "--out", str(tmp_path), "--namespace", namespace, *words]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line

@@ -17,6 +17,7 @@ SCRIPTS = {
     name: "".join(re.findall(r"```sh\n(.*?)```", path.read_text(encoding="utf-8"), re.DOTALL))
     for name, path in PAGES.items()
 }
+NEEDS = {"rclpy": "ocp up|--ros-args|udp:", "cflib": "udp:", "rotorpy": "rotorpy"}
 
 
 def free_port():
@@ -28,8 +29,8 @@ def free_port():
 @pytest.mark.parametrize("page", [name for name, script in SCRIPTS.items() if script])
 def test_the_commands_run(page, tmp_path):
     script = SCRIPTS[page].replace("19850", free_port())
-    for word, library in (("ocp up", "rclpy"), ("--ros-args", "rclpy"), ("udp:", "rclpy"), ("udp:", "cflib")):
-        if word in script:
+    for library, words in NEEDS.items():
+        if re.search(words, script):
             pytest.importorskip(library)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
