@@ -81,7 +81,9 @@ def _listen_on_loopback_only() -> None:
         and not any(map(os.environ.get, chosen))
     ):
         os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SYSTEM_DEFAULT"  # As the profile says.
-        os.environ.update(dict.fromkeys(_DDS_PROFILES, str(CONFIG_DIR / "dds" / "loopback.xml")))
+        # Kilted brought both this class and Fast DDS 3, which complains if it finds the old name too.
+        variable = _DDS_PROFILES[hasattr(rclpy, "InitContextManager")]
+        os.environ[variable] = str(CONFIG_DIR / "dds" / "loopback.xml")
 
 
 def run(make_node: Callable[[], SettingsNode]) -> NoReturn:
