@@ -192,11 +192,12 @@ class ControllerNode(SettingsNode):
     def health(self) -> Report:
         phase, failure = self.flight.phase, self.flight.failure or self._refusal
         deaf = self.now() - self._arrival > self.config["safety.timeout"]
-        message = "No states are arriving." if deaf else phase.name.replace("_", " ").capitalize()
+        warning = "No states are arriving." if deaf else self._departure.twin
+        message = failure or warning or phase.name.replace("_", " ").capitalize()
         values = {"phase": phase.name.lower(), "airborne": phase.flying, "failure": failure}
         values["vehicle"] = self.config["nominal.name"]
         values |= {f"start.{name}": gain for name, gain in self.controller.start_gains.items()}
-        return Report(ERROR if failure else WARN if deaf else OK, failure or message, values)
+        return Report(ERROR if failure else WARN if warning else OK, message, values)
 
     def interrupt(self) -> None:
         if self.flight.phase.flying:

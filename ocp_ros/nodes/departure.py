@@ -46,10 +46,16 @@ class Departure:
     def overdue(self) -> bool:
         return time.monotonic() > self._deadline
 
+    @property
+    def twin(self) -> str | None:
+        """A warning, while another graph's controller is heard."""
+        heard = time.monotonic() - self._twin_heard < SILENCE
+        return "Another graph runs in this namespace, and would hear the same services." if heard else None
+
     def obstacle(self) -> str | None:
         """Return why no take-off is allowed now, if so."""
-        if time.monotonic() - self._twin_heard < SILENCE:
-            return "Another graph runs in this namespace, and would hear the same services."
+        if twin := self.twin:
+            return twin
         if "vehicle" in self.missing:
             return "The vehicle's node has not been heard."
         return self.vehicle.message if self.vehicle and self.vehicle.level != OK else None

@@ -118,7 +118,7 @@ def test_a_gain_set_by_hand_is_flown_and_becomes_the_tuner_s_start(flying):
     settled(flying, "position_xy", 3)
     tuned = lambda: flying.next(topics.TUNING).data[UPDATE.log_gains][2]  # noqa: E731
     flying.until(lambda: tuned() == pytest.approx(math.log(3)), 15)
-    assert any(event.kind == "setting" and "position_xy" in event.message for event in flying.events)
+    flying.until(lambda: any(e.kind == "setting" and "position_xy" in e.message for e in flying.events), 15)
 
 
 def test_gains_are_saved_reverted_and_loaded(flying, graph, tmp_path):

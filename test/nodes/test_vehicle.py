@@ -2,6 +2,8 @@
 
 import glob
 import os
+from collections import defaultdict
+from dataclasses import replace
 
 import pytest
 
@@ -14,24 +16,24 @@ from ocp_ros.nodes.messages import Report
 def test_two_graphs_in_one_namespace_fly_only_their_own_vehicles(start_graph):
     first = start_graph("hover", nodes=("sim",), start="wait")
     second = start_graph("hover", nodes=("sim", "controller"), start="wait", namespace=first.namespace)
-    flying, cf = {}, first.client
-    cf.listen(
-        topics.VEHICLE, lambda m: flying.update({m.hardware_id: Report.from_message(m).values["flying"]})
-    )
-    cf.until(lambda: len(flying) == 2 and cf.call("take_off")[0])
-    cf.until(lambda: cf.step().position[2] > 0.2)
-    names = [graph.processes.graph.members[0].parameters["graph"] for graph in (first, second)]
-    assert [flying[name] for name in names] == [False, True]
+    ours, theirs = (graph.processes.graph.members[0].parameters["graph"] for graph in (second, first))
+    flying, cf = defaultdict(list), first.client
+    both = replace(topics.VEHICLE, qos=topics.reliable(100))  # In a queue of one, each pushes the other out.
+    cf.listen(both, lambda m: flying[m.hardware_id].append(Report.from_message(m).values["flying"]))
+    cf.until(lambda: flying[ours] and flying[theirs] and cf.call("take_off")[0])
+    cf.until(lambda: any(flying[ours]) and cf.step().position[2] > 0.2)
+    heard = len(flying[theirs])
+    cf.until(lambda: len(flying[theirs]) > heard + 2)
+    assert not any(flying[theirs])
 
 
 def test_a_take_off_that_two_controllers_would_hear_is_refused(start_graph):
     cf = start_graph(nodes=("sim", "controller"), start="wait").client
     twin = cf.node.create_publisher(topics.STATUS.type, topics.STATUS.name, topics.STATUS.qos)
     cf.node.create_timer(
-        0.1, lambda: twin.publish(Report(messages.OK, "Idle").to_message("controller", "other"))
+        0.07, lambda: twin.publish(Report(messages.OK, "Idle").to_message("controller", "other"))
     )
-    cf.until(lambda: twin.get_subscription_count() == 2 and cf.vehicle.values)
-    cf.sleep(0.5)
+    cf.until(lambda: "Another graph" in cf.status.message)
     ok, message = cf.call("take_off")
     assert not ok
     assert "Another graph" in message
@@ -53,11 +55,12 @@ def test_a_late_node_is_waited_for_and_the_system_s_clock_may_jump(start_graph, 
     cf.sleep(0.5)
     assert cf.phase == "idle"
     graph.processes.start("tuner")
-    cf.until(lambda: cf.phase == "take_off")
+    cf.until(lambda: cf.status.values["airborne"])
     before = cf.step().time
     for jump in ("-3600", "+3600"):
         offset.write_text(jump)
         cf.sleep(1.6)
         assert 0 < cf.step().time - before < 60
+    cf.until(lambda: cf.phase == "trajectory")
     assert cf.step().position[2] > 0.5
     assert not cf.status.values["failure"]
