@@ -188,7 +188,7 @@ class Tuner:
             return cause
         if not moving:
             return Activity.UNEXCITED
-        return Activity.LEARNING if self._survey.ready else Activity.IDENTIFYING
+        return Activity.LEARNING if self._survey.current else Activity.IDENTIFYING
 
     def _publish(self) -> Array:
         self._sent, confidence = self._time, None if self._baseline else self._confidence
@@ -199,7 +199,7 @@ class Tuner:
             method=METHODS.index(self._method),
             log_gains=self._learner.parameters,
             measured=self._survey.ready or self._survey.identifier.seconds > 0,
-            probe=self._survey.probing,
+            probe=self._survey.probe,
             confidence=confidence.learner.parameters if confidence else 0,
             peak_sensitivity=self._margins.peak_sensitivities,
             activity=self._pauses.activity,

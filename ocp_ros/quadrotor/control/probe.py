@@ -12,6 +12,13 @@ from ocp_ros.learning.filters import Filters
 _ROLL_HZ, _PITCH_HZ, _THRUST_HZ = (2.9, 5.3, 9.1), (3.7, 6.7, 11.3), (2.5, 4.3)
 _RATE = 0.07  # rad/s, each tone
 _THRUST = 0.3  # m/s², each tone
+_USUAL_LAG = 0.07  # s: the motors that those sizes are for.
+
+
+def strength_for(motor_lag: float) -> float:
+    """Return the strength at which faster motors, which smooth the tones less, shake the vehicle no more."""
+    frequency = 2 * math.pi * _THRUST_HZ[0]
+    return min(math.hypot(1, frequency * motor_lag) / math.hypot(1, frequency * _USUAL_LAG), 1.0)
 
 
 def probe(filters: Filters, asked: ca.SX) -> tuple[ca.SX, ca.SX]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from ocp_ros.learning.layout import Array
+from ocp_ros.quadrotor.control.probe import strength_for
 from ocp_ros.quadrotor.law import CASCADE, Law
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.tuning.identification import Identifier
@@ -16,6 +17,7 @@ _UNEXPLAINED = 0.5  # and the most of the gyro's power that the fit may then mis
 _RIVAL_DELAYS = (0.005, 0.045, 0.075)  # s. The fit has local minima in the delay, so several begin.
 _FIRST, _LONGEST, _AGAIN = 4.0, 8.0, 2.5  # s of data: at least, at most, and in a later burst.
 _REST = 45.0  # s between bursts, since lag and delay drift with the battery and the radio.
+_OTHER_MASS = 0.15  # A change of the thrust scale's logarithm, as when a payload falls off.
 _KNOWN_DELAY, _KNOWN_LAG = 0.002, 0.15  # Standard deviations that are good enough: s, and relative.
 _SPARE_DELAY = 0.002  # s, added to what the margins allow for.
 _LEFT_LAG = 0.2  # Of the velocity's lag, allowed for even though the estimator takes it out.
@@ -24,7 +26,7 @@ _LEFT_LAG = 0.2  # Of the velocity's lag, allowed for even though the estimator 
 class Survey:
     """Probes until the loop is known, and again when there is reason to doubt it.
 
-    The `ideal` vehicle's loop is known from the start.
+    The `ideal` vehicle's loop is taken as known, until it oscillates.
     """
 
     def __init__(self, config: Config, law: Law = CASCADE) -> None:
@@ -34,12 +36,24 @@ class Survey:
         self.identifier = Identifier(config, law=law)
         self.probing = False
         self.doubt()
+        self.ready = self._given = self._ideal
 
     def doubt(self) -> None:
         """Measure everything anew. The last estimate stands until then."""
         self._fits = [Identifier(self._config, delay, self._law) for delay in (None, *_RIVAL_DELAYS)]
         self._until, self._ended, self._thrust_scale = _FIRST, -math.inf, math.nan
-        self.ready = self._ideal  # Whether enough is known to raise a gain.
+        self.ready = self._given = False  # Whether the loop is known, and whether that is without measuring.
+        self._outdated_until = 0.0
+
+    @property
+    def current(self) -> bool:
+        """Whether enough is known to raise a gain: the loop has been measured, at the present mass."""
+        return self.ready and self._fits[0].seconds >= self._outdated_until
+
+    @property
+    def probe(self) -> float:
+        """How strongly to excite the loop, from 0 to 1."""
+        return self.probing * (strength_for(self.identifier.loop.motor_lag) if self.ready else 1.0)
 
     def observe(self, record: Array, dt: float) -> None:
         """Take every record. Only a probed loop is fitted: under feedback alone, the fit would be biased."""
@@ -59,7 +73,7 @@ class Survey:
             self._refit()
         else:
             self.interrupt()
-        self.probing = may_probe and not self._ideal and self._unsure(time, thrust_scale)
+        self.probing = may_probe and not self._given and self._unsure(time, thrust_scale)
         measured = self.identifier.seconds > 0 and not self._estimating
         thrust_gain = self.identifier.thrust_scale / thrust_scale if measured else 1.0
         thrust_gain *= self._law.stiffness(thrust_scale)
@@ -79,12 +93,14 @@ class Survey:
         if seconds < self._until or (vague and seconds < _LONGEST):
             self._ended, self._thrust_scale = time, thrust_scale
             return True
-        if abs(time - self._ended) > _REST or abs(math.log(thrust_scale / self._thrust_scale)) > 0.15:
+        if abs(math.log(thrust_scale / self._thrust_scale)) > _OTHER_MASS:
+            self._until = self._outdated_until = seconds + _AGAIN
+        elif abs(time - self._ended) > _REST:
             self._until = seconds + _AGAIN
         return False
 
     def _cautious(self) -> Loop:
         loop = self.identifier.loop
-        doubt = 3 * _SPARE_DELAY if self._ideal else min(2 * self.identifier.spread.delay, 0.01)
+        doubt = 3 * _SPARE_DELAY if self._given else min(2 * self.identifier.spread.delay, 0.01)
         left = _LEFT_LAG if self._estimating and self._law.uses_estimate else 1.0
         return loop._replace(delay=loop.delay + _SPARE_DELAY + doubt, velocity_lag=left * loop.velocity_lag)
