@@ -24,7 +24,7 @@ MOST_MARKS = 150
 
 def event_colour(event: Event) -> str | None:
     """Return the colour of an event's mark on the time axis. A routine one has none."""
-    if event.source in ("guard", "link") or event.kind in ("failsafe", "crash"):
+    if event.source == "guard" or event.kind in ("failsafe", "cut", "disk"):
         return ALARM
     return PALETTE[6] if event.source == "user" else None
 

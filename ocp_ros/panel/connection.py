@@ -6,14 +6,15 @@ from rqt's shared node, and can close without a word to the vehicle.
 
 from __future__ import annotations
 
+import bisect
 import math
 import secrets
 import time
-from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 import rclpy
+from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
@@ -23,13 +24,14 @@ from ocp_ros.nodes import messages, topics
 from ocp_ros.nodes.messages import Report
 from ocp_ros.nodes.process import stay_local_by_default
 from ocp_ros.nodes.wire import TableWire
-from ocp_ros.panel.calls import PATIENCE, Calls
+from ocp_ros.panel.calls import Calls
 from ocp_ros.panel.history import History
 from ocp_ros.panel.mirror import Answer, Mirror
 from ocp_ros.quadrotor.signals import Event
 
 STALE_AFTER = 1.0  # s
 DRAIN_SECONDS = 0.02  # The most that one frame spends on messages.
+MOST_EVENTS = 200
 # On hardware these two run the preflight checks first.
 _PATIENCE = {topics.TAKE_OFF: 30.0, topics.TUNE: 30.0}
 _SERVICES = (*_PATIENCE, topics.LAND, topics.STOP, topics.SAVE_GAINS, topics.LOAD_GAINS, topics.REVERT_GAINS)
@@ -51,7 +53,8 @@ class Connection:
         self.history = History()
         self.update: Array | None = None
         self.status = self.vehicle = Report(messages.OK, "")
-        self.events: deque[Event] = deque(maxlen=200)  # The owner drains it.
+        self.events: list[Event] = []  # Of the graph that runs now, oldest first.
+        self._graph = ""
         self._heard: dict[str, float] = {}
         self._messages = 0
         # The underscore hides the node from other tools' lists.
@@ -70,9 +73,9 @@ class Connection:
             self._calls.client(Trigger, name)
         self._listen_table(topics.STEPS, self.history.add, depth=topics.STEPS.qos.depth)
         self._listen_table(topics.TUNING, lambda rows: setattr(self, "update", rows[-1]), depth=1)
-        self._listen(topics.STATUS, lambda m: setattr(self, "status", Report.from_message(m)))
+        self._listen(topics.STATUS, self._on_status)
         self._listen(topics.VEHICLE, lambda m: setattr(self, "vehicle", Report.from_message(m)))
-        self._listen(topics.EVENTS, lambda m: self.events.append(messages.event_from_message(m)))
+        self._listen(topics.EVENTS, self._on_event)
 
     def drain(self) -> None:
         """Take in what has arrived, without waiting."""
@@ -107,12 +110,28 @@ class Connection:
             else:
                 then(response.success, response.message)
 
-        self._calls.call(Trigger, service, Trigger.Request(), answered, _PATIENCE.get(service, PATIENCE))
+        self._calls.call(Trigger, service, Trigger.Request(), answered, _PATIENCE.get(service))
 
     def close(self) -> None:
         """Leave the graph."""
         self._executor.shutdown(timeout_sec=0)  # It may be closed from inside one of its callbacks.
         self._node.destroy_node()
+
+    def _on_status(self, message: DiagnosticStatus) -> None:
+        self._follow(message.hardware_id)
+        self.status = Report.from_message(message)
+
+    def _on_event(self, message: DiagnosticStatus) -> None:
+        self._follow(message.hardware_id)
+        # Each node sends its past events on its own. Within a second, the order of arrival is the truer one.
+        bisect.insort(self.events, messages.event_from_message(message), key=lambda event: event.time // 1)
+        del self.events[:-MOST_EVENTS]
+
+    def _follow(self, graph: str) -> None:
+        """Forget what an earlier graph in this namespace said."""
+        if not messages.same_graph(self._graph, graph):
+            self.events, self.update = [], None
+        self._graph = graph or self._graph
 
     def _count(self) -> None:
         self._messages += 1
@@ -130,6 +149,5 @@ class Connection:
     def _listen_table(self, topic: topics.Topic, take: Callable[[Array], None], depth: int) -> None:
         """Listen at best effort, so that a frozen panel costs the control loop no retransmissions."""
         assert topic.layout
-        decode, qos = TableWire(topic.layout, "").decode, topics.newest()
-        qos.depth = depth
+        decode, qos = TableWire(topic.layout, "").decode, topics.newest(depth)
         self._listen(topic, lambda raw: take(rows) if len(rows := decode(raw)) else None, qos)

@@ -118,6 +118,15 @@ class LogSlider(QtWidgets.QSlider):
             self._start = start
             self.update()
 
+    @property
+    def held(self) -> float | None:
+        """The number that letting go would send, while the handle is held."""
+        return self._number(self.sliderPosition()) if self.isSliderDown() else None
+
+    def keyPressEvent(self, event: Any) -> None:
+        if event.key() not in (QtCore.Qt.Key.Key_Home, QtCore.Qt.Key.Key_End):  # They would leap to a bound.
+            super().keyPressEvent(event)
+
     def paintEvent(self, event: Any) -> None:
         if self._start > 0:
             at = round(self.HANDLE / 2 + self._fraction(self._start) * (self.width() - self.HANDLE))

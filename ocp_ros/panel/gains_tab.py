@@ -49,12 +49,13 @@ class GainsTab(Tab):
         self.setLayout(box(*rows, None, vertical=True, margin=8, spacing=10))
 
     def display(self, values: Mapping[str, Any]) -> None:
-        """Numbers show the gains in force, and handles where they are heading."""
+        """Numbers show the gains in force, or what a drag would send. Handles show where gains are going."""
         link, step = self.connection, self.connection.history.latest
         wanted = in_force = {name: values[f"gains.{name}"] for name in self.sliders}
         if step is not None and link.fresh(topics.STEPS):
             wanted, in_force = named_gains(step[RECORD.wanted_log_gains]), named_gains(step[RECORD.log_gains])
-        super().display({**values, **{f"gains.{name}": gain for name, gain in in_force.items()}})
+        numbers = {f"gains.{name}": slider.held or in_force[name] for name, slider in self.sliders.items()}
+        super().display({**values, **numbers})
         for name, slider in self.sliders.items():
             if not self.unanswered[f"gains.{name}"]:
                 slider.display(wanted[name], link.status.values.get(f"start.{name}", math.nan))
@@ -117,6 +118,8 @@ class GainsTab(Tab):
 
     def _load(self, path: str, force: bool = False) -> None:
         def answered(ok: bool, message: str) -> None:
+            if force:  # The next load, by any tool, is checked again.
+                self.connection.parameters.set({"load_force": False}, lambda *_: None)
             self._last_file = path
             self.tell(ok, message)
             if self.buttons:

@@ -34,6 +34,7 @@ class History:
         if self.latest is not None and (steps[0, counters] < self.latest[counters]).any():
             self._count, self._stream, self.first_lap = 0, LapStream(), None
             self.laps.clear()
+            self.forecast_seen = False
         self.latest = steps[-1]
         self.forecast_seen = self.forecast_seen or bool(self.latest[RECORD.forecast_force].any())
         if stretch := self._stream.add(steps):

@@ -23,6 +23,7 @@ from ocp_ros.settings import InputError, Setting
 
 NODES = ("controller", "tuner", "sim", "crazyflie", "recorder")
 _EVENTS = "/parameter_events"
+_READ_PATIENCE = 3.0  # s. A request can go to a node's dead predecessor, and is then made again.
 
 Answer = Callable[[bool, str], None]
 
@@ -104,7 +105,7 @@ class Mirror:
                 else:
                     then(response)
 
-            self._calls.call(kind, names[kind], kind.Request(**fields), answered)
+            self._calls.call(kind, names[kind], kind.Request(**fields), answered, _READ_PATIENCE)
 
         def listed(response: Any) -> None:
             listing = list(response.result.names)

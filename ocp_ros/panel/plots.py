@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from pyqtgraph.Qt import QtCore
+from pyqtgraph.Qt import QtCore, QtGui
 
 from ocp_ros.flights.chart import ALARM, TARGET
 from ocp_ros.flights.estimates import GAIN_COLOURS
@@ -37,13 +37,15 @@ class Plot(pg.PlotWidget):
         self.setFocusPolicy(QtCore.Qt.FocusPolicy.NoFocus)
         self.setMinimumSize(160, 90)
         self._top = math.nan
+        font = QtGui.QFont()
+        font.setPixelSize(11)
         for side in ("left", "bottom"):
             axis = self.getAxis(side)
             axis.setPen("#aab1bc")
             axis.setTextPen(QUIET)
-            axis.setStyle(maxTickLevel=0, tickLength=3)
-            axis.setTickDensity(1.6)
-        self.getAxis("left").setWidth(44)
+            axis.setStyle(maxTickLevel=0, tickLength=3, tickFont=font)
+            axis.setTickDensity(1.3)
+        self.getAxis("left").setWidth(40)
         self.getPlotItem().setContentsMargins(0, 8, 4, 0)
 
     def curve(self, colour: str, dashed: bool = False, width: float = 1.0) -> Any:
@@ -110,7 +112,7 @@ class ErrorPlot(Plot):
         now, error = samples[-1, SAMPLE.time], 100 * samples[:, SAMPLE.error]
         self.error.setData(samples[:, SAMPLE.time] - now, error, connect="finite")
         self.fit_height(np.nan_to_num(error).max())
-        ago = np.array([time - now for time in marks if now - time < ERROR_SECONDS])
+        ago = np.array([time - now for time in marks if 0 <= now - time < ERROR_SECONDS])
         if len(ago) or len(self._marks.getData()[0]):
             self._marks.setData(ago.repeat(2), np.tile([0, self._top], len(ago)), connect="pairs")
 
@@ -168,5 +170,6 @@ class GainPlot(Plot):
         if (span := (math.floor(octaves.min() - 0.05), math.ceil(octaves.max() + 0.05))) != self._octaves:
             self._octaves = span
             self.setYRange(*span, padding=0.06)
-            ticks = [(n, f"×{2**n}" if n >= 0 else f"÷{2**-n}") for n in range(span[0], span[1] + 1)]
+            shown = [n for n in range(span[0], span[1] + 1) if n % ((span[1] - span[0]) // 5 + 1) == 0]
+            ticks = [(n, f"×{2**n}" if n >= 0 else f"÷{2**-n}") for n in shown]
             self.getAxis("left").setTicks([ticks])

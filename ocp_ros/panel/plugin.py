@@ -21,6 +21,7 @@ class TuningPlugin(Plugin):
         if context.serial_number() > 1:
             self.panel.setWindowTitle(f"{self.panel.windowTitle()} ({context.serial_number()})")
         context.add_widget(self.panel)
+        self.panel.keep_keys_on(self.panel.window())  # Its dock can be minimised.
 
     def shutdown_plugin(self) -> None:
         """Leave the ROS graph. The flight goes on."""

@@ -16,6 +16,16 @@ from ocp_ros.quadrotor.records import LOOPS, RECORD, UPDATE, Activity
 
 _TROUBLE = (Activity.SATURATED, Activity.OSCILLATING, Activity.STALE, Activity.JUMPED, Activity.DIVERGING)
 
+# For the phases whose names say too little.
+_PHASES = {
+    "entry": "Joining the trajectory",
+    "exit": "Leaving the trajectory",
+    "stream": "Following a streamed reference",
+    "before": "Tuning flight: measuring the starting gains",
+    "tuning": "Tuning flight: tuning",
+    "after": "Tuning flight: measuring the result",
+}
+
 
 class Reading(NamedTuple):
     """A figure or a sentence, a smaller line under it, and a tone of `style.Text`."""
@@ -33,9 +43,10 @@ def flight_state(link: Connection) -> Reading:
         return Reading(f"Waiting for a controller in {link.namespace}", tone="caution")
     if not link.fresh(topics.STEPS):
         return Reading(f"Stale: no data for {age:.0f} s", tone="bad")
+    phase = _PHASES.get(link.status.values.get("phase", ""), link.status.message)
     if link.fresh(topics.VEHICLE) and link.vehicle.level != messages.OK:
-        return Reading(f"{link.status.message}. {link.vehicle.message}", tone="caution")
-    return Reading(link.status.message, tone="good")
+        return Reading(f"{phase}. {link.vehicle.message}", tone="caution")
+    return Reading(phase, tone="good")
 
 
 def tuner_state(link: Connection) -> Reading:
@@ -100,9 +111,8 @@ def _loop(link: Connection) -> dict[str, Reading]:
     if not missing(peaks := update.peak_sensitivity):
         limit, worst = link.parameters.values.get("tuner.max_sensitivity", math.inf), int(np.argmax(peaks))
         tone = "bad" if peaks[worst] > 1.1 * limit else ""
-        result["Peak sensitivity"] = Reading(
-            sensitivity_text(peaks[worst]), f"{LOOPS[worst]}; limit {limit:g}", tone
-        )
+        detail = f"{LOOPS[worst]}; limit {limit:g}" if math.isfinite(limit) else LOOPS[worst]
+        result["Peak sensitivity"] = Reading(sensitivity_text(peaks[worst]), detail, tone)
     return result
 
 

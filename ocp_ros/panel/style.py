@@ -18,8 +18,9 @@ QWidget {{ color: {INK}; font-size: 13px; }}
 QListWidget {{ padding: 4px 6px; }}
 QWidget:disabled {{ color: #a3abb7; }}
 QLabel[role=quiet] {{ color: {QUIET}; font-size: 12px; }}
+QLabel[role=small] {{ color: {QUIET}; font-size: 11px; }}
 QLabel[role=title] {{ font-weight: 600; }}
-QLabel[role=figure] {{ font-size: 18px; font-weight: 600; }}
+QLabel[role=figure] {{ font-size: 17px; font-weight: 600; }}
 QLabel[role=headline] {{ font-size: 15px; font-weight: 600; }}
 QLabel[tone=good] {{ color: {GOOD}; }}
 QLabel[tone=caution] {{ color: {CAUTION}; }}
@@ -32,11 +33,18 @@ QPushButton:pressed, QPushButton:checked {{ background: #dcecf6; }}
 #stop:pressed {{ background: #8f1d29; }}
 QLineEdit {{ background: white; border: 1px solid #c9cfd8; border-radius: 4px; padding: 2px 4px; }}
 QLineEdit:focus {{ border-color: {ACCENT}; }}
-QComboBox, QAbstractItemView, QDialog, QToolTip {{ background: white; selection-background-color: {ACCENT}; }}
+QCheckBox, QComboBox, QAbstractItemView, QDialog, QMenu, QToolButton, QToolTip {{
+    background: white; selection-background-color: {ACCENT}; selection-color: white;
+}}
 QComboBox {{ padding: 3px 6px; }}
 QTabWidget::pane {{ background: white; border: 1px solid {LINE}; border-radius: 8px; padding: 3px; }}
 QTabBar::tab {{ padding: 6px 9px; color: {QUIET}; border-bottom: 2px solid transparent; }}
 QTabBar::tab:selected {{ color: {INK}; border-bottom-color: {ACCENT}; }}
+QScrollBar {{ background: white; width: 10px; height: 10px; }}
+QScrollBar::handle {{ background: #c9cfd8; border-radius: 4px; margin: 1px; }}
+QScrollBar::handle:vertical {{ min-height: 20px; }}
+QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
+QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
 QSlider::groove {{ height: 4px; background: {LINE}; border-radius: 2px; }}
 QSlider::handle {{ width: 12px; margin: -4px 0; background: {ACCENT}; border-radius: 6px; }}
 """
@@ -77,10 +85,10 @@ def box(*items: object, vertical: bool = False, margin: int = 0, spacing: int = 
     return layout
 
 
-def card(*items: object, spacing: int = 2) -> QtWidgets.QFrame:
+def card(*items: object, spacing: int = 2, margin: int = 8) -> QtWidgets.QFrame:
     """Return a white sheet with `items` one above another."""
     frame = QtWidgets.QFrame(objectName="card")
-    frame.setLayout(box(*items, vertical=True, margin=8, spacing=spacing))
+    frame.setLayout(box(*items, vertical=True, margin=margin, spacing=spacing))
     return frame
 
 

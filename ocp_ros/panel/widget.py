@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import time
-from collections import deque
-from datetime import datetime
 from functools import partial
 from typing import Any, ClassVar
 
 from pyqtgraph.Qt import QtCore, QtGui, QtWidgets
 
-from ocp_ros.flights.plots import event_colour
 from ocp_ros.nodes import topics
 from ocp_ros.nodes.graph import DEFAULT_NAMESPACE, check_namespace
 from ocp_ros.panel import readings
 from ocp_ros.panel.connection import Connection, open_context
 from ocp_ros.panel.controls import Controls
 from ocp_ros.panel.editors import Choice
+from ocp_ros.panel.events import EventList, event_line
 from ocp_ros.panel.plots import VIEWS, ErrorPlot, GainPlot, LapPlot, PathPlot
-from ocp_ros.panel.style import INK, SHEET, Text, box, button, card
-from ocp_ros.quadrotor.signals import Event
+from ocp_ros.panel.style import SHEET, Text, box, button, card
 
 FRAME_MS = 39
 FRAMES_PER_READING = 6
@@ -27,7 +24,6 @@ FRAMES_PER_LOOK = 12
 # Space and Esc are pressed by habit in forms and dialogs, and a stop drops the vehicle.
 STOP_KEY, LAND_KEY = "F12", "F9"
 MESSAGE_SECONDS = 12.0
-EVENT_LINES = 200
 
 
 class Panel(QtWidgets.QWidget):
@@ -41,14 +37,17 @@ class Panel(QtWidgets.QWidget):
         self.setStyleSheet(SHEET)
         self.frames = 0
         self._seeking = namespace is None
-        self._marks: deque[float] = deque(maxlen=20)
         self._message_until = 0.0
         self._context = open_context()
         self.connection = Connection(self._context, check_namespace(namespace or DEFAULT_NAMESPACE))
         self.controls = Controls(self.connection, self.tell)
         self._lay_out()
+        # The keyboard rests here, where a stray key does nothing, and a click beside a field leaves it.
+        self.setFocusPolicy(QtCore.Qt.FocusPolicy.ClickFocus)
+        self.setFocus()
+        self._keys: list[QtGui.QShortcut] = []
         for key, service in ((STOP_KEY, topics.STOP), (LAND_KEY, topics.LAND)):
-            shortcut = QtGui.QShortcut(QtGui.QKeySequence(key), self)
+            self._keys.append(shortcut := QtGui.QShortcut(QtGui.QKeySequence(key), self))
             shortcut.setContext(QtCore.Qt.ShortcutContext.ApplicationShortcut)
             for signal in (shortcut.activated, shortcut.activatedAmbiguously):
                 signal.connect(partial(self._command_all, service))
@@ -61,13 +60,13 @@ class Panel(QtWidgets.QWidget):
         """Turn to another vehicle."""
         self._seeking = False
         if namespace != self.connection.namespace:
-            self.connection.close()
-            self.connection, old = Connection(self._context, namespace), self.controls
-            self.controls = Controls(self.connection, self.tell)
+            # With no node left, ROS would forget the graph, and take seconds to find it again.
+            self.connection, left = Connection(self._context, namespace), self.connection
+            left.close()
+            self.controls, old = Controls(self.connection, self.tell), self.controls
             self._middle.replaceWidget(old, self.controls)
             old.deleteLater()
-            self.events.clear()
-            self._marks.clear()
+            self.message.say("")
             for plot in (self.path, self.error, self.gains):
                 plot.blank()
 
@@ -81,11 +80,17 @@ class Panel(QtWidgets.QWidget):
         self.message.say(message, "" if ok else "bad")
         self._message_until = time.monotonic() + MESSAGE_SECONDS
 
+    def keep_keys_on(self, widget: QtWidgets.QWidget) -> None:
+        """Let the stop and land keys work while `widget` is visible, even if the panel is not."""
+        for shortcut in self._keys:
+            shortcut.setParent(widget)
+
     def shutdown(self) -> None:
         """Leave the ROS graph. The flight goes on."""
         if self in self._open:
             self._open.remove(self)
             self._timer.stop()
+            self.keep_keys_on(self)
             self.connection.close()
             self._context.try_shutdown()
 
@@ -96,9 +101,12 @@ class Panel(QtWidgets.QWidget):
 
     def _lay_out(self) -> None:
         self.vehicles = Choice(self.select, (self.connection.namespace,))
+        self.vehicles.setSizeAdjustPolicy(QtWidgets.QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.state, self.activity = Text(role="headline", elastic=True), Text(role="headline", elastic=True)
-        self.reason, self.message = Text(role="quiet", elastic=True), Text(elastic=True)
-        self.message.setWordWrap(True)
+        self.reason, self.message = Text(elastic=True), Text(elastic=True)
+        self.message.setAlignment(QtCore.Qt.AlignmentFlag.AlignRight)
+        for label in (self.state, self.activity, self.reason, self.message):
+            label.setWordWrap(True)
         labels = {
             topics.TAKE_OFF: ("Take off", "Take off and fly the trajectory"),
             topics.TUNE: ("Tuning flight", "Laps before, tuning, laps after, and a landing"),
@@ -111,29 +119,26 @@ class Panel(QtWidgets.QWidget):
         }
         self.buttons[topics.STOP].setObjectName("stop")
         self.tiles: dict[str, tuple[Text, Text]] = {}
-        self._tiles = box()
+        self._tiles = box(spacing=5)
         self.path, self.error, self.laps, self.gains = PathPlot(), ErrorPlot(), LapPlot(), GainPlot()
         view = Choice(self.path.look_from, tuple(VIEWS))
         view.setMinimumContentsLength(11)
-        self.events = QtWidgets.QListWidget(wordWrap=True, focusPolicy=QtCore.Qt.FocusPolicy.NoFocus)
-        self.events.setSelectionMode(QtWidgets.QAbstractItemView.SelectionMode.NoSelection)
-        self.events.setHorizontalScrollBarPolicy(QtCore.Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.events = EventList()
 
         def titled(title: str, detail: str, plot: Any, *more: Any) -> Any:
             return card(box(Text(title, "title"), *more, (Text(detail, "quiet", elastic=True), 1)), (plot, 1))
 
         plots = QtWidgets.QGridLayout(spacing=8)
         plots.addWidget(titled("Path from", "m", self.path, view), 0, 0)
-        plots.addWidget(titled("Error", "cm, over the last 20 s", self.error), 0, 1)
+        plots.addWidget(titled("Error", "cm, last 20 s", self.error), 0, 1)
         plots.addWidget(titled("Gains", "over their start, last 60 s", self.gains), 1, 0)
         plots.addWidget(titled("Error per lap", "RMS, cm", self.laps), 1, 1)
         for index in range(2):
             plots.setColumnStretch(index, 1)
             plots.setRowStretch(index, 5 - index)
-        self.events.setFixedHeight(92)
         self._middle = box((box((plots, 1), self.events, vertical=True), 1), self.controls)
         top = box(self.vehicles, (self.state, 1), *self.buttons.values())
-        words = card(box((box(self.activity, self.reason, vertical=True, spacing=1), 3), (self.message, 2)))
+        words = card(self.activity, box((self.reason, 1), (self.message, 1)))
         self.setLayout(box(top, words, self._tiles, (self._middle, 1), vertical=True, margin=10))
 
     def _frame(self) -> None:
@@ -149,7 +154,7 @@ class Panel(QtWidgets.QWidget):
         link.drain()
         if link.fresh(topics.STEPS):
             self.path.draw(link.history)
-            self.error.draw(link.history, self._marks)
+            self.error.draw(link.history, [event.time for event in self.events.alarms])
         if self.frames % FRAMES_PER_READING == 0:
             self._read()
         if self.frames % FRAMES_PER_LOOK == FRAMES_PER_READING // 2:
@@ -163,30 +168,21 @@ class Panel(QtWidgets.QWidget):
             (self.activity, readings.tuner_state(link)),
         ):
             label.say(reading.text, reading.tone)
-        for title, reading in readings.figures(link).items():
+        figures = readings.figures(link)
+        for title, reading in figures.items():
             if title not in self.tiles:
-                self.tiles[title] = Text(role="figure", elastic=True), Text(role="quiet", elastic=True)
-                self._tiles.addWidget(card(Text(title, "quiet"), *self.tiles[title], spacing=0), 1)
+                self.tiles[title] = Text(role="figure", elastic=True), Text(role="small", elastic=True)
+                self._tiles.addWidget(card(Text(title, "small"), *self.tiles[title], spacing=0, margin=6), 1)
             self.tiles[title][0].say(reading.text, reading.tone)
             self.tiles[title][1].say(reading.detail)
+        for title, (figure, _) in self.tiles.items():
+            figure.parentWidget().setVisible(title in figures)
         if time.monotonic() > self._message_until:
             self.message.say("")
         link.parameters.look()
         self.controls.refresh()
-        while link.events:
-            self._note(link.events.popleft())
-
-    def _note(self, event: Event) -> None:
-        simulated = event.time < 1e9  # Simulated time starts at zero.
-        when = f"{event.time:.1f} s" if simulated else f"{datetime.fromtimestamp(event.time):%H:%M:%S}"
-        line = f"{when}  {event.message}"
-        item = QtWidgets.QListWidgetItem(line)
-        item.setForeground(QtGui.QColor(event_colour(event) or INK))
-        self.events.insertItem(0, item)
-        self.events.takeItem(EVENT_LINES)
-        if event_colour(event) and event.source != "user":
-            self._marks.append(event.time)
-            self.reason.say(line, "bad")
+        self.events.display(link.events)
+        self.reason.say("".join(map(event_line, self.events.alarms[-1:])), "bad")
 
     def _look(self) -> None:
         link = self.connection
@@ -197,9 +193,11 @@ class Panel(QtWidgets.QWidget):
             for name in tunable
             if f"start.{name}" in link.status.values
         }
-        self.gains.draw(link.history, start)
+        if start:  # After the graph has left, the plot stays as it was.
+            self.gains.draw(link.history, start)
         found = link.vehicles()
         if self._seeking and found:
+            self.vehicles.clear()  # It held only the default namespace.
             self.select(link.namespace if link.namespace in found else found[0])
         for namespace in found:
             if self.vehicles.findText(namespace) < 0:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import signal
 
 import pyqtgraph as pg
+from pyqtgraph.Qt import QtCore
 
 from ocp_ros.panel.widget import Panel
 
@@ -16,9 +17,10 @@ def show(namespace: str | None) -> None:
     application = pg.mkQApp("ocp")
     application.setStyle("Fusion")
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: application.quit())
+        # Qt ignores a `quit` that comes before its loop has started.
+        signal.signal(number, lambda *_: QtCore.QTimer.singleShot(0, application.quit))
     panel = Panel(namespace)
-    panel.resize(*SIZE)
+    panel.resize(QtCore.QSize(*SIZE).boundedTo(0.95 * panel.screen().availableSize()))
     panel.show()
     try:
         application.exec()

@@ -3,6 +3,10 @@ import pytest
 from ocp_ros.quadrotor.signals import Event
 
 pytest.importorskip("rclpy")
+pytest.importorskip("pyqtgraph", exc_type=ImportError)
+from pyqtgraph.Qt import QtCore, QtTest, QtWidgets
+
+from ocp_ros.nodes.messages import event_to_message
 
 
 @pytest.fixture
@@ -26,12 +30,44 @@ def test_confidence_appears_with_a_forecast_and_old_figures_are_grey(panel, unti
     panel.connection.history.add(circling(confidence=(0.9, 0.2), forecast_force=0.1).steps[50:60])
     until(lambda: "Forecast trust" in panel.tiles)
     assert [label.text() for label in panel.tiles["Forecast trust"]] == ["90%", "vertical 20%"]
+    panel.select("/nobody_else")
+    until(lambda: not panel.tiles["Forecast trust"][0].isVisible())
 
 
-def test_a_rollback_stays_in_view_with_its_reason(panel, until):
-    panel.connection.events += [
-        Event(12, "guard", "rollback", "It <b>rang</b>."),
-        Event(13, "tuner", "", "On."),
-    ]
-    until(lambda: panel.events.count() == 2)
+def hear(panel, graph, *events):
+    for event in events:
+        panel.connection._on_event(event_to_message(event, graph))
+
+
+def listed(panel):
+    return [panel.events.item(row).text() for row in range(panel.events.count())]
+
+
+def test_a_rollback_stays_in_view_with_its_reason_until_the_next_flight(panel, until):
+    hear(panel, "a", Event(13, "tuner", "", "On."), Event(12, "guard", "rollback", "It <b>rang</b>."))
+    hear(panel, "a", Event(14, "link", "connected", "Connected."))
+    until(lambda: listed(panel) == ["14.0 s  Connected.", "13.0 s  On.", "12.0 s  It <b>rang</b>."])
     assert panel.reason.text() == "12.0 s  It <b>rang</b>."
+    hear(panel, "a", Event(20, "flight", "take_off", "Hovering."))
+    until(lambda: not panel.reason.text())
+
+
+def test_one_vehicles_alarm_is_not_shown_for_another_or_for_the_next_graph(panel, until):
+    for move_on in (lambda: hear(panel, "b", Event(1, "flight", "note", "New.")), lambda: panel.select("/b")):
+        hear(panel, "a", Event(12, "flight", "failsafe", "Emergency stop."))
+        until(panel.reason.text)
+        move_on()
+        until(lambda: not panel.reason.text())
+        assert "Emergency" not in str(listed(panel))
+
+
+def test_the_stop_key_works_with_the_panel_folded_away(panel, until):
+    window = QtWidgets.QWidget()
+    window.show()
+    window.activateWindow()
+    panel.keep_keys_on(window)
+    panel.hide()
+    until(window.isActiveWindow)
+    QtTest.QTest.keyClick(window, QtCore.Qt.Key.Key_F12)
+    assert panel.message.text() == "Asked for stop…"
+    panel.shutdown()

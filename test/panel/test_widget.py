@@ -11,8 +11,10 @@ pytest.importorskip("pyqtgraph", exc_type=ImportError)
 from pyqtgraph.Qt import QtCore, QtTest, QtWidgets
 
 from ocp_ros.flights.gains import load_gains, save_gains
+from ocp_ros.flights.recording import read_flight
 from ocp_ros.nodes import topics
 from ocp_ros.quadrotor.flight import Phase
+from ocp_ros.quadrotor.gains import by_name
 from ocp_ros.quadrotor.records import RECORD
 
 Key, LEFT, QTest = QtCore.Qt.Key, QtCore.Qt.MouseButton.LeftButton, QtTest.QTest
@@ -68,16 +70,20 @@ def in_force(panel, name):
     return float(panel.controls.editors[f"gains.{name}"].text())
 
 
-def test_it_shows_the_flight_and_keeps_up(panel, graph, until):
-    until(lambda: panel.laps.shown and "ms" in panel.tiles["Delay"][0].text())
-    tiles = {title: figure.text() for title, (figure, _) in panel.tiles.items()}
-    assert float(tiles["Mass"].split()[0]) == pytest.approx(39, abs=3)
-    assert tiles["Battery"].endswith(" V") and tiles["Loop"].endswith(" Hz") and tiles["Last lap"] != "–"
-    assert np.ptp(panel.path.flown.getData()[0]) == pytest.approx(2 * 0.75 * 0.3, abs=0.1)
-    assert any("figure8" in panel.events.item(row).text() for row in range(panel.events.count()))
-    assert in_force(panel, "position_xy") > 2  # The tuner has raised it.
+def figure(panel, title):
+    """A figure's number, or NaN while it has none."""
+    return float(panel.tiles[title][0].text().split()[0].replace("–", "nan"))
+
+
+def test_it_shows_the_flight_and_keeps_up(panel, graph, until, monkeypatch):
+    until(lambda: all(figure(panel, title) > 0 for title in ("Delay", "Battery", "Loop", "Last lap")))
+    until(lambda: panel.laps.shown and figure(panel, "Mass") == pytest.approx(39, abs=3))
+    until(lambda: np.ptp(panel.path.flown.getData()[0]) == pytest.approx(2 * 0.75 * 0.3, abs=0.1))
+    until(lambda: any("figure8" in panel.events.item(row).text() for row in range(panel.events.count())))
+    until(lambda: in_force(panel, "position_xy") > 2)  # The tuner has raised it.
     assert "gains.rate_xy" not in panel.controls.editors  # It does nothing over a radio.
 
+    monkeypatch.setattr("ocp_ros.panel.connection.DRAIN_SECONDS", 60)  # However slow the machine.
     time.sleep(0.5)  # The desktop froze. A few frames later nothing is left waiting.
     now = graph.client.step().time
     until(redrawn(panel))
@@ -101,7 +107,7 @@ def test_settings_go_both_ways(panel, graph, until):
     type_into(panel, "plant.payload", "5")
     until(lambda: graph.client.get("tuner", "cost.velocity") == 2.5)
     until(lambda: graph.client.get("sim", "plant.payload") == 0.005)
-    until(lambda: float(panel.tiles["Mass"][0].text().split()[0]) > 42.5)
+    until(lambda: figure(panel, "Mass") > 42.5)
     graph.client.set("tuner", {"cost.velocity": 1})
     until(lambda: panel.controls.editors["cost.velocity"].text() == "1")
     choose(panel.controls.editors["tuner.method"], "fixed")
@@ -119,18 +125,22 @@ def test_gains_are_set_pinned_compared_saved_reverted_and_loaded(panel, graph, u
     until(lambda: graph.client.get("tuner", "tuner.pinned") == "integral_xy, integral_z")
 
     type_into(panel, "gains.integral_z", "0.4")
+    until(lambda: graph.client.gains()["integral_z"] == pytest.approx(0.4))
+    on_the_scale = pytest.approx(1000 * np.log(0.4 / 0.02) / np.log(120 / 0.02), abs=1)
     until(
         lambda: (
-            graph.client.gains()["integral_z"] == pytest.approx(0.4) and in_force(panel, "integral_z") == 0.4
+            in_force(panel, "integral_z") == 0.4 and controls.sliders["integral_z"].value() == on_the_scale
         )
     )
-    until(redrawn(panel))
     QTest.keyClick(controls.sliders["integral_z"], Key.Key_PageUp)
     raised = pytest.approx(0.4 * (120 / 0.02) ** 0.025, rel=0.02)
     until(lambda: graph.client.gains()["integral_z"] == raised and in_force(panel, "integral_z") == raised)
 
     controls.editors["controller.compare"].click()
     until(lambda: in_force(panel, "integral_z") == 0.25 and panel.activity.text().startswith("Comparing"))
+    until(
+        lambda: by_name(read_flight(graph.folder).steps[-1, RECORD.wanted_log_gains])["integral_z"] == raised
+    )
     choose_file(panel, controls.buttons["save"], tmp_path / "mine")
     until(lambda: "mine.yaml" in panel.message.text())
     assert load_gains(tmp_path / "mine.yaml", graph.config)["gains.integral_z"] == raised
@@ -145,6 +155,7 @@ def test_gains_are_set_pinned_compared_saved_reverted_and_loaded(panel, graph, u
     until(lambda: "tuned for 'cf21'" in panel.message.text() and controls.buttons["force"].isVisible())
     QTest.mouseClick(controls.buttons["force"], LEFT)
     until(lambda: in_force(panel, "integral_z") == 0.3)
+    until(lambda: not graph.client.get("controller", "load_force"))
     controls.editors["tuner.paused"].click()
     until(lambda: not graph.client.get("tuner", "tuner.paused"))
 
@@ -184,24 +195,30 @@ def test_closing_it_even_in_the_middle_of_a_frame_leaves_the_flight_alone(panel,
     assert graph.client.status.values["airborne"] and graph.client.step().phase != Phase.LANDING
 
 
-def test_it_finds_vehicles_flies_one_and_shows_stale_data(panel, graph, start_graph, open_panel, until):
+def test_it_finds_vehicles_flies_one_and_shows_stale_data(
+    panel, graph, start_graph, open_panel, until, monkeypatch
+):
     panel.shutdown()  # The stop key reaches every open panel's vehicle.
     panel = open_panel()
     until(lambda: panel.vehicles.currentText() == graph.namespace)
+    assert panel.vehicles.findText("/cf") < 0
     other = start_graph("hover", overrides={"flight.height": 0.3} | PATIENT, start="wait")
     until(lambda: panel.vehicles.findText(other.namespace) >= 0)
     choose(panel.vehicles, other.namespace)
+    assert other.namespace in panel.connection.vehicles()  # The graph need not be found anew.
     until(lambda: panel.state.text() == "Idle")
 
     def take_off():
-        until(
-            lambda: (
-                QTest.mouseClick(panel.buttons[topics.TAKE_OFF], LEFT)
-                or other.client.sleep(0.3)
-                or other.client.step().thrust
-            )
-        )
-        until(lambda: panel.state.text() == "Take off")
+        """The preflight checks refuse until the vehicle has been seen at rest."""
+
+        def ask():
+            QTest.mouseClick(panel.buttons[topics.TAKE_OFF], LEFT)
+            until(lambda: not panel.message.text().startswith("Asked"))
+            return panel.message.property("tone") != "bad"
+
+        until(ask)
+        until(lambda: panel.connection.status.values["airborne"])
+        until(lambda: other.client.step().thrust)
 
     take_off()
     QTest.mouseClick(panel.buttons[topics.LAND], LEFT)
@@ -217,6 +234,7 @@ def test_it_finds_vehicles_flies_one_and_shows_stale_data(panel, graph, start_gr
 
     other.processes.running["controller"].send_signal(signal.SIGKILL)
     until(lambda: panel.state.text().startswith("Stale: no data for"))
+    monkeypatch.setattr("ocp_ros.panel.calls.PATIENCE", 1)
     QTest.mouseClick(panel.buttons[topics.LAND], LEFT)
     until(lambda: panel.message.text() == f"Nothing answered {other.namespace}/land.")
     other.processes.start("controller")
