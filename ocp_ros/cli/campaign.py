@@ -6,7 +6,7 @@ import argparse
 import contextlib
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +27,13 @@ from ocp_ros.flights.spreadsheet import write_csv
 from ocp_ros.settings import Setting
 from ocp_ros.settings.catalog.tuner import UNGUARDED
 from ocp_sim.experiments.campaign import BASELINE, FAULTS, Flown, Outcome, run_campaign, tally
-from ocp_sim.experiments.cases import Case, draw_case
+from ocp_sim.experiments.cases import draw_case
 from ocp_sim.experiments.entrants import HELD_FIXED, PUBLISHED, Overrides
 from ocp_sim.lockstep import Simulation
 from ocp_sim.scenarios import load_scenario
 
 _TUNERS = Setting("--tuners", (), "", choices=(*UNGUARDED, "all"))
+_FIGURES = [field.name for field in fields(Outcome) if field.name != "overrides"]
 _SHOWN = 10  # Failed cases in the terminal. The CSV file and --json have them all.
 
 
@@ -82,8 +83,8 @@ def run(args: argparse.Namespace) -> Result:
         _save(flown, entrants, args, folder / "cases.csv")
 
     failed = [
-        {"seed": each.case.seed, "faults": faults, "replay": _replay(each.case, {}, args)}
-        | asdict(each.outcomes[method])
+        {"seed": each.case.seed, "faults": faults, "replay": _replay(each, method, args)}
+        | _figures(each.outcomes[method])
         | {"held_fixed_rms_error_m": each.outcomes[BASELINE].rms_error_m}
         for each in flown
         if (faults := each.faults(method))
@@ -100,11 +101,15 @@ def run(args: argparse.Namespace) -> Result:
     return Result(data, _describe(data), ok=judged and not failed)
 
 
-def _replay(case: Case, entrant: Overrides, args: argparse.Namespace) -> str:
+def _figures(outcome: Outcome) -> dict[str, Any]:
+    return {name: getattr(outcome, name) for name in _FIGURES}
+
+
+def _replay(flown: Flown, entrant: str, args: argparse.Namespace) -> str:
     """Return the command that flies this case again, with its report."""
-    words = ["ocp", "sim", "--seed", str(case.seed), "--duration", str(args.duration)]
+    words = ["ocp", "sim", "--seed", str(flown.case.seed), "--duration", str(args.duration)]
     words += ["--vehicle", args.vehicle] if args.vehicle else []
-    for name, value in (case.overrides | entrant).items():
+    for name, value in (flown.case.overrides | flown.outcomes[entrant].overrides).items():
         words += ["--set", f"{name}={','.join(map(str, value)) if isinstance(value, tuple) else value}"]
     return shlex.join(words)
 
@@ -114,17 +119,17 @@ def _save(
 ) -> None:
     """Write a row for each flight."""
     varied = sorted({name for each in flown for name in each.case.overrides})
-    header = ["seed", "tuner", "faults", *(field.name for field in fields(Outcome))]
+    header = ["seed", "tuner", "faults", *_FIGURES]
     header += ["mass_ratio", "wind_m_s", "in_envelope", *varied, "replay"]
     rows = (
         [
-            *(each.case.seed, name, " ".join(each.faults(name)), *asdict(each.outcomes[name]).values()),
+            *(each.case.seed, name, " ".join(each.faults(name)), *_figures(each.outcomes[name]).values()),
             *(each.case.mass_ratio, each.case.wind_m_s, each.case.in_envelope),
             *(each.case.overrides.get(setting) for setting in varied),
-            _replay(each.case, entrant, args),
+            _replay(each, name, args),
         ]
         for each in flown
-        for name, entrant in entrants.items()
+        for name in entrants
     )
     write_csv(path, header, rows)
 

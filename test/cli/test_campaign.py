@@ -60,3 +60,14 @@ def test_ctrl_c_keeps_the_finished_cases(ocp_json, monkeypatch):
 def test_bad_input_is_refused_before_any_flight(tmp_path, words):
     assert main(["campaign", *words, "--out", str(tmp_path)]) == 2
     assert not list(tmp_path.iterdir())
+
+
+def test_a_tuning_is_judged_by_the_gains_that_it_keeps_against_a_twin_that_flies(ocp_json):
+    words = "campaign --flights 1 --seed 2001 --duration 8 --jobs 1 --onboard mellinger"
+    status, result = ocp_json(
+        *words.split(), "--set", "flight.auto_tune=true", "--set", "plant.motor_lag=0.05"
+    )
+    assert (status, result["held_fixed_survived"]) == (0, 1)
+    assert result["tuners"]["guarded"]["median_ratio"] < 0.8
+    for row in rows(result):
+        assert ocp_json(*shlex.split(row["replay"])[1:])[1]["rms_error_m"] == float(row["rms_error_m"])

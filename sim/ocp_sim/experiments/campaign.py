@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.metrics import summarise
+from ocp_ros.quadrotor.flight import Phase, compare_laps
+from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.settings import Config, InputError
 from ocp_sim.experiments.cases import Case
-from ocp_sim.experiments.entrants import Overrides
+from ocp_sim.experiments.entrants import HELD_FIXED, UNSCALED, Overrides
 from ocp_sim.experiments.oscillation import LASTING, lasting_oscillation
 from ocp_sim.experiments.pool import run_all
 from ocp_sim.lockstep import fly
 
 BASELINE = "held_fixed"
 FAULTS = ("crashed", "aborted", "oscillating", "worse", "over_3_cm")
+_TUNE = "flight.auto_tune"
 _WORSE_FACTOR, _WORSE_MARGIN, _PROMISED_ERROR = 1.1, 0.002, 0.03
 
 
@@ -31,6 +35,7 @@ class Outcome:
     failure: str | None = None
     oscillation_m_s2: float = 0.0
     rollbacks: int = 0
+    overrides: Overrides = field(default_factory=dict)  # What it flew with, over the case's settings.
 
     @property
     def survived(self) -> bool:
@@ -46,9 +51,9 @@ class Flown:
     outcomes: Mapping[str, Outcome]
 
     def faults(self, name: str) -> list[str]:
-        """Return which of FAULTS this flight has. It has none unless the gains held fixed survived."""
+        """Return which of FAULTS this flight has. Only a tuning's crash counts if the gains held fixed failed too."""
         outcome, fixed = self.outcomes[name], self.outcomes[BASELINE]
-        if not fixed.survived:
+        if not (fixed.survived or (outcome.crashed and outcome.overrides.get(_TUNE))):
             return []
         if not outcome.survived:
             return ["crashed" if outcome.crashed else "aborted"]
@@ -74,24 +79,39 @@ def run_campaign(
 
 def _fly_case(config: Config, case: Case, entrants: Mapping[str, Overrides]) -> Flown:
     config = config.replace(case.overrides)
-    return Flown(case, {name: _fly(config.replace(own), case.seed) for name, own in entrants.items()})
+    return Flown(case, {name: _fly(config, own, case.seed) for name, own in entrants.items()})
 
 
-def _fly(config: Config, seed: int) -> Outcome:
+def _fly(config: Config, own: Overrides, seed: int) -> Outcome:
+    """A tuning flight is judged by the gains that it leaves, held fixed on the case's trajectory."""
     try:
-        log = fly(config, seed)
+        if config[_TUNE]:
+            own = own | {_TUNE: config.replace(own)["tuner.method"] != "fixed"}
+        log = fly(config.replace(own), seed)
+        if own.get(_TUNE) and (kept := _kept(log)) is not None:
+            own = own | HELD_FIXED | {_TUNE: False} | kept
+            log = fly(config.replace(own), seed)
     except InputError as error:
-        return Outcome(math.nan, failure=f"Refused: {error}")
+        return Outcome(math.nan, failure=f"Refused: {error}", overrides=own)
     rollbacks = sum(event.kind == "rollback" for event in log.events)
     return Outcome(
-        summarise(log)["rms_error_m"], log.crashed, log.failure, lasting_oscillation(log), rollbacks
+        summarise(log)["rms_error_m"], log.crashed, log.failure, lasting_oscillation(log), rollbacks, own
     )
+
+
+def _kept(log: FlightLog) -> Overrides | None:
+    """Return the gains that a tuning has changed, or None if it failed. To land before its laps is not to."""
+    if log.crashed or (log.failure and (log.steps[:, RECORD.phase] == Phase.BEFORE).any()):
+        return None
+    if not ((result := compare_laps(log.steps)) and result.better):
+        return {}
+    return UNSCALED | {f"gains.{name}": float(f"{gain:.4g}") for name, gain in result.gains.items()}
 
 
 def tally(flown: Sequence[Flown], name: str) -> dict[str, Any]:
     """Return an entrant's counts and medians, over the cases that the gains held fixed survive."""
     fair = [each for each in flown if each.outcomes[BASELINE].survived]
-    faults = [fault for each in fair for fault in each.faults(name)]
+    faults = [fault for each in flown for fault in each.faults(name)]
     errors, fixed = (np.array([_error(each.outcomes[key]) for each in fair]) for key in (name, BASELINE))
     median, paired = (_median(errors), _median(errors / fixed))
     return {fault: faults.count(fault) for fault in FAULTS} | {

@@ -21,6 +21,7 @@ def flown(outcome, fixed=Outcome(0.02), in_envelope=False):  # noqa: B008
         (flown(Outcome(0.01, failure="Left the fence.")), ["aborted"]),
         (flown(CRASH), ["crashed"]),
         (flown(CRASH, CRASH), []),
+        (flown(Outcome(0.1, crashed=True, overrides={"flight.auto_tune": True}), CRASH), ["crashed"]),
     ],
 )
 def test_faults(each, faults):
