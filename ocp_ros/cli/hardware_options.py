@@ -60,6 +60,14 @@ def hardware_overrides(args: argparse.Namespace) -> dict[str, Any]:
     return {f"crazyflie.{name}": value for name, value in {"uri": check_uri(args.uri), **given}.items()}
 
 
+def require_an_answer(config: Config) -> None:
+    """Raise LinkError now, with the cause, if the Crazyflie node would be unable to connect."""
+    from ocp_ros.crazyflie.connection import visit  # Once cflib is known to be there.
+
+    with visit(config):
+        pass
+
+
 def from_vehicle(args: argparse.Namespace, config: Config, overrides: Mapping[str, Any]) -> Config:
     """Return `config`, resolved anew from an onboard controller's gains: the lab's, or else the vehicle's.
 

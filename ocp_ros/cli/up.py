@@ -15,6 +15,7 @@ from ocp_ros.cli.hardware_options import (
     confirm_flight,
     from_vehicle,
     hardware_overrides,
+    require_an_answer,
 )
 from ocp_ros.cli.result import Result
 from ocp_ros.crazyflie.errors import LinkError
@@ -44,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Result:
     require_ros()
     try:
-        graph = plan(args)
+        graph = plan(args, contact=True)
     except (DeclinedError, LinkError) as error:
         return Result(no_flight(str(error)), str(error), ok=False)
     print(f"Starting the nodes in {graph.namespace}. Ctrl-C lands; a second one cuts.", file=sys.stderr)
@@ -63,8 +64,8 @@ def plan_from(words: Sequence[str]) -> Graph:
         raise InputError(str(error)) from None
 
 
-def plan(args: argparse.Namespace) -> Graph:
-    """Check all input, ask before a real flight, and return the graph."""
+def plan(args: argparse.Namespace, contact: bool = False) -> Graph:
+    """Check all input, ask before a real flight, and return the graph. With `contact`, try the link too."""
     config, overrides = _settings(args)
     hardware = args.uri is not None
     if not (check := check_trajectory(config)).ok:
@@ -76,6 +77,8 @@ def plan(args: argparse.Namespace) -> Graph:
     if hardware and start != "wait":
         what = f"{config['trajectory.name']} at {config['flight.height']:g} m"
         confirm_flight(f"Take off, and fly {what} on {config['crazyflie.uri']}?", args)
+    if hardware and contact:
+        require_an_answer(config)
     if hardware:
         config = from_vehicle(args, config, overrides)
     folder = new_folder(args.out, config["nominal.name"] if hardware else args.scenario or DEFAULT_SCENARIO)

@@ -115,6 +115,9 @@ class Bridge:
     def cut(self, fault: str = "") -> None:
         """Stop the motors now, and call off a take-off that is being prepared. Another flight may follow."""
         with self._lock:
+            if fault:  # First, so that whoever sees the flight end can read why.
+                self.fault = fault
+                self.events.append(Event(self._now(), "link", "failsafe", fault))
             self._cuts += 1
             self._watchdog.cut()
             self.fall.motors_stopped()
@@ -124,9 +127,6 @@ class Bridge:
                 self.gate = Gate.CLOSED
                 self.steering.stop()
                 self.supervisor.disarm()
-            if fault:
-                self.fault = fault
-                self.events.append(Event(self._now(), "link", "failsafe", fault))
 
     def call_off(self) -> bool:
         """Give up a take-off that has not begun, and say whether the vehicle is flying instead."""
@@ -138,7 +138,12 @@ class Bridge:
     def emergency_stop(self) -> None:
         """Have the firmware stop the motors and lock them until a restart."""
         self.supervisor.emergency_stop()
-        self.cut()
+        self.stop()
+
+    def stop(self) -> None:
+        """Cut at the user's request, which fails a flight."""
+        with self._lock:
+            self.cut("Emergency stop." if self.flying else "")
 
     def condition(self) -> tuple[str, dict[str, Any]]:
         """Return what is known to stand in the way of a flight, and the vehicle's and the link's figures."""

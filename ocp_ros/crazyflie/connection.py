@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from contextlib import closing, suppress
+from typing import TypeVar
 
 from ocp_ros.crazyflie import crazyswarm
 from ocp_ros.crazyflie.errors import LinkError
@@ -15,6 +17,8 @@ from ocp_ros.crazyflie.parameters import Parameters
 from ocp_ros.crazyflie.requirements import check_hardware
 from ocp_ros.quadrotor.signals import State
 from ocp_ros.settings import Config
+
+T = TypeVar("T")
 
 
 class Connection:
@@ -30,14 +34,15 @@ class Connection:
                 raise
             cause = f"a Crazyswarm2 server (process {server}) is running, and holds the radio: stop it"
             raise LinkError(f"{cause}, or launch with backend:=none ({error})") from None
+        self.parameters = Parameters(self.link)
+        self.modes = Modes(self.parameters)
         try:
-            self.parameters = Parameters(self.link)
-            self.modes = Modes(self.parameters)
             self.hold_parameters()
             self.mocap = Mocap(self.link, now) if config["crazyflie.mocap"] else None
             self.feed = Feed(self.link, now, receive)
         except BaseException:
-            self.link.close()
+            with suppress(LinkError):
+                self.close()
             raise
 
     def hold_parameters(self) -> None:
@@ -56,11 +61,20 @@ class Connection:
             self.link.close()
 
 
+def visit(config: Config) -> closing[Connection]:
+    """Connect for one `with` block, with no motion capture and none of the lab's parameters."""
+    bare = config.replace({f"crazyflie.{name}": "" for name in ("mocap", "body", "parameters")})
+    return closing(Connection(bare, time.monotonic, lambda state: None))
+
+
+def poll(look: Callable[[], T], enough: Callable[[T], object], timeout: float) -> T:
+    """Return the first look that is enough, or the last one. To look once more could undo a pass."""
+    deadline = time.monotonic() + timeout
+    while not enough(seen := look()) and time.monotonic() <= deadline:
+        time.sleep(0.01)
+    return seen
+
+
 def wait_for(condition: Callable[[], object], timeout: float) -> bool:
     """Poll until `condition` holds, and say whether it did in time."""
-    deadline = time.monotonic() + timeout
-    while not condition():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.01)
-    return True
+    return bool(poll(condition, bool, timeout))

@@ -1,6 +1,6 @@
 """Every unit and sign between this package (SI; x forward, y left, z up) and the firmware.
 
-Nothing else in the package knows degrees, counts, millimetres or the firmware's inverted pitch.
+Nothing else in the package converts degrees, a command's counts, millimetres or the firmware's inverted pitch.
 """
 
 from __future__ import annotations
@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 from cflib.utils.encoding import decompress_quaternion
 
+from ocp_ros.quadrotor.onboard.law import MAX_COUNTS
 from ocp_ros.quadrotor.records import SETPOINT
 from ocp_ros.quadrotor.signals import Command, State
 
-MAX_COUNTS = 60_000  # The firmware caps a thrust setpoint here; `nominal.max_thrust` is what it gives.
 MIN_COUNTS = 1_000  # Below this the firmware stops the motors and resets its controller.
 _MANUAL_ZERO = 10_001
 _MOTION = SETPOINT.span("position", "acceleration")
@@ -31,9 +31,8 @@ TELEMETRY = (
 
 
 class Status(IntFlag):
-    """The bits of `supervisor.info`."""
+    """The bits of `supervisor.info` that are read."""
 
-    CAN_ARM = 1
     ARMED = 2
     AUTO_ARM = 4
     CAN_FLY = 8

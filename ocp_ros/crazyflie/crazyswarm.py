@@ -19,9 +19,10 @@ from ocp_ros.settings.files import read_yaml
 EMERGENCY = "/all/emergency"  # What its gamepad's red button calls.
 _SERVER = "crazyflie_server"[:15]  # Linux keeps this much of a process's name.
 _NAME = re.compile(r"\w+\.\w+", re.ASCII)
-# A flight sets the first two itself. The rest are actions, or would defeat the emergency stop.
+# A flight sets the first two itself. The rest are actions, which may spin motors, or defeat the stop.
 _NEVER_WRITTEN = re.compile(
     r"stabilizer\.controller|flightmode\..*|stabilizer\.stop|motorPowerSet\..*|.*\.reset.*"
+    r"|system\.(arm|forceArm|storageReformat)|health\.start.*"
 )
 
 

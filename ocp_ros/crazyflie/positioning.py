@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ocp_ros.crazyflie.connection import Connection, wait_for
+from ocp_ros.crazyflie.connection import Connection, poll, wait_for
 from ocp_ros.crazyflie.conversions import POSITION_RANGE
 from ocp_ros.crazyflie.link import Block
 from ocp_ros.crazyflie.mocap import Mocap
@@ -110,8 +110,7 @@ class Positioning:
         # A Flow deck measures velocity, so its horizontal variance stays at the filter's cap.
         names = _VARIANCES[2:] if self._source == _FLOW else _VARIANCES
         self._block = Block(connection.link, names, _SAMPLE_MS, lambda _, values: samples.append(values))
-        wait_for(lambda: cancelled() or not self._objection(samples.copy()), timeout)
-        objection = self._objection(samples.copy())
+        objection = poll(lambda: self._objection(samples.copy()), lambda why: cancelled() or not why, timeout)
         return Check("filter", not objection, objection or "converged")
 
     def _objection(self, samples: Sequence[Sequence[float]]) -> str:

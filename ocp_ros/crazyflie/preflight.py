@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import closing
 
-from ocp_ros.crazyflie.connection import Connection, wait_for
+from ocp_ros.crazyflie.connection import Connection, poll, wait_for
 from ocp_ros.crazyflie.conversions import Status
 from ocp_ros.crazyflie.errors import LinkError
 from ocp_ros.crazyflie.link import Block
@@ -49,8 +49,7 @@ class Preflight:
 
     def _checks(self, config: Config, cancelled: Callable[[], bool]) -> Iterator[Check]:
         feed = self._connection.feed
-        wait_for(lambda: cancelled() or self.link().ok, _LINK_PATIENCE)
-        yield (link := self.link())
+        yield (link := poll(self.link, lambda check: check.ok or cancelled(), _LINK_PATIENCE))
         if not link.ok:
             return
         yield self.firmware()

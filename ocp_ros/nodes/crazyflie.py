@@ -10,7 +10,8 @@ import math
 import sys
 import threading
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -44,7 +45,9 @@ class CrazyflieNode(VehicleNode):
         super().__init__("crazyflie", ("crazyflie",), departure.OPTIONS, **ros)
         self._departure = departure.Departure(self)
         self._start = None if self.options["start"] == "wait" else self.options["start"]
-        self._called_off = -math.inf  # When the user last asked for a landing or a stop during the checks.
+        self._called_off = (
+            -math.inf
+        )  # When the checks that a landing or a stop interrupted came to their end.
         self._departing = threading.Lock()
         self._leave_by = math.inf
         self._controller = RemoteController(self)
@@ -76,7 +79,8 @@ class CrazyflieNode(VehicleNode):
         if status.get("phase") == "stopped":  # The controller's zero thrust was a cut.
             self.bridge.fall.landed = False
         if status.get("phase") in ("landed", "stopped"):
-            self.bridge.steering.conclude(well=not (status.get("failure") or self.bridge.fault))
+            unproven = status.get("failure") or status.get("dropped") or self.bridge.fault
+            self.bridge.steering.conclude(well=not unproven)
 
     def _on_state(self, state: State) -> None:
         if self._connected:
@@ -105,11 +109,20 @@ class CrazyflieNode(VehicleNode):
     def _call_off(self) -> None:
         self._start = None
         if self._departing.locked():
-            self._called_off = time.monotonic()
+            self._called_off = math.inf
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Let one request at a time work on the vehicle. Its checks may outlast a stop by seconds."""
+        with self._departing:
+            try:
+                yield
+            finally:
+                self._called_off = min(self._called_off, time.monotonic())
 
     def _stop(self) -> Reply:
         self._call_off()
-        self.bridge.cut("Emergency stop." if self.flying() else "")
+        self.bridge.stop()
         self._controller.order(topics.STOP)
         return True, "The motors are off."
 
@@ -120,7 +133,7 @@ class CrazyflieNode(VehicleNode):
         return True, "Landing." if flying else "Already on the ground."
 
     def _check_vehicle(self) -> Reply:
-        with self._departing:
+        with self._turn():
             self.bridge.config = self._controller.limits() or self.bridge.config
             checks = [*self.bridge.check(), check_trajectory(self.bridge.config)]
         shown = [check for check in checks if not check.ok] or checks
@@ -128,7 +141,7 @@ class CrazyflieNode(VehicleNode):
 
     def _depart(self, service: str) -> Reply:
         """Clear the vehicle, then ask the controller. This waits: keep it off the node's own thread."""
-        with self._departing:
+        with self._turn():
             if self.interrupts or self.done:
                 return False, "The graph is shutting down."
             try:
@@ -143,9 +156,10 @@ class CrazyflieNode(VehicleNode):
             return ok, message
 
     def _clear(self) -> None:
+        asked = time.monotonic()
         if (limits := self._controller.limits()) is None:
             raise LinkError("the controller does not answer")
-        if time.monotonic() - self._called_off < _QUEUED:
+        if asked - self._called_off < _QUEUED:
             raise LinkError("the take-off was called off")
         self.bridge.config = limits
         self.bridge.clear()

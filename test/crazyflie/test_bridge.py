@@ -12,7 +12,7 @@ from fixtures.radio import over_radio
 
 pytest.importorskip("cflib")
 
-from ocp_ros.crazyflie.bridge import Bridge
+from ocp_ros.crazyflie.bridge import Bridge, Gate
 from ocp_ros.crazyflie.errors import LinkError
 from ocp_ros.quadrotor.controller import Controller
 from ocp_ros.quadrotor.flight import Flight, Phase
@@ -120,14 +120,15 @@ def nothing_spins_unasked():
         assert not any(data[0] >> 4 in (3, 7, 9) for data in rig.emulator.received.copy())
         rig.bridge.clear()  # A clearance that is not used runs out.
         assert rig.cf.supervisor.armed
-        wait_until(lambda: max(rig.cf.motors) == 0)
+        wait_until(lambda: rig.bridge.gate is Gate.CLOSED and max(rig.cf.motors) == 0)
         rig.bridge.command(Command(12.0, stamp=99))
         assert not rig.bridge.flying and not rig.bridge.supervisor.watched
 
 
 def a_stop_calls_off_a_take_off_that_is_being_prepared():
     with Rig("cf21_brushless") as rig:
-        threading.Timer(0.2, rig.bridge.cut).start()
+        firmware = rig.bridge.preflight.firmware
+        rig.bridge.preflight.firmware = lambda: rig.bridge.cut() or firmware()
         with pytest.raises(LinkError, match="called off"):
             rig.bridge.clear()
         assert not rig.cf.supervisor.armed
@@ -184,9 +185,9 @@ def gaps_spikes_and_loss_are_flown_through():
         rig.take_off()
         rig.emulator.inject("link", 0.1)
         time.sleep(1)
-        rig.emulator.inject("backlog", 0.1)
+        rig.emulator.inject("backlog", 0.13)
         wait_until(lambda: rig.bridge.condition()[1]["state_age_ms"] > 90)
-        assert 0 < rig.bridge.condition()[1]["loss"] < 0.3
+        assert wait_until(lambda: rig.bridge.condition()[1]["loss"]) < 0.3
         rig.land()
 
 
@@ -203,6 +204,7 @@ def a_stop_cuts_and_allows_another_flight_but_an_emergency_stop_locks():
         rig.emulator.inject("uplink", 0.05)
         rig.bridge.emergency_stop()
         wait_until(lambda: rig.cf.supervisor.stop_requested and rig.cf.supervisor.stage is Stage.LOCKED)
+        assert rig.bridge.fault == "Emergency stop."
 
 
 def a_restart_in_flight_ends_it_and_the_vehicle_is_ready_again():

@@ -83,6 +83,7 @@ def test_parameters_survive_the_setting_and_the_block(parameters):
 
 def test_what_would_fight_a_flight_is_never_written():
     text = "motorPowerSet.enable=1 stabilizer.stop=1 stabilizer.controller=2 kalman.resetEstimation=1"
+    text += " system.arm=1 health.startPropTest=1 health.startBatTest=1"
     assert crazyswarm.from_text(f"{text} ring.effect=6") == {"ring.effect": 6}
 
 
@@ -90,6 +91,13 @@ def test_the_labs_parameters_hold_while_connected(emulate, bridge_to):
     table = (emulator := emulate()).cf.parameters
     bridge_to(emulator, {"crazyflie.parameters": "pid_rate.roll_kp=200 absent.name=1"})
     assert table["pid_rate.roll_kp"] == 200
+
+
+def test_a_parameter_that_cannot_be_written_leaves_the_others_as_they_were(emulate, bridge_to):
+    found = dict((emulator := emulate()).cf.parameters)
+    with pytest.raises(LinkError, match=r"stabilizer\.estimator = 2\.5 does not fit"):
+        bridge_to(emulator, {"crazyflie.parameters": "pid_rate.roll_kp=200 stabilizer.estimator=2.5"})
+    assert emulator.cf.parameters == found
 
 
 def test_a_running_server_is_named_as_the_cause(emulate, bridge_to, tmp_path, cleanup):

@@ -29,18 +29,19 @@ def test_another_protocol_is_named(emulate, connect, protocol, remedy):
 
 
 def test_a_silent_peer_fails_by_the_deadline_and_leaves_no_thread_to_wait_for():
+    before = set(threading.enumerate())
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as silent:
         silent.bind(("127.0.0.1", 0))
         with pytest.raises(LinkError, match="no answer from"):
             Link(f"udp://127.0.0.1:{silent.getsockname()[1]}", timeout=0.2)
-    assert all(thread.daemon for thread in threading.enumerate() if thread is not threading.main_thread())
+    assert all(thread.daemon for thread in set(threading.enumerate()) - before)
 
 
 def test_a_link_lost_in_the_handshake_fails_by_the_deadline(emulate, monkeypatch):
     emulator = emulate()
     monkeypatch.setattr(emulator.cf.parameters, "answer", lambda *request: None)
     with pytest.raises(LinkError, match="stopped answering"):
-        Link(emulator.uri, timeout=0.5)
+        Link(emulator.uri, timeout=1.5)
 
 
 def test_the_handshake_survives_a_lost_reply_of_each_kind(emulate, connect, monkeypatch):

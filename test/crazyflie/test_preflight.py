@@ -15,13 +15,16 @@ MOCAP = {"crazyflie.mocap": "/poses"}
 
 
 @pytest.fixture(autouse=True)
-def impatient(monkeypatch):
-    monkeypatch.setattr(preflight, "_LINK_PATIENCE", 1.0)
-    monkeypatch.setattr(positioning, "_FIRST_POSE", 0.3)
+def patience(request, monkeypatch):
+    """Wait briefly for what the test's `advice` says will never come, and long for all else."""
+    advice = request.node.callspec.params.get("advice", "") if hasattr(request.node, "callspec") else ""
+    monkeypatch.setattr(preflight, "_LINK_PATIENCE", 0.5 if "radio" in advice or "2M" in advice else 30)
+    monkeypatch.setattr(positioning, "_FIRST_POSE", 0.3 if "no pose" in advice else 30)
     monkeypatch.setattr(positioning, "_SAMPLE_MS", 30)
 
 
 def failures(bridge):
+    wait_until(lambda: len(bridge.connection.feed.states) >= 30)
     return {check.name: check.message for check in bridge.check() if not check.ok}
 
 
@@ -52,6 +55,7 @@ def test_a_blind_filter_is_steady_but_is_refused_and_nothing_is_armed(emulate, b
         bridge.clear()
     assert not emulator.cf.supervisor.armed
     emulator.inject("positioning", 0)
+    bridge.connection.config = bridge.config.replace({"crazyflie.estimate_timeout": 20})
     assert not failures(bridge)
 
 

@@ -68,6 +68,8 @@ def test_services_fly_twice_on_motion_capture_and_ctrl_c_lands(fly, emulate, cle
     found = dict(emulator.cf.parameters)
     graph = fly(emulator, {"crazyflie.mocap": "pose_in"}, start="wait")
     client = graph.client
+    client.until(lambda: client.phase == "idle")
+    assert client.call("stop")[0]  # Which discovers the service: the stop below must come while it is low.
     ok, why = client.call("take_off")
     assert not ok and "no pose is arriving on pose_in" in why
     assert max(emulator.cf.motors) == 0
@@ -80,6 +82,7 @@ def test_services_fly_twice_on_motion_capture_and_ctrl_c_lands(fly, emulate, cle
         publisher.publish(PoseStamped(pose=Pose(position=point, orientation=orientation)))
 
     cleanup.enter_context(motion_capture(emulator, publish))
+    client.until(lambda: client.vehicle.values.get("mocap_age", 1) < 0.1)
     assert client.call("take_off") == (True, "Taking off.")
     client.until(lambda: emulator.position[2] > 0.05)
     assert client.call("stop")[0]
@@ -89,6 +92,7 @@ def test_services_fly_twice_on_motion_capture_and_ctrl_c_lands(fly, emulate, cle
     hovering(graph)
     stamp = client.next(STATE).header.stamp
     assert 0 < time.time() - stamp.sec - 1e-9 * stamp.nanosec < 1
+    client.until(lambda: client.vehicle.values["armed"])
     figures = client.vehicle.values
     assert 3.7 < figures["battery_v"] < 4.2 and figures["round_trip_ms"] > 16 and figures["loss"] < 0.5
     assert emulator.position == pytest.approx([1, 2, 0.5], abs=0.15)
@@ -126,7 +130,7 @@ def test_checks_follow_live_settings_and_a_stop_calls_off_every_waiting_take_off
     client.until(lambda: not emulator.cf.logs.blocks)
     client.until(lambda: emulator.cf.logs.blocks)
     answers = [take_off.call_async(Trigger.Request()) for _ in range(2)]  # A double click.
-    client.until(lambda: emulator.cf.estimator.variance.max() > 1)
+    client.until(lambda: len(emulator.cf.logs.blocks) > 1)  # The checks have begun.
     assert client.call("stop")[0]
     emulator.inject("positioning", 0)
     client.until(lambda: all(answer.done() for answer in answers))
@@ -142,7 +146,8 @@ def test_a_refused_automatic_take_off_ends_the_node_as_failed(emulate, fly):
 def test_a_second_ctrl_c_cuts(emulate, fly):
     hovering(graph := fly(emulator := emulate(), {"flight.height": 1.2}))
     graph.processes.send(signal.SIGINT)
-    time.sleep(0.5)
+    graph.client.until(lambda: graph.client.phase != "trajectory")
+    time.sleep(0.3)  # Any sooner, it would be taken for an echo of the first.
     graph.processes.send(signal.SIGINT)
     wait_until(lambda: max(emulator.cf.motors) == 0)
     assert emulator.position[2] > 0.5
@@ -162,7 +167,7 @@ def test_an_error_in_the_node_is_followed_by_a_descent(emulate, start_graph, mon
     faulty = (
         "from ocp_ros.nodes.crazyflie import CrazyflieNode as Node, main; tick = Node._tick\n"
         "def fail(node):\n"
-        "    if node.bridge.connection.feed.states[-1].position[2] > 0.9: Node._tick = tick; 1 / 0\n"
+        "    if any(s.position[2] > 0.9 for s in node.bridge.connection.feed.states): Node._tick = tick; 1 / 0\n"
         "    tick(node)\n"
         "Node._tick = fail; main()"
     )

@@ -64,6 +64,14 @@ def test_a_labs_file_gives_the_address_and_gains_and_its_red_button_stops_the_fl
     assert main(["export", result["out"]]) == 2
 
 
+def test_a_silent_address_is_named_in_the_result(emulate, ocp_json, tmp_path):
+    (emulator := emulate()).inject("link")
+    options = f"--uri {emulator.uri} --vehicle cf21 --yes --set crazyflie.connect_timeout=0.5"
+    status, result = ocp_json("up", *options.split(), "--namespace", f"off_{emulator.uri[-5:]}")
+    assert status == 1 and f"no answer from {emulator.uri}" in result["failure"]
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_vehicle_that_cannot_be_read_fails_in_one_line(emulate, capsys, tmp_path):
     uri = emulate(protocol=7).uri
     options = f"--uri {uri} --onboard lee --vehicle cf21_upgrade --yes --json --namespace old_{uri[-5:]}"

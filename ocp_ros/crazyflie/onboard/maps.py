@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ocp_ros.quadrotor.gains import by_name
-from ocp_ros.quadrotor.onboard.law import REFERENCE_RATE, check_method
+from ocp_ros.quadrotor.onboard.law import MAX_COUNTS, REFERENCE_RATE, check_method
 from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.catalog.controller import GAIN_NAMES, GAINS
 from ocp_ros.settings.catalog.onboard import OWN_GAINS
@@ -33,7 +33,6 @@ _STOCK = {
 _MELLINGER_STOCK = {"kd_omega_rp": 200, "i_range_xy": 2, "i_range_z": 0.4, "massThrust": 132000}
 _NO_INTEGRAL = GAINS[0].low  # A gain is a logarithm, so its lower bound stands for zero.
 _LEE_SENSITIVITY = 2.8  # What its stock gains have, at the 72 ms of motor lag of `cf21_upgrade`.
-_CAPPED_COUNTS = 60000  # What `nominal.max_thrust` is the thrust of.
 
 
 class _Airframe(NamedTuple):
@@ -60,7 +59,7 @@ class ParameterMap:
             for kind, prefix in zip(_KINDS, _NAMES[name], strict=True)
             for axis, own in zip(("xy", "z"), axes, strict=True)
         }
-        self._counts_per_newton = _CAPPED_COUNTS / config["nominal.max_thrust"]
+        self._counts_per_newton = MAX_COUNTS / config["nominal.max_thrust"]
 
     def stock(self) -> dict[str, float]:
         """Return the firmware's defaults for all that `to_firmware` gives, but the mass."""

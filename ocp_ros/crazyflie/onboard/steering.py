@@ -29,9 +29,9 @@ class OnboardSteering(Steering):
         super().__init__(connection)
         self._map, self._originals = ParameterMap(connection.config), modes.Modes(connection.parameters)
         self._first = self._wanted = first_parameters(connection.config)
-        self._held: dict[str, float] = {}  # What the vehicle has confirmed.
+        self._held: dict[str, float] = {}  # What the vehicle has confirmed; NaN where that is in doubt.
         self._tuning: list[float] = []
-        self._flying = self._flown = self._keeping = self._leaving = False
+        self._flying = self._flown = self._concluded = self._keeping = self._leaving = False
         self._failing_since = math.inf
         self._writing, self._work = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._keep_writing, name="crazyflie-gains", daemon=True)
@@ -44,10 +44,10 @@ class OnboardSteering(Steering):
 
     def prepare(self) -> None:
         with self._writing:
+            self._flown = self._concluded = self._keeping = False
             self._connection.modes.set(modes.ANGLES)
             self._originals.set(self._wanted | {SELECTOR: self._map.number})
-            self._held, self._tuning = dict(self._wanted), []
-            self._flown, self._keeping, self._failing_since = False, False, math.inf
+            self._held, self._tuning, self._failing_since = dict(self._wanted), [], math.inf
 
     def send(self, command: Command, now: float) -> None:
         self._flying = self._flown = True
@@ -71,16 +71,14 @@ class OnboardSteering(Steering):
         if self._flown and not self._flying:
             tuned = any(self._wanted[name] != self._first[name] for name in self._map.stock())
             self._flown, self._keeping = False, well and tuned
-            if not self._keeping:
-                self._held = {}
-                self._work.set()
+            self._wanted, self._concluded = self._wanted if self._keeping else self._first, True
+            self._work.set()
 
     def close(self) -> None:
         self._leaving = True
         self._work.set()
         self._thread.join()
-        if not self._keeping:
-            self._originals.restore()
+        self._settle()
 
     def _lean(self, command: Command, roll: float, pitch: float) -> None:
         if setpoint := to_setpoint(command, self._max_thrust, tilt=(roll, pitch)):
@@ -90,19 +88,28 @@ class OnboardSteering(Steering):
         while self._work.wait() and not self._leaving:
             self._work.clear()
             with self._writing:
-                if not self._held:
-                    self._wanted = self._first
+                if self._concluded:
                     with suppress(LinkError):  # `close` tries again.
-                        self._originals.restore()
+                        self._settle()
                 elif self._flying:
-                    self._walk(self._held)
+                    self._walk()
 
-    def _walk(self, held: dict[str, float]) -> None:
+    def _settle(self) -> None:
+        """Leave one whole set on the standing vehicle. A flight may have ended in the middle of a leg."""
+        if not self._keeping:
+            self._originals.restore()
+            return
+        for name, value in self._wanted.items():
+            if self._held[name] != value:
+                self._connection.parameters.write(name, value)
+                self._held[name] = value
+
+    def _walk(self) -> None:
         """Write one leg. A write that is not confirmed may still have arrived, so it is never skipped."""
-        for name, value in (leg := next_leg(held, self._wanted)):
+        for name, value in (leg := next_leg(self._held, self._wanted)):
+            self._held[name] = math.nan
             while self._flying and not self._confirmed(name, value):
                 time.sleep(_REST)
-            held[name] = value
         if leg:
             self._work.set()
 
@@ -112,5 +119,5 @@ class OnboardSteering(Steering):
         except LinkError:
             self._failing_since = min(self._failing_since, time.monotonic())
             return False
-        self._failing_since = math.inf
+        self._held[name], self._failing_since = value, math.inf
         return True

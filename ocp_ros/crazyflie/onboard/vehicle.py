@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
-from ocp_ros.crazyflie.connection import Connection, wait_for
+from ocp_ros.crazyflie.connection import Connection, visit, wait_for
 from ocp_ros.crazyflie.conversions import Status
 from ocp_ros.crazyflie.errors import LinkError
 from ocp_ros.crazyflie.onboard.maps import SELECTOR, ParameterMap
@@ -36,8 +35,7 @@ def store_parameters(config: Config, values: Mapping[str, float]) -> None:
 
 @contextmanager
 def _connected(config: Config) -> Iterator[Connection]:
-    bare = config.replace({f"crazyflie.{name}": "" for name in ("mocap", "body", "parameters")})
-    with closing(Connection(bare, time.monotonic, lambda state: None)) as connection:
+    with visit(config) as connection:
         if (names := ParameterMap(config)).mass not in connection.parameters:
             tag = connection.link.identity.tag
             raise LinkError(f"firmware {tag} has no {names.controller} controller: update it with cfclient")

@@ -51,7 +51,7 @@ class Flown:
     outcomes: Mapping[str, Outcome]
 
     def faults(self, name: str) -> list[str]:
-        """Return which of FAULTS this flight has. Only a tuning's crash counts if the gains held fixed failed too."""
+        """Return which of FAULTS this flight has. If its fixed twin failed, only a crash in tuning counts."""
         outcome, fixed = self.outcomes[name], self.outcomes[BASELINE]
         if not (fixed.survived or (outcome.crashed and outcome.overrides.get(_TUNE))):
             return []

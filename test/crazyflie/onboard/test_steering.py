@@ -22,7 +22,8 @@ from ocp_ros.quadrotor.signals import Command
 class Bench:
     def __init__(self, emulator, controller, cleanup):
         self.table, self.originals = emulator.cf.parameters, dict(emulator.cf.parameters)
-        self.config = start_onboard(config_for(emulator, {"crazyflie.watchdog": False}), controller)
+        patient = {"crazyflie.watchdog": False, "safety.timeout": 2}  # The test's own thread commands.
+        self.config = start_onboard(config_for(emulator, patient), controller)
         self.bridge = Bridge(self.config, steering=OnboardSteering)
         self.open = True
         cleanup.callback(self.close)
@@ -39,7 +40,7 @@ class Bench:
         return {name: self.table[name] for name in self.wanted.expected}
 
     def write(self):
-        wait_until(lambda: self.command() or self.held() == self.wanted)
+        wait_until(lambda: self.command() or self.held() == self.wanted, 60)
 
     def close(self):
         if self.open:
@@ -56,6 +57,22 @@ def test_lost_replies_block_nothing_and_a_good_flight_keeps_its_gains(emulate, c
     bench.close()
     assert bench.held() == bench.wanted and bench.table["stabilizer.controller"] == 2
     assert not bench.table.stored
+
+
+def test_a_flight_that_ends_on_an_unconfirmed_write_still_leaves_the_whole_set(emulate, cleanup, monkeypatch):
+    bench, lost = Bench(emulate(), "mellinger", cleanup), []
+    parameters = bench.bridge.connection.parameters
+
+    def lose(name, *_):
+        lost.append(name)
+        raise LinkError("no answer")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(parameters, "write", lose)
+        wait_until(lambda: bench.command() or lost)
+        bench.bridge.cut()
+    bench.bridge.steering.conclude(well=True)
+    wait_until(lambda: bench.held() == bench.wanted)
 
 
 def test_a_failsafe_puts_every_original_back_before_the_link_closes(emulate, cleanup):
