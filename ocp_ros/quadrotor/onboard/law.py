@@ -35,7 +35,8 @@ from ocp_ros.settings.catalog.onboard import OWN_GAINS
 from ocp_ros.settings.catalog.tuner import UNGUARDED
 
 REFERENCE_RATE = 100.0  # 1/s: `Loop.rate_gain` is what the vehicle makes of this Kʷ.
-_OVERDRIVE = 65535 / 60000  # On board, thrust has not the cap that a command over the radio has.
+MAX_COUNTS = 60_000  # The firmware caps a thrust setpoint here; `nominal.max_thrust` is what it gives.
+_OVERDRIVE = 0xFFFF / MAX_COUNTS  # Its own controllers may use the motors' whole range.
 _SATURATED_RATE = 130.0  # 1/s: the motors' largest angular acceleration, over a large rate error.
 _SLOW_INTEGRAL = 0.3  # 1/s: enough to trim out a payload that is off centre.
 _HORIZONTAL = [GAIN_NAMES.index(name) for name in OWN_GAINS]
@@ -52,12 +53,20 @@ class OnboardLaw(Law):
     lee: bool
 
     largest_step = 0.06  # The vehicle takes new gains only four times a second.
-    # It is the attitude loop that rings, and no estimator holds the position.
-    back_off = (0.7, 0.75, 0.75, 0.45, 0.9)
+    memory = 4.0  # Over less than a lap, the integral gain swings with the lap, and jolts the vehicle.
+    # With slow motors the stock gains have little margin. No estimator holds the position, so winning
+    # all of that margin back would double the error in a wind.
+    inherited = (1.5, 0.0, 1.5, 0.0)
     points = 96  # The rate loop's resonance is sharp.
     gust_weight = 1.6  # These gains will fly other trajectories, with no estimator and no more tuning.
     known = ("rate_damping", "rate_integral")  # They are parameters, which were read off the vehicle.
     uses_estimate = False
+
+    @property
+    def back_off(self) -> tuple[float, ...]:
+        """It is the attitude loop that rings. Slowing Lee's takes damping from the position, so Kᵛ rises."""
+        position, velocity, attitude = (1.0, 1.1, 0.7) if self.lee else (0.75, 0.75, 0.45)
+        return 0.7, 0.7, position, 0.75, velocity, 0.75, attitude, attitude, 0.9, 0.9
 
     @property
     def tolerated_gaps(self) -> float:

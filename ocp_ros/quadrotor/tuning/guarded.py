@@ -19,7 +19,6 @@ from ocp_ros.settings.catalog.controller import GAIN_NAMES
 INTERVAL = 0.1  # s between steps.
 COST_WEIGHTS = {"position": 1.0, "velocity": 1e-3, "rate": 1.5e-4, "thrust": 1e-5, "torque": 1e-9}
 
-_MEMORY = 1.5  # s that the cost is averaged over.
 _FRACTION = 0.25  # Of the Gauss-Newton step, each interval.
 
 # These three are in proportion to the cost, so that they mean the same at a millimetre as at a metre.
@@ -58,7 +57,7 @@ class GuardedStep:
     """Holds the sensitivity and the running quadratic model of the cost."""
 
     def __init__(self, law: Law = CASCADE) -> None:
-        self.learner, self._limit = _template(law).copy(), law.largest_step
+        self.learner, self._limit, self._memory = _template(law).copy(), law.largest_step, law.memory
         self._anchor = np.zeros(len(GAIN_NAMES))
         self._path: deque[Array] = deque(maxlen=_SETTLED_STEPS)
         self._gusts, self._trust = _GUSTS, 1.0
@@ -80,7 +79,7 @@ class GuardedStep:
 
     def observe(self, dt: float, counts: bool) -> None:
         """Advance the sensitivity over the record in the learner's inputs, and count its cost or not."""
-        blend, share = self.learner.blend, counts * dt / _MEMORY
+        blend, share = self.learner.blend, counts * dt / self._memory
         blend[0], blend[1] = 1 - share, share
         self.learner.run()
 
@@ -92,7 +91,6 @@ class GuardedStep:
             moved = learner.parameters - self._limit * _SLOWER[lost.argmax()]
             learner.parameters[:] = np.clip(moved, learner.lower, learner.upper)
             return
-        least_margin = 1 / (1 + self._trust * (max_sensitivity - 1))
         scale = 2 * learner.cost[0] + _FLOOR
         pull = _PRIOR * _METRIC @ (learner.parameters - self._anchor)
         steady = not (learner.inputs[INPUTS.estimating] and loops.law.uses_estimate)
@@ -104,9 +102,18 @@ class GuardedStep:
             damping=_DAMPING * scale * _METRIC,
             pull=scale * pull,
             slopes=margins.slopes.reshape(margins.distances.size, -1),
-            needs=0.5 * (least_margin - margins.distances.ravel()),
+            needs=0.5 * (self._least_margins(loops, max_sensitivity) - margins.distances).ravel(),
         )
         self._path.append(learner.parameters * _MATTERING)
+
+    def _least_margins(self, loops: Loops, max_sensitivity: float) -> Array | float:
+        """Return the margin to keep in each band of each loop: less, where the law may inherit less."""
+        least = 1 / (1 + self._trust * (max_sensitivity - 1))
+        if not any(loops.law.inherited):
+            return least
+        start = loops.margins(tuple(self._anchor.tolist()))
+        most = np.maximum(max_sensitivity * np.array(loops.law.inherited), 1)[:, None]
+        return np.minimum(np.maximum(start.distances * start.stable[:, None], 1 / most), least)
 
     @property
     def converged(self) -> bool:
