@@ -195,7 +195,7 @@ class ControllerNode(SettingsNode):
         warning = "No states are arriving." if deaf else self._departure.twin
         message = failure or warning or phase.name.replace("_", " ").capitalize()
         values = {"phase": phase.name.lower(), "airborne": phase.flying, "failure": failure}
-        values["vehicle"] = self.config["nominal.name"]
+        values |= {"vehicle": self.config["nominal.name"], "dropped": self.flight.dropped}
         values |= {f"start.{name}": gain for name, gain in self.controller.start_gains.items()}
         return Report(ERROR if failure else WARN if warning else OK, message, values)
 

@@ -25,7 +25,8 @@ UNKNOWNS = Layout(thrust_scale=1, bias=3, drag=1, axial_drag=1)
 SMOOTHING = 0.03  # s: the low-pass on the observation and on its regressors alike.
 DRIFT_SMOOTHING = 0.08  # s: the low-pass on the estimate's rate of change.
 BANDWIDTH = 10.0  # rad/s: how fast the bias follows a gust.
-_CAUTION = 0.3  # Of that bandwidth.
+_CAUTION, _SLOWEST = 0.3, 0.2  # Of that bandwidth.
+_ROUGH = 0.025  # m/s of smoothed slip, at which the estimator is halfway to its slowest.
 
 _LOWER = UNKNOWNS.pack(thrust_scale=0.3, bias=-8, drag=0, axial_drag=-1.5)
 _UPPER = UNKNOWNS.pack(thrust_scale=3, bias=8, drag=2.5, axial_drag=1.5)
@@ -60,6 +61,7 @@ def estimate_forces(
     loop: Loop,
     last_thrust: ca.SX,
     thrust_axis: ca.SX,
+    position: ca.SX,
     velocity: ca.SX,
     trusted: ca.SX,
     measured: ca.SX,
@@ -67,6 +69,7 @@ def estimate_forces(
     """One step of the estimator. `trusted` is 1 in the air, and 0 on the ground and across a jump.
 
     Until the `loop` has been `measured` it runs slower: through a wrong lag, a fast estimate oscillates.
+    So it does while the velocity disagrees with the position: it would take the velocity's errors for gusts.
     """
     if method == "none":
         return Forces(**vars(UNKNOWNS.split(first_guess)), velocity=velocity, disturbance=ca.DM.zeros(3))
@@ -82,7 +85,8 @@ def estimate_forces(
     smooth = ca.project(smooth, regressors.sparsity())
     estimate = filters.recall("estimate", first_guess) * (1 - trusted * dt * _FADE)
     innovation = observed - smooth @ estimate
-    haste = ca.if_else(measured, 1, _CAUTION)
+    slip = loop.slip(position - filters.previous("position", position), last_velocity, velocity, dt)
+    haste = ca.if_else(measured, _haste(filters, measured * trusted * slip), _CAUTION)
     if method == "kalman":
         covariance = filters.recall("covariance", ca.diag(_SPREAD**2))
         # The noise is measured, so that a gust or a knock, which only the bias can explain, spares the drags.
@@ -100,6 +104,13 @@ def estimate_forces(
     scale = filters.low_pass("scale", known.thrust_scale, 4.0)
     slow = UNKNOWNS.join(thrust_scale=scale, drag=known.drag, axial_drag=known.axial_drag)
     return Forces(**vars(known), velocity=unlagged, disturbance=observed - smooth @ slow)
+
+
+def _haste(filters: Filters, slip: ca.SX) -> ca.SX:
+    """The share of the bandwidth that the velocity is good for. A real gust causes no slip."""
+    smooth = filters.low_pass("slip_smooth", filters.low_pass("slip", slip, 0.15), 0.15)
+    power = filters.low_pass("slip_power", ca.sumsqr(smooth) / _ROUGH**2, 2.0)
+    return _SLOWEST + (1 - _SLOWEST) / (1 + power**2)
 
 
 def _capped(covariance: ca.SX) -> ca.SX:

@@ -92,6 +92,7 @@ def control_kernel(estimator: str, law: Law = CASCADE) -> Kernel:
         felt,
         last_thrust,
         rotation[:, 2],
+        now.position,
         now.velocity,
         trusted,
         update.measured,

@@ -73,6 +73,11 @@ class Flight:
         """The result of the latest tuning flight, once it has one."""
         return self._mission.tuning.result if self._mission.tuning else None
 
+    @property
+    def dropped(self) -> bool:
+        """Whether the latest flight was one of tuning, and has no result that was kept."""
+        return bool(self._mission.tuning) and not (self.comparison and self.comparison.better)
+
     def step(self, state: State, age: float = 0.0) -> Command:
         """Answer a state that is `age` seconds old. A stale, repeated or non-finite one counts as missing."""
         pilot, mission, elapsed = self._pilot, self._mission, state.time - self._stamp

@@ -50,6 +50,15 @@ def _loop(unknowns: list[Any], exp: Callable[[Any], Any]) -> Loop:
     return Loop(delay, exp(log_motor_lag), exp(log_rate_gain), *rest)
 
 
+def _steady_power(filters: Filters, name: str, signal: ca.SX) -> ca.SX:
+    """The power without most of the propellers' vibration, which does not last from one sample to the next.
+
+    At a slow rate neither does the probe, so less is taken out.
+    """
+    share = 0.9 * ca.fmin(1, 0.012 / filters.dt) ** 2
+    return ca.dot(signal, (1 - share) * signal + share * filters.previous(f"last_{name}", signal))
+
+
 @functools.cache
 def _fit(law: Law) -> tuple[GaussNewton, slice]:
     inputs, unknowns = ca.SX.sym("w", _INPUTS.size), ca.SX.sym("theta", _UNKNOWNS.size)
@@ -83,13 +92,15 @@ def _fit(law: Law) -> tuple[GaussNewton, slice]:
     )
 
     # Reported velocity against the change of position.
-    travel = ca.if_else(w.fresh, speed, (now.position - filters.previous("position", now.position)) / dt)
-    misfit = travel - speed - loop.velocity_lag * acceleration
+    travel = ca.if_else(w.fresh, speed * dt, now.position - filters.previous("position", now.position))
+    misfit = loop.slip(travel, before, now.velocity, dt)
     velocity_misfit = filters.low_pass("velocity_smooth", filters.low_pass("velocity_raw", misfit, 0.1), 0.1)
 
     misfits = (rate_misfit, thrust_misfit, velocity_misfit)
-    signals = (*misfits, filters.high_pass("gyro_signal", now.body_rates[:2], 0.3))
-    filters.low_pass("power", ca.vertcat(*(ca.sumsqr(part) / part.numel() for part in signals)), 0.3)
+    gyro = filters.high_pass("gyro_signal", now.body_rates[:2], 0.3)
+    powers = [ca.sumsqr(part) / part.numel() for part in misfits]
+    powers += [_steady_power(filters, "misfit", rate_misfit), _steady_power(filters, "gyro", gyro)]
+    filters.low_pass("power", ca.vertcat(*powers), 0.3)
     problem = Problem(
         state=filters.old,
         action=ca.SX.sym("u"),
@@ -125,7 +136,7 @@ class Identifier:
         self._fit.inputs[_INPUTS.noise] = 10 * _LEAST_NOISE
         self.spread = _UNKNOWNS.split(_PRIOR_SPREAD)
         self.seconds = 0.0  # Of data fitted.
-        self.unexplained = 1.0  # The share of the gyro's recent power that the fit misses.
+        self.unexplained = 1.0  # The share of the gyro's recent power, vibration aside, that the fit misses.
         self.restart()
 
     def restart(self) -> None:
@@ -149,9 +160,9 @@ class Identifier:
             fit.forget()
             self.restart()
             return
-        *misfits, gyro = fit.state[self._power].tolist()
+        *misfits, missed, gyro = fit.state[self._power].tolist()
         fit.inputs[_INPUTS.noise] = np.sqrt(misfits + _LEAST_NOISE**2)
-        self.unexplained += 0.3 * (min(misfits[0] / (gyro + 1e-9), 2) - self.unexplained)
+        self.unexplained += 0.3 * (min(abs(missed) / max(gyro, 1e-9), 2) - self.unexplained)
         pull = prior * (fit.parameters - self._anchor)
         fit.descend(fraction=0.6, limit=0.3 * _PRIOR_SPREAD, damping=prior, pull=pull)
         self.spread = _UNKNOWNS.split(np.sqrt(np.linalg.inv(fit.curvature + np.diag(prior)).diagonal()))

@@ -47,3 +47,17 @@ def test_a_loop_far_slower_than_the_profile_says_is_not_rung_by_the_estimator(ai
     flight = airborne({**FIXED, **slow, "controller.gain_scale": 1.3}, path=airborne.still)
     flight.fly(8)
     assert np.ptp(flight.fly(4).steps.thrust) < 1
+
+
+def test_a_real_crazyflie_s_velocity_errors_are_not_taken_for_gusts(airborne, shared_data):
+    log = np.genfromtxt(shared_data / "nanobench" / "B3_figure8_medium_rep1.csv", delimiter=",", names=True)
+    log = log[log["pz"] > log["pz"].max() / 2]
+    errors = iter(np.column_stack([log[f"est_stateEstimate_v{axis}"] - log[f"v{axis}"] for axis in "xyz"]))
+
+    def roughen(state):
+        state.velocity = state.velocity + next(errors)
+
+    flight = airborne(FIXED)
+    flight.fly(8)
+    flight.fly(4, roughen)
+    assert flight.fly(10, roughen).steps.bias[:2].std(axis=1).max() < 0.15

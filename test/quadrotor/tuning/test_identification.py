@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 
-from ocp_ros.quadrotor.records import UPDATE
+from ocp_ros import Reference
+from ocp_ros.quadrotor.records import UPDATE, Activity
 
 
 @pytest.mark.parametrize(
@@ -28,3 +30,18 @@ def test_a_dead_tuners_probe_stops(airborne):
     quiet = flight.fly(0.8).steps.body_rates[:2]
     roughness = [abs(rates[:, 2:] - 2 * rates[:, 1:-1] + rates[:, :-2]).mean() for rates in (probed, quiet)]
     assert roughness[1] < 0.7 * roughness[0]
+
+
+def test_a_vibrating_gyro_on_a_gentle_path_does_not_keep_the_tuner_from_starting(airborne):
+    def gentle(time, heading=0.0):
+        rate = 0.5
+        parts = [0.3 * rate**n * np.cos(rate * time + n * np.pi / 2) * np.array([1, 0, 0]) for n in range(4)]
+        return Reference(airborne.still(0).position + parts[0] - (0.3, 0, 0), *parts[1:])
+
+    def vibrate(state):
+        state.body_rates = state.body_rates + random.normal(0, 0.15, 3)
+
+    flight, random = airborne({"plant.delay": 0.035}, path=gentle), np.random.default_rng(0)
+    assert Activity.LEARNING in flight.fly(10, vibrate).activities
+    assert flight.pilot.tuner.update[UPDATE.delay] == pytest.approx(0.035, abs=0.008)
+    assert not flight.rollbacks
