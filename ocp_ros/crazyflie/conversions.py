@@ -1,6 +1,6 @@
 """Every unit and sign between this package (SI; x forward, y left, z up) and the firmware.
 
-Nothing else in the package converts degrees, a command's counts, millimetres or the firmware's inverted pitch.
+Nothing else turns a command or a state into degrees, counts, millimetres or the firmware's inverted pitch.
 """
 
 from __future__ import annotations

@@ -167,7 +167,8 @@ def test_an_error_in_the_node_is_followed_by_a_descent(emulate, start_graph, mon
     faulty = (
         "from ocp_ros.nodes.crazyflie import CrazyflieNode as Node, main; tick = Node._tick\n"
         "def fail(node):\n"
-        "    if any(s.position[2] > 0.9 for s in node.bridge.connection.feed.states): Node._tick = tick; 1 / 0\n"
+        "    if any(s.position[2] > 0.9 for s in node.bridge.connection.feed.states):\n"
+        "        Node._tick = tick; 1 / 0\n"
         "    tick(node)\n"
         "Node._tick = fail; main()"
     )
