@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ocp_ros.cli.result import Result
 from ocp_ros.settings import Config, InputError, Setting, load_config
-from ocp_ros.settings.files import built_in_names, user_path
+from ocp_ros.settings.files import user_path
 
 if TYPE_CHECKING:
     from ocp_ros.flights.identify.trace import Trace
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("log", metavar="LOG", help="a flight's folder, or a CSV file")
     add("--out", metavar="FILE", help="write the profile here; a file in its place is kept as FILE.previous")
-    add("--vehicle", metavar="PROFILE", help="a CSV log's vehicle, for its mass (default: cf21)")
+    add("--vehicle", metavar="PROFILE", help="the profile to build on (for a CSV log, cf21 by default)")
     add("--payload", metavar="GRAMS", help="the payload that a CSV log's vehicle carried")
     add("--column", metavar="SIGNAL=NAME[*FACTOR]", action="append", default=[], help="name a CSV column")
     add("--predict", metavar="LOG", help="another flight of the same vehicle, to test the fit on")
@@ -85,6 +85,7 @@ def _read(log: str, args: argparse.Namespace) -> tuple[Trace, Config, str]:
         vehicle = load_config(base, payload)
         return read_trace(path, vehicle, parse_mapping(args.column)), vehicle, base
 
+    from ocp_ros.flights.identify.profile import nearest_built_in
     from ocp_ros.flights.recording import read_flight
 
     if args.payload or args.column:
@@ -92,8 +93,7 @@ def _read(log: str, args: argparse.Namespace) -> tuple[Trace, Config, str]:
     flight = read_flight(path)
     if (onboard := flight.setting("onboard.controller")) != "none":
         raise InputError(f"{log} was flown on board ({onboard}), so its motors' commands are not recorded")
-    name = flight.setting("nominal.name")
-    base = args.vehicle or (name if name in built_in_names("vehicles") else "cf21_upgrade")
+    base = args.vehicle or nearest_built_in(flight.settings)
     vehicle = load_config(base)
     nominal = {name: flight.setting(name) for name in vehicle if name.startswith("nominal.")}
     return Trace.from_flight(flight), vehicle.replace(nominal), base

@@ -59,6 +59,20 @@ def test_a_recording_gives_a_profile_whose_simulation_is_the_same_vehicle(log, t
     assert twin["nominal.delay"] == twin["plant.delay"] and fly(twin).failure is None
 
 
+def test_a_users_own_vehicle_keeps_its_kind_and_its_rate_loop(tmp_path, capsys):
+    (own := tmp_path / "own.yaml").write_text("base: cf21_brushless\nnominal: {mass: 0.05, max_thrust: 0.95}")
+    gains = []
+    for name, vehicle in (("real", own), ("twin", tmp_path / "real.yaml")):
+        config = load_scenario(vehicle=vehicle, overrides={"flight.duration": 4})
+        assert config["crazyflie.brushless"]
+        (tmp_path / name).mkdir()
+        recorder = Recorder(tmp_path / name, config)
+        recorder.add_steps(fly(config).steps)
+        recorder.close()
+        gains.append(ocp(capsys, tmp_path / name, "--out", tmp_path / f"{name}.yaml")["rate_gain_per_s"])
+    assert gains[1] == pytest.approx(gains[0], rel=0.12)
+
+
 def test_our_own_export_is_read_unasked(log, tmp_path, capsys):
     result = ocp(capsys, export_csv(log, tmp_path)[0], "--vehicle", "cf21_upgrade")
     assert result["delay_s"] == pytest.approx(0.03, abs=0.002)

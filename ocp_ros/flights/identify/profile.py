@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from ocp_ros.flights.identify.vehicle import Identified
 from ocp_ros.settings import Config, Setting, load_config
 from ocp_ros.settings.files import built_in_names, locate, read_settings
 from ocp_ros.settings.profiles import PROFILE_VERSION
+
+DEFAULT_BASE = "cf21_upgrade"  # The simulator flies its body where a profile has no base.
 
 
 def profile_text(identified: Identified, vehicle: Config, base: str | Path) -> str:
@@ -35,9 +38,10 @@ def profile_text(identified: Identified, vehicle: Config, base: str | Path) -> s
         across = mass * fitted["drag"]
         along = (plant_vector(base, "drag") or [across])[-1] if axial is None else mass * axial
         values["plant.drag"] = _rounded([across, across, along])
-    if "rate_gain" in fitted and (inertia := plant_vector(base, "inertia")):  # The gain is torque over it.
-        stiffer = fitted["rate_gain"] / original["nominal.rate_gain"] / fitted.get("thrust_scale", 1.0)
-        values["plant.inertia"] = _rounded(np.array(inertia) / stiffer)
+    twin = vehicle.replace({name: values[name] for name in values if name.startswith("nominal.")})
+    known = base if plant_vector(base, "inertia") else _stated(base).get("base", DEFAULT_BASE)
+    if "rate_gain" in fitted and (inertia := plant_vector(known, "inertia")):
+        values["plant.inertia"] = _rounded(np.array(inertia) * _inertia(twin) / _inertia(load_config(known)))
 
     notes = [f"Fitted by `ocp identify` to {identified.seconds:.0f} s of flight."]
     notes += [f"{name}: standard error {estimate.error:.2g}" for name, estimate in identified.found.items()]
@@ -49,6 +53,23 @@ def plant_vector(profile: str | Path, name: str) -> tuple[float, ...] | None:
     """Return the three numbers that a profile's own `plant` section gives for `name`, if any."""
     value = _stated(profile).get(f"plant.{name}")
     return None if value is None else Setting(f"plant.{name}", (0.0, 0.0, 0.0), "").check(value)
+
+
+def nearest_built_in(settings: Mapping[str, Any]) -> str:
+    """Return the built-in profile that agrees with the most of a flight's settings."""
+
+    def agreement(name: str) -> int:
+        return sum(
+            np.array_equal(value, settings.get(key, value)) for key, value in load_config(name).items()
+        )
+
+    return max(built_in_names("vehicles"), key=agreement)
+
+
+def _inertia(vehicle: Config) -> float:
+    """Return a number that goes with the inertia, since the rate gain is the motors' torque over it."""
+    nominal = vehicle.section("nominal")
+    return float(nominal["max_thrust"] * nominal["thrust_scale"] / nominal["rate_gain"])
 
 
 def _stated(profile: str | Path) -> dict[str, Any]:

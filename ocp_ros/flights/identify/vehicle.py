@@ -26,6 +26,8 @@ _TOLERANCES = {
 _SHARE = 0.3
 # The share of each value that the model's simplifications leave open, however long the log.
 _MODEL_ERRORS = dict.fromkeys(_TOLERANCES, 0.05) | {"thrust_scale": 0.01, "rate_gain": 0.1}
+# s of doubt for each m/s² that is unexplained: the controller's answer to gusts skews the thrust's timing.
+_GUST_DOUBT = 0.05
 _LEAST_SPEED = 0.15  # m/s: at less, feedback ties the velocity to the disturbances, and fakes a drag.
 _POOR_FIT, _WORST_FIT = 1.0, 2.5  # m/s²
 _LIVELIER = "fly a livelier path, such as the figure-8"
@@ -56,7 +58,13 @@ def identify(trace: Trace, vehicle: Config, name: str = "the log") -> Identified
             f"no quadrotor fits {name}: {error:.1f} m/s² of its acceleration is unexplained. "
             "Check the columns' units (`thrust` is m/s², `thrust_n` is N) and order, and that z is up"
         )
-    estimates = forces | {key: found for key, found in rate_loop.items() if _sure(key, found)}
+    for key in forces.keys() & {"motor_lag", "delay"}:
+        forces[key] = Estimate(forces[key].value, math.hypot(forces[key].error, _GUST_DOUBT * error))
+    rate_loop = {key: found for key, found in rate_loop.items() if _sure(key, found)}
+    # The gyro's lag rests on the profile's D term, and the acceleration's on nothing.
+    if odd_loop := "motor_lag" in rate_loop and _contradicts(forces["motor_lag"], rate_loop["motor_lag"]):
+        rate_loop = {key: rate_loop[key] for key in rate_loop.keys() & {"delay"}}
+    estimates = forces | rate_loop
     scale, heavier = estimates["thrust_scale"], 1 + vehicle["nominal.payload"] / vehicle["nominal.mass"]
     estimates["thrust_scale"] = scale = Estimate(scale.value * heavier, scale.error * heavier)
 
@@ -65,7 +73,9 @@ def identify(trace: Trace, vehicle: Config, name: str = "the log") -> Identified
     for key, speed in zip(("drag", "axial_drag"), model.speeds, strict=True):
         if speed < _LEAST_SPEED:
             reasons[key] = f"the speed varied by only {speed:.2f} m/s; {_LIVELIER}"
-    if "rate_gain" not in estimates:
+    if odd_loop:
+        reasons["rate_gain"] = "the gyro and the acceleration disagree on the lag; check nominal.rate_damping"
+    elif "rate_gain" not in estimates:
         reasons["rate_gain"] = "it needs the gyro's answer to rate commands that a firmware loop follows"
     if trace.from_motors:
         reasons["delay"] = "motor commands are logged on board, after the radio"
@@ -86,6 +96,12 @@ def identify(trace: Trace, vehicle: Config, name: str = "the log") -> Identified
     return Identified(
         found, reasons, forces["thrust_scale"].value, error, float(np.sum(trace.usable) * trace.dt)
     )
+
+
+def _contradicts(lag: Estimate, other: Estimate) -> bool:
+    """Whether a lag is sure, and further from the other than their errors and the model's allow."""
+    allowed = math.hypot(lag.error, other.error, _MODEL_ERRORS["motor_lag"] * max(lag.value, other.value))
+    return _sure("motor_lag", lag) and abs(lag.value - other.value) > 3 * allowed
 
 
 def _sure(name: str, estimate: Estimate) -> bool:

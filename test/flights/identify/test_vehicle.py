@@ -52,6 +52,19 @@ def test_without_a_gyro_the_thrust_gives_the_lag():
     assert "gyro" in result.undetermined["rate_gain"]
 
 
+def test_gusts_skew_the_thrusts_timing_no_more_than_its_errors_say():
+    trace, vehicle = flown(gust=0.7)
+    assert identify(trace, vehicle).found["motor_lag"].value == pytest.approx(0.072, rel=0.1)
+    value, error = identify(replace(trace, rates=None), vehicle).found["motor_lag"]
+    assert abs(value - 0.072) < 3 * error
+
+
+def test_a_retuned_rate_loop_does_not_pass_for_slow_motors():
+    result = identify(*flown(rate_pid=(250, 500, 1.8)))
+    assert result.found["motor_lag"].value == pytest.approx(0.072, rel=0.12)
+    assert "nominal.rate_damping" in result.undetermined["rate_gain"]
+
+
 def test_wrong_units_are_refused():
     trace, vehicle = flown()
     with pytest.raises(InputError, match="no quadrotor fits"):
