@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ocp_ros.flights.estimates import apparent_mass, length_text
-from ocp_ros.flights.findings import final_update, over_radio, settled
+from ocp_ros.flights.findings import comparable_errors, final_update, over_radio, settled
 from ocp_ros.flights.log import FlightLog
-from ocp_ros.flights.metrics import best_gains, complete_laps, rms, saturated_fraction
+from ocp_ros.flights.metrics import best_gains, rms, saturated_fraction
+from ocp_ros.learning.layout import Array
 from ocp_ros.quadrotor.records import RECORD, UPDATE, Activity
 from ocp_ros.settings.catalog.controller import GAINS
 from ocp_ros.settings.catalog.tuner import UNGUARDED
@@ -27,9 +28,9 @@ def _stability(log: FlightLog) -> Iterator[str]:
     rang = (log.steps[:, RECORD.oscillation] >= 1).any()
     rollbacks = sum(event.kind == "rollback" for event in log.events)
     method = log.setting("tuner.method")
-    if (log.crashed or rang) and _began_unstable(log):
+    if (log.crashed or log.failure or rang) and _began_unstable(log):
         yield "The starting gains are too high for this vehicle's delay and lag: lower controller.gain_scale."
-    elif method in UNGUARDED and (log.crashed or rang):
+    elif method in UNGUARDED and (rang or (log.crashed and _past_limit(log, log.updates, 1.1))):
         yield f"The vehicle lost its margin under {method}, which has no guard: use tuner.method=guarded."
     elif rollbacks > 1:
         yield (
@@ -41,7 +42,11 @@ def _stability(log: FlightLog) -> Iterator[str]:
 
 
 def _began_unstable(log: FlightLog) -> bool:
-    return bool((log.updates[:1, UPDATE.peak_sensitivity] > 3 * log.setting("tuner.max_sensitivity")).any())
+    return _past_limit(log, log.updates[:1], 3)
+
+
+def _past_limit(log: FlightLog, updates: Array, times: float) -> bool:
+    return bool((updates[:, UPDATE.peak_sensitivity] > times * log.setting("tuner.max_sensitivity")).any())
 
 
 def _thrust(log: FlightLog) -> Iterator[str]:
@@ -87,7 +92,7 @@ def _learning(log: FlightLog) -> Iterator[str]:
     if log.setting("tuner.method") == "fixed" or log.crashed or not log.tracking.any():
         return
     activity = log.updates[:, UPDATE.activity]
-    errors = [lap.rms_error for lap in complete_laps(log)]
+    errors = comparable_errors(log)
     if not len(activity):
         yield "The tuner never answered, so no gain was learned: check that its node is running."
     elif np.mean(activity == Activity.UNEXCITED) > 0.4:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -80,7 +81,7 @@ def _draw(axes: Any, chart: Chart) -> None:
         axes.axhline(mark.at, color=mark.colour, linewidth=0.7, linestyle=":")
         place = axes.get_yaxis_transform()
         axes.text(1, mark.at, mark.label, transform=place, ha="right", va="bottom", color=GREY, fontsize=7)
-    axes.set(title=chart.title, xlabel=chart.x_label, ylabel=chart.y_label)
+    axes.set(title=textwrap.fill(chart.title, 40), xlabel=chart.x_label, ylabel=chart.y_label)
     if chart.log_y:
         axes.set_yscale("log")
         plain, (low, high) = FuncFormatter(lambda value, _: f"{value:g}"), axes.get_ylim()
@@ -111,8 +112,10 @@ def _add_legends(figure: Any) -> None:
     entries = {axes: axes.get_legend_handles_labels() for axes in figure.axes}
     entries = {axes: entry for axes, entry in entries.items() if len(entry[1]) > 1}
     if len({tuple(labels) for _, labels in entries.values()}) == 1:
-        per_row = max(2, round(figure.get_figwidth() / 1.2))
-        figure.legend(*next(iter(entries.values())), loc="outside lower center", ncols=per_row)
+        handles, labels = next(iter(entries.values()))
+        inches = 0.45 + 0.055 * max(map(len, labels))  # Of the widest entry.
+        per_row = max(1, int(figure.get_figwidth() / inches))
+        figure.legend(handles, labels, loc="outside lower center", ncols=per_row)
     else:
         for axes in entries:
             axes.legend()

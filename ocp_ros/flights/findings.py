@@ -49,7 +49,7 @@ def verdict(log: FlightLog) -> Verdict:
 
     A change of under a tenth is no change.
     """
-    errors = [lap.rms_error for lap in complete_laps(log)]
+    errors = comparable_errors(log)
     overall = f"RMS error on the trajectory: {length_text(rms(log.error[log.tracking]))}."
     if log.crashed or log.failure:
         reason = f"{log.failure[0].upper()}{log.failure[1:].rstrip('.')}. " if log.failure else ""
@@ -66,6 +66,8 @@ def verdict(log: FlightLog) -> Verdict:
         first, last = errors[0], rms(np.array(errors[-count:]))
         ending = "in the last" if count == 1 else f"over the last {count}"
         detail = f"{length_text(first)} in the first lap, {length_text(last)} {ending}. {overall}"
+        if len(errors) < len(complete_laps(log)):
+            detail += " Only the laps of the first trajectory are compared."
     else:
         return Verdict("neutral", "Too short to compare laps", overall)
     if first > 1.1 * last > 0:
@@ -73,6 +75,17 @@ def verdict(log: FlightLog) -> Verdict:
     if last > 1.1 * first + 0.002 and first > 0:
         return Verdict("bad", f"Tracking got {last / first:.1f}× worse", detail)
     return Verdict("neutral", "Tracking held steady", detail)
+
+
+def comparable_errors(log: FlightLog) -> list[float]:
+    """Return the errors of the laps that went on from the first, or that came later and were as fast."""
+    laps = complete_laps(log)
+    speeds = [rms(np.linalg.norm(log.steps[lap.rows, RECORD.target_velocity], axis=1)) for lap in laps]
+    return [
+        lap.rms_error
+        for lap, speed in zip(laps, speeds, strict=True)
+        if np.isclose(speed, speeds[0], rtol=0.05) or log.tracking[laps[0].rows.start : lap.rows.stop].all()
+    ]
 
 
 def over_radio(log: FlightLog) -> bool:
@@ -136,9 +149,8 @@ def _forces(log: FlightLog) -> Iterator[Finding]:
         meaning = f"Close to the {1e3 * told:.0f} g that the controller was told."
     else:
         more = "more" if mass > told else "less"
-        meaning = (
-            f"{1e3 * abs(mass - told):.0f} g {more} than the controller was told. It adapted its thrust."
-        )
+        adapted = " It adapted its thrust." if over_radio(log) else ""
+        meaning = f"{1e3 * abs(mass - told):.0f} g {more} than the controller was told.{adapted}"
     yield Finding("Estimated mass", f"{1e3 * mass:.1f} g", meaning)
     forces = side_force(steps) if log.crashed else side_force(log.steps)[log.tracking]
     strongest = float(np.percentile(forces, 98))

@@ -89,7 +89,8 @@ def figure(chart: Chart, span: int = 3) -> Html:
         if series.shade is not None:
             ramp = tag("i", css="ramp", style=f"background:linear-gradient(90deg,{','.join(RAMP)})")
             first, last = np.nanmin(series.shade), np.nanmax(series.shade)
-            keys.append(tag("span", f"{chart.shade_label} {first:.0f}", ramp, f"{last:.0f}", css="key"))
+            form = ".0f" if last - first > 5 else ".1f"
+            keys.append(tag("span", f"{chart.shade_label} {first:{form}}", ramp, f"{last:{form}}", css="key"))
         elif len(chart.series) > 1:
             keys.append(key(series.label, colour, series.style))
     caption = tag("figcaption", tag("b", chart.title), tag("p", *keys, chart.caption))

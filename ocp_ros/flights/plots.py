@@ -46,7 +46,7 @@ def flight_charts(log: FlightLog) -> dict[str, Chart]:
         **_confidence(log),
         **_health(log),
     }
-    return {name: chart for name, chart in charts.items() if any(len(series.x) for series in chart.series)}
+    return _with_data(charts)
 
 
 def comparison_charts(logs: dict[str, FlightLog]) -> dict[str, Chart]:
@@ -56,7 +56,8 @@ def comparison_charts(logs: dict[str, FlightLog]) -> dict[str, Chart]:
     for index, (label, log) in enumerate(logs.items()):
         colour, start = PALETTE[index % len(PALETTE)], log.elapsed[np.argmax(log.tracking)]
         series = _error(log, label)
-        errors.append(replace(series, x=series.x - start))
+        shown = (start <= series.x) & (series.x <= log.elapsed[_shown(log)].max(initial=0))
+        errors.append(replace(series, x=series.x[shown] - start, y=series.y[shown]))
         marks += [Mark(mark.at - start, f"{label}: {mark.label}", colour) for mark in _marks(log)]
     x_label = "time on the trajectory (s)"
     charts = {
@@ -64,11 +65,23 @@ def comparison_charts(logs: dict[str, FlightLog]) -> dict[str, Chart]:
         "error": Chart("Distance from the target", x_label, "error (cm)", errors, log_y=True, x_marks=marks),
         **{f"path_{i}": _path(log, label, 0, 1) for i, (label, log) in enumerate(logs.items(), 1)},
     }
-    return {name: chart for name, chart in charts.items() if any(len(series.x) for series in chart.series)}
+    return _with_data(charts)
+
+
+def _with_data(charts: dict[str, Chart]) -> dict[str, Chart]:
+    return {
+        name: chart for name, chart in charts.items() if any(np.isfinite(s.y).any() for s in chart.series)
+    }
+
+
+def _shown(log: FlightLog) -> Any:
+    """Return which steps have a path and an error worth drawing."""
+    lifted = log.steps[:, RECORD.mode].any()
+    return log.tracking if log.tracking.any() else (log.steps[:, RECORD.thrust] > 0) & lifted
 
 
 def _path(log: FlightLog, title: str, across: int, up: int) -> Chart:
-    shown = np.flatnonzero(log.tracking) if log.tracking.any() else np.arange(len(log.steps))
+    shown = np.flatnonzero(_shown(log))
     rows = shown[path_rows(log.elapsed[shown])]
     gaps = np.flatnonzero(np.diff(log.elapsed[rows]) > 0.5) + 1
     flown, target, time = (
@@ -92,8 +105,8 @@ def _lap_errors(logs: dict[str, FlightLog]) -> Chart:
 
 
 def _error(log: FlightLog, label: str) -> Series:
-    shown = log.tracking if log.tracking.any() else True
-    return Series(label, *extremes(log.elapsed, np.where(shown, np.maximum(100 * log.error, 0.01), np.nan)))
+    error = np.where(_shown(log), np.maximum(100 * log.error, 0.01), np.nan)
+    return Series(label, *extremes(log.elapsed, error))
 
 
 def _gains(log: FlightLog) -> Chart:

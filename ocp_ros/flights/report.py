@@ -17,6 +17,7 @@ from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.metrics import best_gains, named_gains, summarise
 from ocp_ros.flights.page import Html, document, figure, grid, key, table, tag
 from ocp_ros.flights.plots import comparison_charts, event_colour, flight_charts
+from ocp_ros.quadrotor.flight import Phase
 from ocp_ros.quadrotor.records import RECORD, UPDATE, Activity
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
@@ -67,7 +68,8 @@ def flight_report(log: FlightLog) -> str:
         note = (
             f"Errors are measured on {against}. Grey bands are off the trajectory, and triangles are events."
         )
-        timeline = [figure(charts["error"], 6), *_activity(log)]
+        timeline = [figure(charts["error"], 6)] if "error" in charts else []  # It may never have lifted off.
+        timeline += _activity(log)
         if "gains" in charts:  # A vehicle may have none to tune.
             timeline += [figure(charts["gains"], 4), _gain_table(log)]
         parts += section("Tracking", "lap_error", "path_top", "path_side")
@@ -89,7 +91,8 @@ def labelled(logs: Sequence[FlightLog]) -> dict[str, FlightLog]:
     """Return flights by short labels: a number, the name without its date, and the methods that differ."""
     methods = [name for name in _METHODS if len({log.setting(name) for log in logs}) > 1]
     return {
-        ", ".join([f"{number}. {re.sub(_DATE, '', log.name)}", *map(log.setting, methods)]): log
+        f"{number}. "
+        + ", ".join(dict.fromkeys([re.sub(_DATE, "", log.name), *map(log.setting, methods)])): log
         for number, log in enumerate(logs, 1)
     }
 
@@ -134,10 +137,11 @@ def comparison_report(logs: Sequence[FlightLog]) -> str:
 
 
 def _identity(log: FlightLog) -> str:
+    trajectory = Path(log.setting("trajectory.name")).name
     words = (
         log.name,
         log.setting("nominal.name"),
-        Path(log.setting("trajectory.name")).name,
+        "tuning flight" if Phase.BEFORE in log.steps[:, RECORD.phase] else trajectory,
         f"tuner {log.setting('tuner.method')}",
         f"estimator {log.setting('estimator.method')}",
         f"{log.elapsed[-1] if len(log.steps) else 0:.0f} s",
@@ -209,7 +213,7 @@ def _results(logs: Sequence[FlightLog], summaries: Sequence[dict[str, Any]]) -> 
         laps = summary["lap_rms_error_m"] or [np.nan]
         column = {
             "Folder": log.name,
-            "Outcome": verdict(log).headline,
+            "Outcome": ". ".join(filter(None, (verdict(log).headline, log.failure))),
             "RMS error": length_text(summary["rms_error_m"]),
             "First lap": length_text(laps[0]),
             "Last lap": length_text(laps[-1]),

@@ -42,11 +42,20 @@ def test_updates_that_support_advice(circling, field, value, words):
     assert words in line
 
 
-def test_unstable_starting_gains_are_blamed_and_not_the_load(circling):
+@pytest.mark.parametrize("ending", [(True, None), (False, "The vehicle turned over.")])
+def test_unstable_starting_gains_are_blamed_and_not_the_load(circling, ending):
     log = circling(saturated=1)
-    log.updates[:, UPDATE.peak_sensitivity], log.crashed = 99, True
+    log.updates[:, UPDATE.peak_sensitivity], (log.crashed, log.failure) = 99, ending
     [line] = advise(log)
     assert "starting gains are too high" in line
+
+
+def test_an_unguarded_tuner_is_blamed_for_a_crash_only_if_it_lost_its_margin(circling):
+    log = circling(overrides={"tuner.method": "mgaps"})
+    log.crashed = True
+    assert advise(log) == []
+    log.updates[-5:, UPDATE.peak_sensitivity] = 99
+    assert "lost its margin under mgaps" in advise(log)[0]
 
 
 def test_a_gap_in_the_recording_is_not_blamed_on_the_radio(circling):

@@ -2,6 +2,7 @@ import csv
 
 import numpy as np
 import pytest
+from matplotlib.image import imread
 
 from ocp_ros.flights.chart import Chart, Series
 from ocp_ros.flights.figures import save_figure
@@ -22,3 +23,10 @@ def test_a_figure_comes_with_its_data(tmp_path, suffix, magic):
         "0.5",
     ]
     assert [rows[5][name] for name in ("series", "y", "low")] == ["$\\bad$", "-3", ""]
+
+
+def test_long_names_stay_inside_the_figure(tmp_path):
+    x, name = np.arange(3), "2. figure8, cf21_upgrade, guarded, kalman"
+    chart = Chart(f"{name}, and a second time", "lap", "m", [Series(f"{n} {name}", x, x) for n in "abc"])
+    picture = imread(save_figure(chart, tmp_path / "long.png"))
+    assert (picture[:, [0, 1, -2, -1]] == 1).all()

@@ -18,6 +18,15 @@ def test_verdict(circling, errors, headline):
     assert verdict(circling(errors)).headline == headline
 
 
+@pytest.mark.parametrize(
+    ("speed", "headline"), [(1, "Tracking got 2.0× worse"), (2, "Tracking got 2.0× better")]
+)
+def test_laps_of_another_trajectory_are_not_compared(circling, speed, headline):
+    log = circling([0.04, 0.02, 0.02, 0.08], target_velocity=(1, 0, 0))
+    log.steps[900:1300, RECORD.lap], log.steps[1300:, RECORD.target_velocity] = -1, (speed, 0, 0)
+    assert verdict(log).headline == headline
+
+
 def test_a_failure_comes_before_any_improvement(circling):
     log = circling()
     log.failure = "the battery is low"

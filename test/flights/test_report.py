@@ -101,6 +101,14 @@ def test_a_flight_that_barely_began(circling, rows):
     assert "nan" not in flight_report(FlightLog(log.settings, log.steps[:rows])).split("</style>")[1]
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_vehicle_that_never_lifted_off_has_no_empty_charts(circling):
+    log = circling(lap=-1, mode=0)
+    assert not {"path_top", "error", "mass", "wind"} & flight_charts(log).keys()
+    assert "Thrust and saturation" in flight_report(log)
+    assert "Lowest RMS error" in comparison_report([log, circling()])
+
+
 def test_the_size_does_not_grow_with_the_flight(circling):
     log = circling([0.05] * 300)
     log.steps[:, RECORD.position] += np.random.default_rng(0).normal(0, 0.01, (len(log.steps), 3))
