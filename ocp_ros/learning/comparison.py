@@ -136,14 +136,15 @@ class _Bench:
 
     @functools.cached_property
     def _practice(self) -> tuple[int, Array, float]:
-        """The closed loop's memory, the parameters' sizes, and the rate of a Newton step a memory."""
+        """Four of the loop's time constants, the parameters' sizes, and the rate of a Newton step."""
         policy: Any = self._robot.policy("guarded")
         self._robot.run(policy, _PRACTICE_SEED)
-        memory = min(policy.tuner.memory, max(self._robot.steps // 5, 2))
+        memory = min(2 * policy.tuner.memory, max(self._robot.steps // 5, 2))
         stiffness = (
             np.abs(self.trial(self._robot.problem.initial, _PRACTICE_SEED)[2]).trace() / self._robot.steps
         )
-        return memory, policy.tuner.scale, 1 / (memory * stiffness) if 0 < stiffness < np.inf else 1e-3
+        sizes = np.maximum(policy.tuner.scale, np.abs(self._robot.problem.initial))
+        return memory, sizes, 1 / (memory * stiffness) if 0 < stiffness < np.inf else 1e-3
 
     def _best_rate(self, method: str, options: Mapping[str, Any], unit: float) -> float:
         """Try powers of ten, outwards while that helps; then their square roots, on three runs."""

@@ -20,23 +20,24 @@ from ocp_ros.settings import InputError
 MAX_SENSITIVITY = 2.5
 # In steps.
 _BLOCK = 10  # Between looks at the cost.
-_MIN_MEMORY = 100
+_MIN_MEMORY = 50
 _LONGEST_WARM_UP = 1000  # A young sensitivity sees what an action costs, but not yet what it brings.
 # In one memory.
 _UPDATES = 5
-_FADES = 2.0  # Times that a disturbance fades.
+_SLEW = 0.6  # Of a parameter's scale.
 _APPROACHES = 2.0  # Time constants of the approach to the quadratic model's minimum.
-_JUDGEMENTS = 0.25  # Time constants of the steps' agreement.
+_JUDGEMENTS = 0.125  # Time constants of the steps' agreement.
 
 _DAMPING = 1e-3  # Of the mean curvature: parameters that barely matter barely move.
 _LEAST_PACE = 0.05
+_LEAST_SCALE = 0.2  # Of a parameter's starting size, so that it can pass through zero.
 
 
 class Guarded(Sampler):
     """Needs no learning rate, and works in any units.
 
-    It keeps a quadratic model of the cost over a `memory` of steps, by default a few of the closed loop's
-    time constants, and moves towards the model's minimum: within the bounds, by at most the parameters' own
+    It keeps a quadratic model of the cost over a `memory` of steps, by default the time in which the loop
+    forgets a disturbance, and moves towards the model's minimum: within the bounds, by less than their own
     `scale` in one memory, and never to a peak sensitivity above `max_sensitivity`. While successive steps
     disagree, as noise makes them, the `pace` drops and it averages longer. `Rollback` watches the cost.
     """
@@ -62,7 +63,7 @@ class Guarded(Sampler):
         if parameters is not None:
             self._take()
             self._ready = bool(self._given_memory)
-            self._rollback, self._start = Rollback(self.parameters), np.abs(self.parameters)
+            self._rollback, self._floor = Rollback(self.parameters), _LEAST_SCALE * np.abs(self.parameters)
             self._forget(pace=1.0)
             self._rescale()
 
@@ -87,7 +88,7 @@ class Guarded(Sampler):
         ):
             if not recovering:
                 self._doubt = self._margin.delay_margin()
-            self.parameters[:] = np.clip(guard.trusted, self.lower, self.upper)
+            self.parameters[:] = np.clip(guard.safer, self.lower, self.upper)
             self.rollbacks += 1
         if recovering and not guard.recovering:
             self._forget(_LEAST_PACE if guard.wary else 1.0)
@@ -102,7 +103,7 @@ class Guarded(Sampler):
             self.reset()
             return
         share = min(steps / self.memory, 1 / _APPROACHES)
-        self.memory = self._given_memory or max(_MIN_MEMORY, round(_FADES * timescale.steps))
+        self.memory = self._given_memory or max(_MIN_MEMORY, round(timescale.steps))
         self._blend(self.pace * share, sample)
         self._rescale()
         self._ready = self._ready or timescale.known or timescale.steps > _LONGEST_WARM_UP
@@ -119,7 +120,7 @@ class Guarded(Sampler):
 
     def _rescale(self) -> None:
         """Find each parameter's size. For one that began at zero, it is the change that doubles the cost."""
-        floor = self._start
+        floor = self._floor
         if not floor.all():
             with np.errstate(all="ignore"):
                 doubling = np.sqrt(2 * self._magnitude / self._curvature.diagonal())
@@ -132,7 +133,7 @@ class Guarded(Sampler):
         theta, scale = self.parameters, self.scale
         hessian = self._curvature * scale * scale[:, None]
         hessian.flat[:: scale.size + 1] += _DAMPING * hessian.trace() / scale.size
-        reach = math.sqrt(self.pace) / _APPROACHES
+        reach = _SLEW * math.sqrt(self.pace) / _APPROACHES
         low = np.maximum((self.lower - theta) / scale, -reach)
         high = np.minimum((self.upper - theta) / scale, reach)
         doubt = self._doubt if self._rollback.wary else 0.0

@@ -98,7 +98,7 @@ class RobotTunerNode(SettingsNode):
             self._publisher.publish(Float64MultiArray(data=self.tuner.parameters.tolist()))
         if (rollbacks := getattr(self.tuner, "rollbacks", 0)) > self._rollbacks:
             self._rollbacks = rollbacks
-            self.tell("tuner", "rollback", "The cost swelled, so earlier parameters are back.")
+            self.tell("tuner", "rollback", "The cost swelled, so the parameters went back towards the start.")
 
     def _complain(self, complaint: str) -> None:
         if complaint != self._complaint:

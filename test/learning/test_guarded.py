@@ -31,6 +31,11 @@ def test_it_comes_near_the_optimal_regulator(robot):
     assert late_cost(robot) < 1.15 * late_cost(robot, "fixed", [33.3, 8.2])
 
 
+def test_gains_far_too_high_come_down_without_falling_through():
+    robot = servo(initial=(200, 15), effort=0.1, seconds=40)
+    assert late_cost(robot, seed=1) < 1.3 * late_cost(robot, "fixed", [10, 4.5], seed=1)
+
+
 def test_units_do_not_matter():
     plain, other = (servo(metre=metre, newton=1 / metre, seconds=20) for metre in (1.0, 1e3))
     learned = [robot.run(robot.policy()).parameters[-1] for robot in (plain, other)]
@@ -76,6 +81,17 @@ def test_a_delay_that_the_model_lacks_is_survived_by_rolling_back(seed):
     assert np.abs(run.states[:, 0]).max() < 1.5 * np.abs(untuned.states[:, 0]).max()
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_rollback_does_not_turn_ringing_into_a_wider_swing(seed):
+    robot = servo(effort=0.01, lag=15, seconds=60)
+    run = robot.run(policy := robot.policy(), seed)
+    assert policy.tuner.rollbacks
+    assert (
+        np.abs(run.states[:, 0]).max()
+        < 1.5 * np.abs(robot.run(robot.policy("fixed"), seed).states[:, 0]).max()
+    )
+
+
 def test_bounds_slew_and_bad_samples():
     robot = servo(seconds=40)
     robot.problem.upper[:] = 10, 2
@@ -85,7 +101,7 @@ def test_bounds_slew_and_bad_samples():
     seen = np.array(seen)
     assert seen[:, 0].std() > 0
     assert ((seen >= 0) & (seen <= [10, 2])).all()
-    assert (np.abs(np.diff(seen, axis=0)) <= 0.5 * np.maximum(seen[:-1], [4, 2]) + 1e-9).all()
+    assert (np.abs(np.diff(seen, axis=0)) <= 0.3 * np.maximum(seen[:-1], [4, 2]) + 1e-9).all()
 
 
 def test_nothing_moves_at_rest_and_a_copy_is_independent():
