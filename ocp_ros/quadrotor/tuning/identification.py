@@ -36,10 +36,10 @@ _UNKNOWNS = Layout(
     drag=1,
 )
 _LOWER = np.array([0.0, math.log(0.003), math.log(15), -0.005, 0.0, 0.0, 0.3, -2.0])
-_UPPER = np.array([0.1, math.log(0.3), math.log(1000), 0.05, 6.0, 0.12, 3.0, 4.0])
-_PRIOR_SPREAD = np.array([0.02, 0.6, 0.6, 0.004, 1.0, 0.03, 0.4, 1.0])
-_INPUTS = Layout(record=RECORD.size, dt=1, fresh=1, noise=3)
-_LEAST_NOISE = np.array([0.01, 0.02, 0.002])  # Of the three misfits: rad/s, m/s² and m/s.
+_UPPER = np.array([0.1, math.log(0.3), math.log(1000), 0.15, 6.0, 0.12, 3.0, 4.0])
+_PRIOR_SPREAD = np.array([0.02, 0.6, 1.0, 0.03, 1.0, 0.03, 0.4, 1.0])
+_LEAST_NOISE = np.array([0.02, 0.02, 0.1, 0.002])  # Of the misfits: rad/s, m/s², m/s² and m/s.
+_INPUTS = Layout(record=RECORD.size, dt=1, fresh=1, noise=_LEAST_NOISE.size)
 _CORRELATION = 0.05  # s of data that count as one independent sample.
 _MEMORY = 4.0  # s of probing.
 _SETTLE = 0.3  # s for the simulated loop to forget a gap.
@@ -87,16 +87,17 @@ def _fit(law: Law) -> tuple[GaussNewton, slice]:
     reported = filters.lag("reported", thrust * axis - guess.drag * speed, loop.velocity_lag)
     acceleration = (now.velocity - before) / dt
     misfit = ca.dot(axis, reported - GRAVITY * rotations.UP - acceleration)
-    thrust_misfit = filters.low_pass(
-        "thrust_smooth", fast("thrust_misfit", filters.low_pass("thrust_raw", misfit, 0.03)), 0.03
-    )
+    smooth = filters.low_pass("thrust_raw", misfit, 0.03)
+    thrust_misfit = filters.low_pass("thrust_smooth", fast("thrust_misfit", smooth), 0.03)
+    # Its slow part fixes the thrust scale. In the probe's band, less thrust and less lag look alike.
+    weight_misfit = filters.low_pass("weight_misfit", smooth, 0.1)
 
     # Reported velocity against the change of position.
     travel = ca.if_else(w.fresh, speed * dt, now.position - filters.previous("position", now.position))
     misfit = loop.slip(travel, before, now.velocity, dt)
     velocity_misfit = filters.low_pass("velocity_smooth", filters.low_pass("velocity_raw", misfit, 0.1), 0.1)
 
-    misfits = (rate_misfit, thrust_misfit, velocity_misfit)
+    misfits = (rate_misfit, thrust_misfit, weight_misfit, velocity_misfit)
     gyro = filters.high_pass("gyro_signal", now.body_rates[:2], 0.3)
     powers = [ca.sumsqr(part) / part.numel() for part in misfits]
     powers += [_steady_power(filters, "misfit", rate_misfit), _steady_power(filters, "gyro", gyro)]

@@ -8,7 +8,7 @@ from ocp_ros.quadrotor.records import Activity
     ("gains", "what"), [({"attitude_xy": 9000}, "tilt"), ({"position_z": 150, "velocity_z": 4}, "thrust")]
 )
 def test_unstable_gains_set_by_hand_are_rolled_back(airborne, method, gains, what):
-    flight = airborne({"tuner.method": method, "tuner.paused": True})
+    flight = airborne({"tuner.method": method, "tuner.paused": True, "plant.gust": 0.3})
     flight.fly(8)
     flight.pilot.controller.set_gains(gains)
     flight.fly(10)

@@ -8,7 +8,7 @@ def test_the_probe_shakes_fast_motors_hardly_more_than_usual_ones(airborne):
     shaking = []
     for lag in (0.035, 0.07):
         flight = airborne({"plant.motor_lag": lag, "tuner.method": "fixed"})
-        flight.fly(5)
+        flight.fly(3.8)
         steps = flight.fly(1.2).steps
         assert flight.pilot.tuner.update[UPDATE.probe]
         tone = np.exp(2j * np.pi * 2.5 * steps.time) * np.hanning(steps.time.size)
