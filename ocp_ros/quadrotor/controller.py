@@ -13,7 +13,7 @@ from ocp_ros.learning.layout import Array
 from ocp_ros.quadrotor import gains
 from ocp_ros.quadrotor.control.forces import UNKNOWNS
 from ocp_ros.quadrotor.control.foresight import Foresight
-from ocp_ros.quadrotor.control.guard import LOOK_EVERY, Guard
+from ocp_ros.quadrotor.control.guard import CALM, LOOK_EVERY, Guard
 from ocp_ros.quadrotor.control.step import ANSWER, SAMPLE, SETUP, control_kernel
 from ocp_ros.quadrotor.law import CASCADE, Law
 from ocp_ros.quadrotor.loop import Loop
@@ -184,7 +184,8 @@ class Controller:
             return
         self._retreated = time
         answer = ANSWER.split(self._answer)
-        swinging = (bool(answer.tilt_oscillation >= 1), bool(answer.thrust_oscillation >= 1))
+        # One shakes the other, so the first to raise the alarm need not be the cause.
+        swinging = (bool(answer.tilt_oscillation >= CALM), bool(answer.thrust_oscillation >= CALM))
         if (retreat := self._guard.retreat(log_gains, swinging, self._method == "guarded")) is None:
             return
         self._kernel["restart_monitor"][0] = 1

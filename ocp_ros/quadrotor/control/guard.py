@@ -13,7 +13,7 @@ from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
 LOOK_EVERY = 0.5  # s
 _PROOF = 8  # Gains have flown well once this many calm looks have followed them.
-_CALM = 0.7  # Of the oscillation monitor's level.
+CALM = 0.7  # Of the oscillation monitor's level.
 _AXES = (gains.mask(name for name in GAIN_NAMES if name.endswith("_xy")), gains.mask(GAIN_NAMES[1:6:2]))
 _PACE = np.repeat([1 / 6, 1 / 3, 1, 1, 1], 2)  # How much each log gain changes the speed of its loop.
 _DEEPEST = 4  # Back-offs below the start. Lower gains would not fly either.
@@ -30,7 +30,7 @@ class Guard:
 
     def look(self, log_gains: Array, oscillation: float, airborne: bool) -> None:
         """Take note of the flight, once every `LOOK_EVERY`."""
-        if oscillation >= _CALM or not airborne:
+        if oscillation >= CALM or not airborne:
             self._recent.clear()
             return
         if len(self._recent) == _PROOF:

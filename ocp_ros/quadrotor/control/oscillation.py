@@ -10,6 +10,7 @@ _RATE_SWING = 0.5  # rad/s
 _THRUST_SWING = 1.2  # m/s²
 # A gust rings for fewer swings, and a radio gap with less energy. Larger swings raise the alarm sooner.
 _SWINGS, _ENERGY = 5, 1.0  # The energy is ∫ (signal / size)² dt, in s.
+_GROWTH, _LARGE = 1.5, 0.4  # A swing with so many times the last one's energy, and so much, counts double.
 _SLOWEST = 1.0  # s between two swings of one oscillation.
 
 
@@ -34,5 +35,8 @@ def oscillation(filters: Filters, feedback: ca.SX, feed_forward: ca.SX, counting
     pending = (filters.recall("pending_energy", zero) + filters.dt * (signal / size) ** 2) * (count > 0)
     filters.store("pending_energy", pending * (1 - swung))
     energy = filters.store("energy", (filters.recall("energy", zero) + swung * pending) * (count > 0))
-    level = ca.fmin(filters.store("swings", count + swung) / _SWINGS, energy / _ENERGY)
+    before = filters.recall("last_energy", zero) * (count > 0)
+    filters.store("last_energy", ca.if_else(swung, pending, before))
+    growing = (before > 0) * (pending > ca.fmax(_GROWTH * before, _LARGE))
+    level = ca.fmin(filters.store("swings", count + swung * (1 + growing)) / _SWINGS, energy / _ENERGY)
     return ca.vertcat(ca.fmax(level[0], level[1]), level[2])

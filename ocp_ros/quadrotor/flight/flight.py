@@ -18,6 +18,7 @@ from ocp_ros.quadrotor.flight.touchdown import CONTACT, STILL
 from ocp_ros.quadrotor.flight.tuning import Comparison, gains_are_held
 from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.signals import Command, Mode, Reference, State
+from ocp_ros.quadrotor.trajectories.crazyswarm import check_quick_to_read
 from ocp_ros.settings import Config
 
 Reply = tuple[bool, str]  # Whether a request was taken, and what to tell whoever made it.
@@ -168,6 +169,8 @@ class Flight:
         """Take new live settings. For a trajectory that cannot be flown, only raise InputError."""
         pilot, mission = self._pilot, self._mission
         if changed := config.section("trajectory") != self.config.section("trajectory"):
+            if mission.flying:
+                check_quick_to_read(config["trajectory.name"])
             ratio = pilot.thrust_to_weight if mission.flying else thrust.expected_thrust_to_weight(config)
             mission.trajectory, self.notes = plan(config, ratio)
         self.config, pilot.config, pilot.duration = config, config, config["flight.duration"]

@@ -19,12 +19,13 @@ from ocp_ros.quadrotor.trajectories.spline import (
     hermite,
 )
 from ocp_ros.settings import InputError
+from ocp_ros.settings.files import user_path
 from ocp_ros.settings.tables import read_table
 
 COLUMNS = ("duration", *(f"{axis}^{power}" for axis in ("x", "y", "z", "yaw") for power in POWERS))
-# A file that is chosen in flight is read between two control steps, so it must not take long.
 MAX_PIECES = 20_000
 MAX_BYTES = 20_000_000
+MAX_BYTES_IN_FLIGHT = 500_000  # There a file is read between two control steps, so it must not take long.
 _DURATIONS = (1e-4, 86_400.0)  # s
 _LARGEST = 1e15  # Keeps every power of a coefficient finite.
 MAX_GAP = 0.5  # m, between one piece's end and the next one's start.
@@ -58,6 +59,14 @@ def read_crazyswarm(
             raise InputError(f"{where}; the pieces must meet, to within {MAX_GAP:g} m")
         note = f"{where}. Each jump is blended into the piece before it."
     return _mended(spline, steps), note
+
+
+def check_quick_to_read(path: str | Path) -> None:
+    """Refuse a file that would hold up the controller of a flying vehicle."""
+    if (file := user_path(path)).is_file() and (size := file.stat().st_size) > MAX_BYTES_IN_FLIGHT:
+        raise InputError(
+            f"{path} has {size:,} bytes; in flight the limit is {MAX_BYTES_IN_FLIGHT:,}: land first"
+        )
 
 
 def _steps(spline: Spline) -> Array:

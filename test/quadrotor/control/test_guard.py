@@ -37,6 +37,13 @@ def test_a_loop_that_worsens_under_tuned_gains_is_caught_and_measured_again(airb
     assert settled.steps.oscillation.max() < 1
 
 
+def test_a_fast_growing_oscillation_is_caught_before_it_throws_the_vehicle(airborne):
+    flight = airborne({"plant.sensing": "realistic", "plant.motor_lag": 0.04, "plant.gust": 0.3}, seed=11)
+    flight.fly(14)
+    flight.change({"plant.delay": 0.09})
+    assert abs(flight.fly(10).steps.position_error).max() < 0.6
+
+
 def test_gusts_gaps_and_a_dropped_payload_are_not_oscillation(airborne):
     flight = airborne(
         {"plant.gust": 1, "plant.gap_rate": 0.1, "plant.payload": 0.01, "plant.payload_drop": 15}

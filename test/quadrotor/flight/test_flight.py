@@ -8,6 +8,7 @@ import pytest
 from ocp_ros.quadrotor.flight import Phase
 from ocp_ros.quadrotor.signals import Mode, Reference
 from ocp_ros.quadrotor.trajectories.shapes import sine_loop
+from ocp_ros.quadrotor.trajectories.spline import Spline, at_rest
 from ocp_ros.settings import InputError
 
 POOR = {"estimator__method": "none", "tuner__method": "fixed", "controller__gain_scale": 0.5}
@@ -147,6 +148,17 @@ def test_a_refused_trajectory_changes_nothing(rig):
     with pytest.raises(InputError, match="too far along"):
         flown.flight.configure(flown.flight.config.replace({"trajectory.size": 5}))
     assert flown.fly(1).flight.phase is Phase.TRAJECTORY and flown.flight.config["trajectory.size"] == 1
+
+
+def test_a_file_that_is_slow_to_read_is_taken_only_on_the_ground(rig, trajectory_file):
+    file = trajectory_file(Spline.through([at_rest(0.0)] * 2001, [0.1] * 2000))
+    flown = rig().cruising()
+    with pytest.raises(InputError, match="land first"):
+        flown.set(trajectory__name=file)
+    flown.flight.land()
+    flown.down()
+    flown.set(trajectory__name=file)
+    assert flown.flight.config["trajectory.name"] == file
 
 
 def test_a_file_with_yaw_turns_the_vehicle_from_its_own_heading(rig, trajectory_file):
