@@ -224,9 +224,9 @@ def test_it_finds_vehicles_flies_one_and_shows_stale_data(
     QTest.mouseClick(panel.buttons[topics.LAND], LEFT)
     until(lambda: panel.state.text() == "Landed")
     take_off()
-    field = panel.controls.editors["gains.position_z"]
     panel.activateWindow()
     until(panel.isActiveWindow)
+    field = until(lambda: panel.controls.editors.get("gains.position_z"))
     field.setFocus()
     QTest.keyClick(field, Key.Key_F12)  # Even while typing.
     until(lambda: other.client.step().thrust == 0)
