@@ -27,8 +27,7 @@ class Law:
     A law holds no number of any one vehicle, so its kernels are built once.
     """
 
-    largest_step = 0.14  # Of a log gain, in one step of the guarded tuner.
-    memory = 1.5  # s that the guarded tuner averages its cost over.
+    largest_step: ClassVar[Array | float] = 0.14  # Of each log gain, in one step of the guarded tuner.
     # For each of `LOOPS`, the times `tuner.max_sensitivity` that it may keep where its starting gains had it.
     inherited = (0.0, 0.0, 0.0, 0.0)
     points = 24  # Frequencies in each band of the margins.

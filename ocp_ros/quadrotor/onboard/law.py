@@ -52,8 +52,9 @@ class OnboardLaw(Law):
 
     lee: bool
 
-    largest_step = 0.06  # The vehicle takes new gains only four times a second.
-    memory = 4.0  # Over less than a lap, the integral gain swings with the lap, and jolts the vehicle.
+    # The vehicle takes new gains only four times a second. It multiplies all that it has summed by a new
+    # integral gain, so one that moved as fast as the others would jolt it.
+    largest_step = np.array([0.01 if name.startswith("integral") else 0.06 for name in GAIN_NAMES])
     # With slow motors the stock gains have little margin. No estimator holds the position, so winning
     # all of that margin back would double the error in a wind.
     inherited = (1.5, 0.0, 1.5, 0.0)
@@ -65,8 +66,8 @@ class OnboardLaw(Law):
     @property
     def back_off(self) -> tuple[float, ...]:
         """It is the attitude loop that rings. Slowing Lee's takes damping from the position, so Kᵛ rises."""
-        position, velocity, attitude = (1.0, 1.1, 0.7) if self.lee else (0.75, 0.75, 0.45)
-        return 0.7, 0.7, position, 0.75, velocity, 0.75, attitude, attitude, 0.9, 0.9
+        position, velocity = (1.0, 1.2) if self.lee else (0.75, 0.75)
+        return 0.7, 0.7, position, 0.75, velocity, 0.75, 0.45, 0.45, 0.9, 0.9
 
     @property
     def tolerated_gaps(self) -> float:

@@ -19,6 +19,7 @@ from ocp_ros.settings.catalog.controller import GAIN_NAMES
 INTERVAL = 0.1  # s between steps.
 COST_WEIGHTS = {"position": 1.0, "velocity": 1e-3, "rate": 1.5e-4, "thrust": 1e-5, "torque": 1e-9}
 
+_MEMORY = 1.5  # s that the cost is averaged over.
 _FRACTION = 0.25  # Of the Gauss-Newton step, each interval.
 
 # These three are in proportion to the cost, so that they mean the same at a millimetre as at a metre.
@@ -36,6 +37,7 @@ _MATTERING = gains.mask(GAIN_NAMES[2:])  # Beside an estimator, the integral gai
 # That way is made cheap: one gain at a time, the cost has ridges that take many laps to get around.
 _FASTER = np.array([[0, 0, 2, 0, 1, 0, 0.8, 0, 0.8, 0], [0, 0, 0, 2, 0, 1, 0, 0, 0, 0]])
 _METRIC = np.linalg.inv(np.eye(len(GAIN_NAMES)) + 4.0 * _FASTER.T @ _FASTER)
+_POSITION, _FADE = GAIN_NAMES.index("position_xy"), 0.4  # A rise of its logarithm that ends an inheritance.
 _LOST = 6.0  # Beyond this peak sensitivity, a margin's slope may point deeper into instability.
 # For each of the loops, innermost first, the way out of instability.
 _SLOWER = np.array(
@@ -57,7 +59,7 @@ class GuardedStep:
     """Holds the sensitivity and the running quadratic model of the cost."""
 
     def __init__(self, law: Law = CASCADE) -> None:
-        self.learner, self._limit, self._memory = _template(law).copy(), law.largest_step, law.memory
+        self.learner, self._limit = _template(law).copy(), law.largest_step
         self._anchor = np.zeros(len(GAIN_NAMES))
         self._path: deque[Array] = deque(maxlen=_SETTLED_STEPS)
         self._gusts, self._trust = _GUSTS, 1.0
@@ -79,7 +81,7 @@ class GuardedStep:
 
     def observe(self, dt: float, counts: bool) -> None:
         """Advance the sensitivity over the record in the learner's inputs, and count its cost or not."""
-        blend, share = self.learner.blend, counts * dt / self._memory
+        blend, share = self.learner.blend, counts * dt / _MEMORY
         blend[0], blend[1] = 1 - share, share
         self.learner.run()
 
@@ -107,13 +109,18 @@ class GuardedStep:
         self._path.append(learner.parameters * _MATTERING)
 
     def _least_margins(self, loops: Loops, max_sensitivity: float) -> Array | float:
-        """Return the margin to keep in each band of each loop: less, where the law may inherit less."""
+        """Return the margin to keep in each band of each loop.
+
+        A law may inherit a smaller one from its starting gains: to stay as stiff, and not to get stiffer.
+        """
         least = 1 / (1 + self._trust * (max_sensitivity - 1))
         if not any(loops.law.inherited):
             return least
         start = loops.margins(tuple(self._anchor.tolist()))
         most = np.maximum(max_sensitivity * np.array(loops.law.inherited), 1)[:, None]
-        return np.minimum(np.maximum(start.distances * start.stable[:, None], 1 / most), least)
+        lacking = np.maximum(least - np.maximum(start.distances * start.stable[:, None], 1 / most), 0)
+        stiffer = (self.learner.parameters - self._anchor)[_POSITION] / _FADE
+        return least - lacking * np.clip(1 - stiffer, 0, 1)
 
     @property
     def converged(self) -> bool:

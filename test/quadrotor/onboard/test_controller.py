@@ -3,6 +3,7 @@ import pytest
 from fixtures.onboard import onboard_config, tuning_flight
 
 from ocp_ros.crazyflie.onboard.setpoints import first_parameters
+from ocp_ros.flights.metrics import summarise
 from ocp_ros.quadrotor.flight import Phase
 from ocp_ros.quadrotor.records import RECORD
 from ocp_sim.lockstep import Simulation, fly
@@ -56,3 +57,17 @@ def test_motors_too_slow_for_the_stock_gains_crash_nothing(controller):
         onboard_config(controller, {"plant.motor_lag": 0.145, "flight.duration": 15, "trajectory.period": 7})
     )
     assert not (log.crashed or log.failure) and log.steps[-500:, RECORD.oscillation].max() < 1
+
+
+def test_slow_motors_in_a_wind_track_no_worse_than_on_the_stock_gains(onboard):
+    slow = {
+        "plant.motor_lag": 0.11,
+        "plant.velocity_lag": 0.025,
+        "plant.wind": (2.5, 0, 0),
+        "plant.gust": 0.2,
+    }
+    config = onboard_config(onboard, slow | {"flight.duration": 25, "trajectory.period": 7})
+    tuned, fixed = (fly(config.replace({"tuner.method": method})) for method in ("guarded", "fixed"))
+    assert summarise(tuned)["rms_error_m"] < summarise(fixed)["rms_error_m"]
+    integral = tuned.steps[tuned.tracking, RECORD.log_gains.start][::100]
+    assert np.abs(np.diff(integral)).max() < 0.15  # In a second.
