@@ -9,7 +9,7 @@ from ocp_ros.cli.result import Result
 from ocp_ros.crazyflie.crazyswarm import firmware_params
 from ocp_ros.crazyflie.onboard.maps import SELECTOR
 from ocp_ros.crazyflie.requirements import check_hardware
-from ocp_ros.crazyflie.uri import check_uri
+from ocp_ros.crazyflie.uri import check_uri, is_emulator
 from ocp_ros.flights.estimates import length_text
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.onboard import Proven, proven_parameters
@@ -36,7 +36,8 @@ def run(args: argparse.Namespace) -> Result:
         proven = proven_parameters(log)
     except InputError as error:
         raise InputError(f"nothing to export from {args.flight}: {error}") from None
-    where = f"Flown on {proven.uri}" if proven.uri else "Flown in SIMULATION ONLY, never on a vehicle"
+    simulated = not proven.uri or is_emulator(proven.uri)
+    where = "Flown in SIMULATION ONLY, never on a vehicle" if simulated else f"Flown on {proven.uri}"
     origin = [
         f"The {proven.controller.capitalize()} controller, tuned by ocp_ros in flight {log.name}.",
         f"{where}, with an RMS error of {length_text(proven.rms_error)} in the last lap.",
@@ -47,12 +48,12 @@ def run(args: argparse.Namespace) -> Result:
         "cfclient": "\n".join([*comments, *(f"{name} {value}" for name, value in proven.parameters.items())]),
     }
     if args.store is not None:
-        _store(log, proven, args.store)
+        _store(log, proven, check_uri(args.store))
     data = {
         "controller": proven.controller,
         "parameters": proven.parameters,
         "rms_error_m": proven.rms_error,
-        "simulated": not proven.uri,
+        "simulated": simulated,
         "stored": args.store is not None,
     }
     return Result(data | texts, texts[args.format])
@@ -61,10 +62,10 @@ def run(args: argparse.Namespace) -> Result:
 def _store(log: FlightLog, proven: Proven, uri: str) -> None:
     if proven.controller == "lee":
         raise InputError("the firmware can store none of Lee's parameters: paste them into crazyflies.yaml")
-    if not proven.uri:
+    if not proven.uri or (is_emulator(proven.uri) and not is_emulator(uri)):
         raise InputError("these gains flew in simulation only: tune on the vehicle before storing them on it")
     settings = {setting.name: log.settings.get(setting.name, setting.default) for setting in SETTINGS}
-    check_hardware(config := Config(SETTINGS, settings | {"crazyflie.uri": check_uri(uri)}))
+    check_hardware(config := Config(SETTINGS, settings | {"crazyflie.uri": uri}))
     from ocp_ros.crazyflie.onboard.vehicle import store_parameters  # Once cflib is known to be there.
 
     store_parameters(config, proven.parameters)

@@ -12,6 +12,11 @@ _FORMS = re.compile(
 )
 
 
+def is_emulator(uri: str) -> bool:
+    """Say whether an address is on this machine, where no aircraft can be."""
+    return bool(re.match(r"(udp|tcp)://(127\.|localhost:)", uri))
+
+
 def check_uri(uri: str) -> str:
     """Return `uri` in the letter case that cflib needs: it would read `250k` as 2M, and hear nothing."""
     match = _FORMS.fullmatch(uri.strip())

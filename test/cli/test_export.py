@@ -1,3 +1,4 @@
+import copy
 import json
 
 import pytest
@@ -51,6 +52,17 @@ def test_storing_is_refused_before_connecting(folders, emulate, capsys, controll
     emulator = emulate()
     assert main(["export", str(folders[controller]), "--store", emulator.uri]) == 2
     assert why in capsys.readouterr().err and not emulator.received
+
+
+def test_a_rehearsal_on_the_emulator_is_not_passed_off_as_a_flight(tmp_path, capsys, monkeypatch):
+    log = copy.copy(tuning_flight("mellinger")[1])
+    log.settings = log.settings | {"crazyflie.uri": "udp://127.0.0.1:19850"}
+    monkeypatch.setattr("ocp_ros.cli.export.read_flight", lambda _: log)
+    monkeypatch.setattr("ocp_ros.cli.export.check_hardware", lambda _: pytest.fail("it went on to connect"))
+    assert main(["export", str(tmp_path)]) == 0
+    assert "SIMULATION ONLY" in capsys.readouterr().out
+    assert main(["export", str(tmp_path), "--store", "radio://0/80/2M"]) == 2
+    assert "simulation only" in capsys.readouterr().err
 
 
 def test_saved_settings_fly_the_same_flight_again(folders, ocp_json, capsys):
