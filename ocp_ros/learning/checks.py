@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from typing import Any, TypeVar
 
 import casadi as ca
@@ -24,7 +25,7 @@ def instance(name: str, value: Any, kind: type[T]) -> T:
 def symbols(name: str, value: Any) -> ca.SX:
     """Return `value` if it is a column of symbols."""
     if not (isinstance(value, ca.SX) and value.is_column() and value.is_symbolic() and value.is_dense()):
-        examples = f"casadi.SX.sym({name!r}, 2), or casadi.vec of a matrix of them"
+        examples = f"casadi.SX.sym({name!r}, 2), or casadi.vertcat or casadi.vec of some"
         raise InputError(f"{name} must be a column of symbols, such as {examples}")
     return value
 
@@ -40,15 +41,32 @@ def expression(name: str, value: Any, size: int | None, allowed: dict[str, ca.SX
     check = ca.Function("check", list(allowed.values()), [column], {"allow_free": True})
     if check.has_free():
         raise InputError(f"{name} uses {check.get_free()[0]}, which is not in {', '.join(allowed)}")
+    if _holds_nan(check):
+        raise InputError(f"{name} holds a NaN. The math module makes one of a symbol: use casadi's functions")
     return ca.densify(column)
+
+
+def _holds_nan(function: ca.Function) -> bool:
+    """Say whether NaN is among a function's constants. The search is slow, so a value is tried first."""
+    return np.isnan(function.call([1.0] * function.n_in())[0].full()).any() and any(
+        function.instruction_id(k) == ca.OP_CONST and np.isnan(function.instruction_constant(k))
+        for k in range(function.n_instructions())
+    )
+
+
+def floats(name: str, value: Any) -> Array:
+    """Return `value` as an array of any shape."""
+    try:
+        return np.asarray(value, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{name} must be numbers, in rows of one length, not {reprlib.repr(value)}"
+        ) from None
 
 
 def numbers(name: str, value: ArrayLike, size: int) -> Array:
     """Return `size` numbers; a single one stands for all."""
-    try:
-        array = np.asarray(value, dtype=float).ravel()
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must be numbers, not {value!r}") from None
+    array = floats(name, value).ravel()
     if array.size not in (1, size) or np.isnan(array).any():
         raise InputError(f"{name} must be one number or {size}, none of them NaN, not {array.tolist()}")
     return np.resize(array, size)
@@ -92,10 +110,9 @@ def fill(name: str, buffer: Array, value: Any) -> None:
             return
     except (TypeError, ValueError):
         pass  # Not a flat sequence, so it takes the slower path.
-    try:
-        array = np.asarray(() if value is None else value, dtype=float)
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must be {len(buffer)} numbers, not {value!r}") from None
+    if isinstance(value, (list, tuple)):  # Such as (x[0], x[1] + u), where u is an array of one.
+        value = [number for part in value for number in floats(name, part).flat]
+    array = floats(name, () if value is None else value)
     if array.size != len(buffer):
         raise InputError(f"{name} must be {len(buffer)} numbers, not {array.size}")
     buffer[...] = array.ravel()

@@ -64,7 +64,10 @@ def compare(
     methods = [methods] if isinstance(methods, str) else methods
     seeds = seeds if isinstance(seeds, Iterable) else range(whole("seeds", seeds, 1, 10_000))
     seeds = tuple(whole("a seed", seed, 0, _PRACTICE_SEED - 1) for seed in seeds)
-    given = {METHOD.check(method): dict(values) for method, values in (options or {}).items()}
+    given = {
+        METHOD.check(name): instance(f"options[{name!r}]", values, dict)
+        for name, values in (options or {}).items()
+    }
     chosen = {method: given.get(method, {}) for method in map(METHOD.check, methods)}
     _check(robot, seeds, chosen)
 

@@ -13,7 +13,7 @@ from ocp_ros.learning.layout import Array
 _SPAN = 5  # Doubles with each rollback.
 _LONGEST_SPAN = 640
 _ONSET = 0.3  # From a jump to its peak.
-_HOLD = 2.0
+_HOLD = 4.0
 _WARY_SPANS = 3
 _RISE = 4.0  # Over the best span's peak.
 _JUMP = 10.0  # Over the last few blocks: faster than an instability sets in.

@@ -9,7 +9,7 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocp_ros.learning.checks import instance, whole
+from ocp_ros.learning.checks import floats, instance, whole
 from ocp_ros.learning.layout import Array
 from ocp_ros.learning.problem import Problem
 from ocp_ros.learning.tuned_policy import TunedPolicy
@@ -81,7 +81,7 @@ class ConfidenceMPC:
         if isinstance(predictions, np.ndarray) and predictions.shape == self._predictions.shape:
             self._predictions[...] = predictions
         else:
-            self._pad(np.asarray(predictions, dtype=float))
+            self._pad(floats("predictions", predictions))
         if self._varying or systems:
             self._foresee(systems[: self.horizon])
         return self.policy.step(state, self._inputs)

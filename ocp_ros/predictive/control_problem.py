@@ -6,7 +6,7 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocp_ros.learning.checks import distinct, expression, numbers, symbols
+from ocp_ros.learning.checks import distinct, expression, floats, numbers, symbols
 from ocp_ros.learning.layout import Array
 from ocp_ros.settings import InputError
 
@@ -18,7 +18,7 @@ class ControlProblem:
 
     `state` (x), `action` (u) and `inputs` (w) are columns of `casadi.SX` symbols. Whatever varies in time is
     an input: a disturbance, a target, a mass, an obstacle. A constraint that no action enters binds from the
-    next state to the last, since the present one cannot be helped.
+    next state to the last, since the present one cannot be helped. It may also be written `a <= b`.
     """
 
     def __init__(
@@ -40,9 +40,10 @@ class ControlProblem:
         self.dynamics = expression("dynamics", dynamics, x.numel(), everything)
         self.cost = expression("cost", cost, 1, everything)
         self.terminal_cost = expression("terminal_cost", terminal_cost, 1, {"state": x, "inputs": w})
-        self.constraints = expression(
+        limits = expression(
             "constraints", ca.SX(0, 1) if constraints is None else constraints, None, everything
         )
+        self.constraints = ca.vertcat(ca.SX(0, 1), *map(_excess, limits.elements()))
         self.lower, self.upper = numbers("lower", lower, u.numel()), numbers("upper", upper, u.numel())
         if (self.lower > self.upper).any():
             raise InputError(f"lower {self.lower.tolist()} is above upper {self.upper.tolist()}")
@@ -50,9 +51,18 @@ class ControlProblem:
     def rows(self, name: str, inputs: ArrayLike | None) -> Array:
         """Return `inputs` as steps × inputs, having checked their shape."""
         columns = self.inputs.numel()
-        table = np.zeros((1, 0)) if inputs is None else np.asarray(inputs, dtype=float)
+        table = np.zeros((1, 0)) if inputs is None else floats(name, inputs)
         if table.ndim < 2:
             table = table.reshape((-1, 1) if columns == 1 else (1, -1))
         if table.ndim > 2 or table.shape[1] != columns or not len(table):
             raise InputError(f"{name} must have shape (steps, {columns}), not {np.shape(table)}")
         return table
+
+
+def _excess(constraint: ca.SX) -> ca.SX:
+    """Return `a − b` for `a <= b`, whose own value of 0 or 1 would hold only where it is broken."""
+    if constraint.op() in (ca.OP_EQ, ca.OP_NE, ca.OP_AND, ca.OP_OR, ca.OP_NOT):
+        raise InputError(
+            "constraints must each be an inequality, or an expression that is to be at most zero"
+        )
+    return constraint.dep(0) - constraint.dep(1) if constraint.op() in (ca.OP_LE, ca.OP_LT) else constraint

@@ -10,7 +10,7 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocp_ros.learning.checks import expression, instance, whole
+from ocp_ros.learning.checks import expression, floats, instance, whole
 from ocp_ros.learning.layout import Array
 from ocp_ros.predictive.control_problem import ControlProblem
 from ocp_ros.predictive.planner import Plan, Planner
@@ -64,7 +64,7 @@ class MPC:
         `steps_left` shortens the horizon as a task of known length ends.
         """
         p, until = self.problem, time.perf_counter() + self.deadline
-        x, inputs = np.asarray(state, dtype=float).ravel(), p.rows("predictions", predictions)
+        x, inputs = floats("state", state).ravel(), p.rows("predictions", predictions)
         if x.size != p.state.numel():
             raise InputError(f"state must have {p.state.numel()} numbers, not {x.size}")
         steps = self.horizon if steps_left is None else min(whole("steps_left", steps_left, 1), self.horizon)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ocp_ros.learning.checks import floats
 from ocp_ros.learning.layout import Array
 from ocp_ros.predictive.linear import LinearSystem, Stage, backward_pass
 from ocp_ros.settings import InputError
@@ -110,7 +111,7 @@ def prediction_power(
 
 
 def _runs(name: str, value: ArrayLike) -> Array:
-    array = np.asarray(value, dtype=float)
+    array = floats(name, value)
     if array.ndim not in (2, 3) or len(array) < MIN_RUNS or not np.isfinite(array).all():
         raise InputError(
             f"{name} must be finite, and {MIN_RUNS} or more runs × steps × columns, not {array.shape}"

@@ -22,7 +22,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from ocp_ros.learning.checks import instance, whole
+from ocp_ros.learning.checks import floats, instance, whole
 from ocp_ros.learning.layout import Array, Layout
 from ocp_ros.predictive.lagged import RIDGE, Columns, Regression, filtered, lagged_products
 from ocp_ros.predictive.linear import LinearSystem, preview_gains
@@ -185,7 +185,7 @@ def _mean_and_margin(samples: Array, confidence: float = CONFIDENCE) -> tuple[fl
 
 
 def _series(name: str, value: ArrayLike) -> Array:
-    array = np.asarray(value, dtype=float)
+    array = floats(f"the {name}", value)
     if array.ndim not in (1, 2) or not array.size:
         raise InputError(f"the {name} must be rows × columns, not {array.shape}")
     array = array.reshape(len(array), -1)

@@ -1,3 +1,5 @@
+import math
+
 import casadi as ca
 import numpy as np
 import pytest
@@ -28,6 +30,7 @@ PARTS = {
         ({"dynamics": x.T}, r"dynamics has shape \(1, 2\), but must have shape \(2, 1\)"),
         ({"dynamics": lambda x, u: x}, "dynamics must be a casadi.SX expression, not function"),
         ({"policy": u}, "policy uses u"),
+        ({"policy": k[0] * math.sin(x[0])}, "policy holds a NaN. The math module"),
         ({"residuals": ca.SX.sym("stray")}, "residuals uses stray"),
         ({"cost": u**2}, "either residuals or cost"),
         ({"residuals": None, "cost": x}, "cost has shape"),
@@ -41,6 +44,10 @@ PARTS = {
 def test_errors_name_the_argument(change, message):
     with pytest.raises(InputError, match=message):
         Problem(**PARTS | change)
+
+
+def test_an_expression_may_be_undefined_in_places():
+    Problem(**PARTS | {"policy": ca.sqrt(w - 5) * k[0]})
 
 
 @pytest.mark.parametrize(
@@ -59,12 +66,20 @@ def test_a_tuners_options_are_checked(options, message):
 
 def test_a_step_takes_any_shape_with_the_right_count_and_no_other():
     policy = TunedPolicy(Problem(**PARTS), "fixed")
-    for state in ([1, 2], (1.0, 2.0), np.array([[1], [2]]), np.array([[1, 2]]), ca.DM([1, 2])):
+    for state in (
+        [1, 2],
+        (1.0, 2.0),
+        np.array([[1], [2]]),
+        np.array([[1, 2]]),
+        ca.DM([1, 2]),
+        [1, np.array([2])],
+    ):
         assert policy.step(state, 0.5) == pytest.approx([-4.5])
     assert policy.cost == pytest.approx((1 + 4 + 4.5**2) / 2)
     for state, inputs, message in (
         (1.0, 0, "state must be 2"),
         ([1], 0, "state"),
+        ([1, "two"], 0, "state must be numbers"),
         ([1, 2], None, "inputs must be 1"),
     ):
         with pytest.raises(InputError, match=message):
@@ -77,6 +92,7 @@ def test_a_step_takes_any_shape_with_the_right_count_and_no_other():
         (lambda p: TunedPolicy(p, make_tuner(p), rate=1), "rate is an option of make_tuner"),
         (lambda p: ocp_ros.Robot(p, period=-1), "period must be finite and not negative"),
         (lambda p: ocp_ros.MPC(p, 5), "problem must be of class ControlProblem, not Problem"),
+        (lambda p: ocp_ros.compare(ocp_ros.Robot(p), options={"mgaps": 0.1}), "must be of class dict"),
         (lambda p: ocp_ros.compare(p), "robot must be of class Robot, not Problem"),
         (
             lambda p: ocp_ros.GradientEstimator(unknowns=u, inputs=x, residual=u * x, rate=-1),

@@ -37,6 +37,14 @@ def test_with_the_whole_future_in_view_it_follows_the_offline_optimum():
     assert best.actions.min() == pytest.approx(-2, abs=1e-5)
 
 
+def test_constraints_may_be_written_as_inequalities():
+    written = ControlProblem(**PARTS | {"constraints": [x[1] >= -w[1], x[1] * u < 0.3]})
+    plans = [offline_optimum(problem, [1, 0], INPUTS).actions for problem in (written, PROBLEM)]
+    np.testing.assert_allclose(*plans, atol=1e-6)
+    with pytest.raises(InputError, match="constraints must each be an inequality"):
+        ControlProblem(**PARTS | {"constraints": x[0] == 1})
+
+
 def test_a_warm_start_takes_fewer_iterations():
     mpc = MPC(PROBLEM, 10)
     action, cold = mpc.step([1, 0], INPUTS), mpc.plan.iterations
