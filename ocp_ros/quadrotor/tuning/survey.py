@@ -14,6 +14,7 @@ from ocp_ros.settings import Config
 
 _READY = 1.5  # s of data before the margins are trusted,
 _UNEXPLAINED = 0.5  # and the most of the gyro's power that the fit may then miss.
+_UNEXPLAINED_LATER = 0.75  # After a whole first burst, which averages more noise away.
 _RIVAL_DELAYS = (0.005, 0.045, 0.075)  # s. The fit has local minima in the delay, so several begin.
 _FIRST, _LONGEST, _AGAIN = 4.0, 8.0, 2.5  # s of data: at least, at most, and in a later burst.
 _REST = 45.0  # s between bursts, since lag and delay drift with the battery and the radio.
@@ -84,7 +85,8 @@ class Survey:
             fit.refit()
         # The profile's own guess wins a near tie.
         best = min(self._fits, key=lambda fit: fit.unexplained * (0.8 if fit is self._fits[0] else 1))
-        if best.seconds > _READY and best.unexplained < _UNEXPLAINED:
+        most = _UNEXPLAINED if best.seconds < _FIRST else _UNEXPLAINED_LATER
+        if best.seconds > _READY and best.unexplained < most:
             self._fits, self.identifier, self.ready = [best], best, True
 
     def _unsure(self, time: float, thrust_scale: float) -> bool:
