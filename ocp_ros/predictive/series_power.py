@@ -76,11 +76,13 @@ def series_power(
     rounding = 100 * RIDGE * float(np.sum(action @ lqr.M * action)) / len(action)
     agree = abs(gap) <= slack + rounding
     power, margin = _mean_and_margin(pseudo[:, _ESTIMATES.model if agree else _ESTIMATES.regression])
-    margin += rounding
+    power, margin = max(power, 0.0), margin + rounding
+    # The power is a variance, so an estimate that falls short also has too small a margin.
+    skew = margin**2 / (2 * power + margin) if margin else 0.0
     others = _ESTIMATES.split(np.maximum(pseudo.mean(axis=0), 0))
     return Power(
-        power_per_step=max(power, 0.0),
-        interval=(max(power - margin, 0.0), max(power, 0.0) + margin),
+        power_per_step=power,
+        interval=(max(power - margin, 0.0), power + margin + skew),
         cost_per_step=_clairvoyant_cost(system, w - mean, mean, action) + float(others.unforeseen),
         mse=float(others.mse),
         raw_mse=float(np.square(w - v).mean()) if w.shape == v.shape else None,

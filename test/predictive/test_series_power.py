@@ -80,6 +80,12 @@ def test_the_interval_holds_the_truth_as_often_as_it_says(useful):
     assert np.mean(held) >= 0.9
 
 
+def test_the_interval_of_a_weak_forecast_in_a_short_recording_reaches_high_enough():
+    truth, runs = closed_form_power(SYSTEM, 0.01 / 1.01), np.random.default_rng(0).normal(size=(60, 2, 400))
+    highs = [series_power(SYSTEM, w, 0.1 * w + noise, memory=2).interval[1] for w, noise in runs]
+    assert np.mean(np.greater(highs, truth)) >= 0.9
+
+
 @pytest.mark.parametrize("w", [np.zeros(500), np.full(500, 0.3), np.sin(0.1 * np.arange(500))])
 def test_a_disturbance_that_holds_no_surprise_leaves_nothing_to_save(w):
     assert series_power(SYSTEM, w, np.roll(w, -1)).interval[0] == 0
