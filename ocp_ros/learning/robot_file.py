@@ -26,10 +26,8 @@ def load_robot(path: str | Path) -> Robot:
     if isinstance(robot := names.get("robot"), Robot):
         return robot
     if isinstance(problem := names.get("problem"), Problem):
-        if unused := names.keys() & {"plant", "robot"}:
-            raise InputError(
-                f"{path} sets {min(unused)}, but not `robot = ocp_ros.Robot(problem, plant=...)`"
-            )
+        if unused := [name for name in names if name in ("plant", "robot") or isinstance(names[name], Robot)]:
+            raise InputError(f"{path} sets {unused[0]}, but not `robot = ocp_ros.Robot(problem, plant=...)`")
         return Robot(problem)
     raise InputError(f"{path} must set `robot = ocp_ros.Robot(problem, ...)`")
 
@@ -39,7 +37,7 @@ def blamed_on(path: Path) -> Iterator[None]:
     """Turn an error in the code of a user's file into an InputError that names the line."""
     try:
         yield
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         lines = [
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
         ]

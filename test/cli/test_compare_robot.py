@@ -47,6 +47,8 @@ def test_it_writes_a_table_arrays_and_figures(ocp_json, tmp_path):
         ("def plant(t, x, u, rng):", "def plant(x, u):", [], "plant must take (t, state, action, rng)"),
         ("def plant(t, x, u, rng):", "def plant(", [], "line 8: "),
         ("robot = ", "other = ", [], "sets plant, but not `robot = "),
+        ("robot = ", "del plant\nmine = ocp_ros.Robot(problem)  # ", [], "sets mine, but not `robot = "),
+        ("rng.normal()", "__import__('sys').exit()", [], "line 9: SystemExit"),
         ("", "", ["--payload", "5"], "--payload is for the quadcopter"),
         ("", "", ["--set", "tuner.method=fixed"], "is not a tuner's option"),
     ],
