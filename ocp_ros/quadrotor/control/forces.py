@@ -68,8 +68,8 @@ def estimate_forces(
 ) -> Forces:
     """One step of the estimator. `trusted` is 1 in the air, and 0 on the ground and across a jump.
 
-    Until the `loop` has been `measured` it runs slower: through a wrong lag, a fast estimate oscillates.
-    So it does while the velocity disagrees with the position: it would take the velocity's errors for gusts.
+    It runs slower while the velocity disagrees with the position, lest it take the velocity's errors for
+    gusts. Vertically it also does until the `loop` has been `measured`: through a wrong lag it would oscillate.
     """
     if method == "none":
         return Forces(**vars(UNKNOWNS.split(first_guess)), velocity=velocity, disturbance=ca.DM.zeros(3))
@@ -86,18 +86,19 @@ def estimate_forces(
     estimate = filters.recall("estimate", first_guess) * (1 - trusted * dt * _FADE)
     innovation = observed - smooth @ estimate
     slip = loop.slip(position - filters.previous("position", position), last_velocity, velocity, dt)
-    haste = ca.if_else(measured, _haste(filters, measured * trusted * slip), _CAUTION)
+    sure = ca.if_else(measured, 1, _CAUTION)  # Until then, a slip may be only the velocity's lag.
+    haste = ca.fmin(_haste(filters, sure * trusted * slip), ca.vertcat(1, 1, sure))
     if method == "kalman":
         covariance = filters.recall("covariance", ca.diag(_SPREAD**2))
         # The noise is measured, so that a gust or a knock, which only the bias can explain, spares the drags.
         power = ca.sumsqr(innovation)
         noise = _LEAST_NOISE + _CORRELATION * (filters.low_pass("power", power, 0.5) + power) / 2
         drift = trusted * dt * (noise * _FAST_DRIFT + _SLOW_DRIFT)
-        noises = ca.repmat(noise / haste**2 / dt, 3)
+        noises = noise / haste**2 / dt
         estimate, covariance = kalman_update(estimate, covariance, smooth, innovation, drift, noises)
         filters.store("covariance", _capped(covariance))
     else:
-        estimate = gradient_update(estimate, smooth, innovation, ca.fmin(dt, 0.02) * haste * _RATES)
+        estimate = gradient_update(estimate, smooth, haste * innovation, ca.fmin(dt, 0.02) * _RATES)
     estimate = filters.store("estimate", clip(estimate, _LOWER, _UPPER))
     unlagged = velocity + trusted * loop.velocity_lag * (regressors @ estimate - GRAVITY * UP)
     known = UNKNOWNS.split(estimate)

@@ -61,3 +61,8 @@ def test_a_real_crazyflie_s_velocity_errors_are_not_taken_for_gusts(airborne, sh
     flight.fly(8)
     flight.fly(4, roughen)
     assert flight.fly(10, roughen).steps.bias[:2].std(axis=1).max() < 0.15
+
+
+def test_a_wind_is_met_at_once_although_the_loop_is_not_yet_known(airborne):
+    flight = airborne({**FIXED, "plant.wind": (3, 0, 0)}, path=airborne.still)
+    assert abs(flight.fly(4).steps.position_error[0]).max() < 0.07
