@@ -18,7 +18,7 @@ from ocp_ros.quadrotor.control.step import ANSWER, SAMPLE, SETUP, control_kernel
 from ocp_ros.quadrotor.law import CASCADE, Law
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.records import LOOP, RECORD, UPDATE
-from ocp_ros.quadrotor.signals import GRAVITY, Command, Event, Forecast, Mode, Reference, State
+from ocp_ros.quadrotor.signals import GRAVITY, Command, Event, Forecast, Mode, Reference, State, check_shapes
 from ocp_ros.settings import Config
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 from ocp_ros.settings.catalog.tuner import METHODS, UNGUARDED
@@ -75,10 +75,14 @@ class Controller:
             self._foresight.advance(state.time, self.record, self._kernel["update"])
         sample = self._sample
         position, velocity, attitude, rates, target, target_velocity, acceleration, jerk = self._fields
-        position[...], velocity[...] = state.position, state.velocity
-        attitude[...], rates[...] = state.quaternion_xyzw, state.body_rates
-        target[...], target_velocity[...] = reference.position, reference.velocity
-        acceleration[...], jerk[...] = reference.acceleration, reference.jerk
+        try:
+            position[...], velocity[...] = state.position, state.velocity
+            attitude[...], rates[...] = state.quaternion_xyzw, state.body_rates
+            target[...], target_velocity[...] = reference.position, reference.velocity
+            acceleration[...], jerk[...] = reference.acceleration, reference.jerk
+        except ValueError:
+            check_shapes(state, reference)
+            raise
         sample[SAMPLE.target_heading] = reference.heading
         sample[SAMPLE.target_heading_rate] = reference.heading_rate
         sample[SAMPLE.time], sample[SAMPLE.mode] = state.time, int(mode)

@@ -5,9 +5,13 @@ SI units. World z is up; body x is forward, y left and z up.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import IntEnum
 from typing import Any
+
+import numpy as np
+
+from ocp_ros.settings import InputError
 
 GRAVITY = 9.81
 
@@ -36,6 +40,15 @@ class Reference:
     jerk: Vector = _ZERO
     heading: float = 0.0
     heading_rate: float = 0.0
+
+
+def check_shapes(*signals: State | Reference) -> None:
+    """Raise InputError for the first vector of the wrong shape."""
+    for signal in signals:
+        for name in (field.name for field in fields(signal) if field.type == "Vector"):
+            shape, wanted = np.shape(getattr(signal, name)), (4,) if name == "quaternion_xyzw" else (3,)
+            if shape != wanted:
+                raise InputError(f"{type(signal).__name__}.{name} has shape {shape}, not {wanted}")
 
 
 @dataclass(slots=True)

@@ -150,3 +150,16 @@ def test_nothing_adapts_on_the_ground():
         controller.step(State(0.01 * step, (0, 0, 0)), HOVER, Mode.GROUNDED)
     now = RECORD.split(controller.record)
     assert [now.thrust_scale, *now.bias, *now.integral] == [1, 0, 0, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("state", "reference", "cause"),
+    [
+        (State(0, [0, 1]), Reference([0, 0, 1]), r"State.position has shape \(2,\)"),
+        (State(0, [0, 0, 1], quaternion_xyzw=[0, 0, 0]), Reference([0, 0, 1]), r"xyzw .* not \(4,\)"),
+        (State(0, [0, 0, 1]), Reference([0, 0, 1], jerk=np.zeros((3, 1))), "Reference.jerk"),
+    ],
+)
+def test_a_vector_of_the_wrong_shape_is_named(state, reference, cause):
+    with pytest.raises(InputError, match=cause):
+        Controller(load_config("cf21")).step(state, reference)

@@ -69,7 +69,7 @@ def estimate_forces(
     """One step of the estimator. `trusted` is 1 in the air, and 0 on the ground and across a jump.
 
     It runs slower while the velocity disagrees with the position, lest it take the velocity's errors for
-    gusts. Vertically it also does until the `loop` has been `measured`: through a wrong lag it would oscillate.
+    gusts. Vertically it also does until the `loop` has been `measured`: through a wrong lag it would ring.
     """
     if method == "none":
         return Forces(**vars(UNKNOWNS.split(first_guess)), velocity=velocity, disturbance=ca.DM.zeros(3))
