@@ -30,15 +30,12 @@ class Law:
     largest_step: ClassVar[Array | float] = 0.14  # Of each log gain, in one step of the guarded tuner.
     # For each of `LOOPS`, the times `tuner.max_sensitivity` that it may keep where its starting gains had it.
     inherited = (0.0, 0.0, 0.0, 0.0)
+    # The guard's back-off slows every loop, and the outer ones most: they must stay slower than the inner.
+    back_off = (0.4, 0.55, 0.75, 0.82, 1.0)
     points = 24  # Frequencies in each band of the margins.
     gust_weight = 1.0  # On resisting disturbances that the flight has not shown.
     known: ClassVar[tuple[str, ...]] = ()  # Fields of `Loop` that the settings give, and no fit moves.
     uses_estimate = True  # Whether it cancels the estimated forces, and the lag of the reported velocity.
-
-    @property
-    def back_off(self) -> tuple[float, ...]:
-        """The guard's factor on each gain. Outer loops slow most: they must stay slower than the inner."""
-        return 0.4, 0.4, 0.55, 0.55, 0.75, 0.75, 0.82, 0.82, 1.0, 1.0
 
     @property
     def tolerated_gaps(self) -> float:

@@ -23,7 +23,7 @@ class Guard:
     """Remembers gains that were followed by calm flight."""
 
     def __init__(self, start: Array, law: Law = CASCADE) -> None:
-        self._start, self._back_off = start, np.log(law.back_off)
+        self._start, self._back_off = start, np.log(np.repeat(law.back_off, 2))
         self._recent: deque[Array] = deque(maxlen=_PROOF)
         self.good: Array | None = None
         self.backed_off = False  # Whether it has had to go below the starting gains.

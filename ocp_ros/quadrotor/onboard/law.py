@@ -58,16 +58,12 @@ class OnboardLaw(Law):
     # With slow motors the stock gains have little margin. No estimator holds the position, so winning
     # all of that margin back would double the error in a wind.
     inherited = (1.5, 0.0, 1.5, 0.0)
+    # It is the attitude loop that rings, and no estimator holds the position.
+    back_off = (0.7, 0.75, 0.75, 0.45, 0.9)
     points = 96  # The rate loop's resonance is sharp.
     gust_weight = 1.6  # These gains will fly other trajectories, with no estimator and no more tuning.
     known = ("rate_damping", "rate_integral")  # They are parameters, which were read off the vehicle.
     uses_estimate = False
-
-    @property
-    def back_off(self) -> tuple[float, ...]:
-        """It is the attitude loop that rings. Slowing Lee's takes damping from the position, so Kᵛ rises."""
-        position, velocity = (1.0, 1.2) if self.lee else (0.75, 0.75)
-        return 0.7, 0.7, position, 0.75, velocity, 0.75, 0.45, 0.45, 0.9, 0.9
 
     @property
     def tolerated_gaps(self) -> float:
