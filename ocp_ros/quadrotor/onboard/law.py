@@ -38,6 +38,7 @@ REFERENCE_RATE = 100.0  # 1/s: `Loop.rate_gain` is what the vehicle makes of thi
 MAX_COUNTS = 60_000  # The firmware caps a thrust setpoint here; `nominal.max_thrust` is what it gives.
 _OVERDRIVE = 0xFFFF / MAX_COUNTS  # Its own controllers may use the motors' whole range.
 _SATURATED_RATE = 130.0  # 1/s: the motors' largest angular acceleration, over a large rate error.
+_SATURATED_LAG = 0.075  # s: gains that need quicker motors tip the vehicle over after a gap of the radio.
 _SLOW_INTEGRAL = 0.3  # 1/s: enough to trim out a payload that is off centre.
 _HORIZONTAL = [GAIN_NAMES.index(name) for name in OWN_GAINS]
 _HEADING, _YAW_RATE = GAIN_NAMES.index("attitude_z"), GAIN_NAMES.index("rate_z")
@@ -100,7 +101,12 @@ class OnboardLaw(Law):
 
     def weakest(self, loop: Loop) -> Loop:
         """Mellinger's D term allows a very stiff attitude loop, but only until the torque saturates."""
-        return loop if self.lee else loop._replace(rate_gain=np.minimum(loop.rate_gain, _SATURATED_RATE))
+        if self.lee:
+            return loop
+        return loop._replace(
+            rate_gain=np.minimum(loop.rate_gain, _SATURATED_RATE),
+            motor_lag=max(loop.motor_lag, _SATURATED_LAG),
+        )
 
     def policy(self, s: SimpleNamespace, feed: FeedForward) -> tuple[ca.SX, ca.SX]:
         """The same law, about a record. The state of ∫e is its departure from the record's."""

@@ -71,3 +71,10 @@ def test_slow_motors_in_a_wind_track_no_worse_than_on_the_stock_gains(onboard):
     assert summarise(tuned)["rms_error_m"] < summarise(fixed)["rms_error_m"]
     integral = tuned.steps[tuned.tracking, RECORD.log_gains.start][::100]
     assert np.abs(np.diff(integral)).max() < 0.15  # In a second.
+
+
+def test_quick_motors_earn_mellinger_no_gains_that_a_gap_of_the_radio_would_upset():
+    config = onboard_config(
+        "mellinger", {"plant.motor_lag": 0.035, "plant.payload": 0, "flight.auto_tune": True}
+    )
+    assert summarise(fly(config))["gains"]["attitude_xy"] < 3600
