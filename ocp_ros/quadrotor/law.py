@@ -38,6 +38,11 @@ class Law:
     uses_estimate = True  # Whether it cancels the estimated forces, and the lag of the reported velocity.
 
     @property
+    def first_back_off(self) -> tuple[float, ...]:
+        """What the guard tries first on the horizontal gains, in place of `back_off`."""
+        return self.back_off
+
+    @property
     def tolerated_gaps(self) -> float:
         """How many long gaps of the radio it takes, before the tuner keeps wider margins."""
         return math.inf

@@ -24,6 +24,7 @@ class Guard:
 
     def __init__(self, start: Array, law: Law = CASCADE) -> None:
         self._start, self._back_off = start, np.log(np.repeat(law.back_off, 2))
+        self._first_back_off = np.log(np.column_stack([law.first_back_off, law.back_off]).ravel())
         self._recent: deque[Array] = deque(maxlen=_PROOF)
         self.good: Array | None = None
         self.backed_off = False  # Whether it has had to go below the starting gains.
@@ -52,8 +53,9 @@ class Guard:
                 continue
             if candidate is good or not may_back_off or (log_gains - candidate)[2:] @ axes[2:] > 1:
                 return candidate, words
+        step = self._back_off if self.backed_off else self._first_back_off
         lower = np.maximum(
-            log_gains + axes * self._back_off, np.minimum(self._start + _DEEPEST * self._back_off, log_gains)
+            log_gains + axes * step, np.minimum(self._start + _DEEPEST * self._back_off, log_gains)
         )
         if not may_back_off or np.allclose(lower, log_gains):
             return None

@@ -67,6 +67,11 @@ class OnboardLaw(Law):
     uses_estimate = False
 
     @property
+    def first_back_off(self) -> tuple[float, ...]:
+        """Lee's Kᵖ is all that resists a wind, so it stays at first. Kᵛ makes up for the slower attitude."""
+        return (0.7, 1.0, 1.1, 0.55, 0.9) if self.lee else self.back_off
+
+    @property
     def tolerated_gaps(self) -> float:
         """A stale setpoint and the jump after it saturate a stiff Mellinger's torque, which costs thrust."""
         return super().tolerated_gaps if self.lee else 2
