@@ -20,6 +20,7 @@ from ocp_ros.quadrotor.flight.lift_off import LiftOff
 from ocp_ros.quadrotor.flight.motion import Motion, Scale
 from ocp_ros.quadrotor.flight.phase import Phase
 from ocp_ros.quadrotor.flight.touchdown import CONTACT, Touchdown
+from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.signals import GRAVITY, Command, Event, Mode
 from ocp_ros.quadrotor.trajectories import joins
 from ocp_ros.quadrotor.trajectories.envelope import Envelope
@@ -101,7 +102,8 @@ class Pilot:
 
     def take_off(self, point: Array) -> Generator[Command | None, None, bool]:
         """Lift off, climb to `point`, and return whether the vehicle is fit to fly on."""
-        ramp, motion = LiftOff(self.config), self.motion
+        ramp, motion, record = LiftOff(self.config), self.motion, self.controller.record
+        rollbacks = record[RECORD.rollbacks]
         while not ramp.lifted:
             if ramp.exhausted:
                 self.fail("take_off", "The vehicle did not lift off: remove payload, or check the motors.")
@@ -119,7 +121,9 @@ class Pilot:
         yield from self.wait(_SETTLE)
         self.scale.forget()
         ratio = self.thrust_to_weight
-        if ratio < _BARELY:
+        if ratio < _BARELY and record[RECORD.rollbacks] > rollbacks:
+            self.fail("take_off", "The vehicle oscillated, which used up its thrust: start from lower gains.")
+        elif ratio < _BARELY:
             self.fail(
                 "take_off", f"The vehicle can barely lift itself: {thrust.lighten(self.config, ratio)}."
             )

@@ -5,6 +5,8 @@ import pytest
 
 from ocp_ros.quadrotor.flight import Phase
 from ocp_ros.quadrotor.signals import Mode
+from ocp_sim.lockstep import fly
+from ocp_sim.scenarios import load_scenario
 
 SLOW = {"plant__motor_lag": 0.145, "plant__delay": 0.04, "plant__sensing": "realistic"}
 
@@ -60,3 +62,9 @@ def test_it_lands_again_when_it_can_barely_lift(rig):
     flown.until(Phase.LANDED, within=30)
     assert "remove" in flown.flight.failure and not flown.plant.crashed
     assert not (flown.column("lap") >= 0).any()
+
+
+def test_thrust_that_goes_into_an_oscillation_is_not_blamed_on_the_payload():
+    unstable = {"onboard.controller": "lee", "controller.gain_scale": 2, "plant.motor_lag": 0.1}
+    log = fly(load_scenario("hover", overrides=unstable | {"plant.payload": 0.008, "flight.duration": 1}))
+    assert "lower gains" in log.failure
