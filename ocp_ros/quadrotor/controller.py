@@ -161,8 +161,14 @@ class Controller:
 
     @property
     def good_gains(self) -> dict[str, float]:
-        """The last gains that flew well, or the starting ones."""
-        return gains.by_name(self._start if self._guard.good is None else self._guard.good)
+        """The last gains that flew well, or else `safe_start`."""
+        return self.safe_start if self._guard.good is None else gains.by_name(self._guard.good)
+
+    @property
+    def safe_start(self) -> dict[str, float]:
+        """The starting gains, but no higher than the guard has had to lower them to."""
+        lowered = self._guard.lowered
+        return gains.by_name(self._start if lowered is None else np.minimum(self._start, lowered))
 
     @property
     def hover_thrust(self) -> float:

@@ -27,7 +27,7 @@ class Guard:
         self._first_back_off = np.log(np.column_stack([law.first_back_off, law.back_off]).ravel())
         self._recent: deque[Array] = deque(maxlen=_PROOF)
         self.good: Array | None = None
-        self.backed_off = False  # Whether it has had to go below the starting gains.
+        self.lowered: Array | None = None  # Where it last backed off to, for want of gains that flew well.
 
     def look(self, log_gains: Array, oscillation: float, airborne: bool) -> None:
         """Take note of the flight, once every `LOOK_EVERY`."""
@@ -53,11 +53,10 @@ class Guard:
                 continue
             if candidate is good or not may_back_off or (log_gains - candidate)[2:] @ axes[2:] > 1:
                 return candidate, words
-        step = self._back_off if self.backed_off else self._first_back_off
-        lower = np.maximum(
-            log_gains + axes * step, np.minimum(self._start + _DEEPEST * self._back_off, log_gains)
-        )
+        step = self._first_back_off if self.lowered is None else self._back_off
+        deepest = np.maximum(self._start + _DEEPEST * self._back_off, gains.LOWER)
+        lower = np.maximum(log_gains + axes * step, np.minimum(deepest, log_gains))
         if not may_back_off or np.allclose(lower, log_gains):
             return None
-        self.backed_off = True
+        self.lowered = lower
         return lower, "lower gains, since no others have flown well"

@@ -92,6 +92,7 @@ class Tuning:
         self._pilot, self._zero = pilot, 0.0
         self._deadline = pilot.time + MOST_AIRBORNE - _LANDING
         self._starting_gains: dict[str, float] | None = pilot.controller.gains
+        self._safe_start = pilot.controller.safe_start
         self._records: list[Array] = []
         self.result: Comparison | None = None
 
@@ -135,8 +136,12 @@ class Tuning:
 
     def finish(self) -> None:
         """Put the starting gains back, unless the tuned ones have been shown to be better."""
-        if self._starting_gains and self._starting_gains != self._pilot.controller.gains:
-            self._pilot.controller.set_gains(self._starting_gains)
+        controller, back = self._pilot.controller, self._starting_gains
+        if back and controller.safe_start != self._safe_start:  # Gains like those have oscillated since.
+            controller.set_gains(controller.safe_start)
+            self._pilot.tell("tuning", "The starting gains are back, as low as the guard had to make them.")
+        elif back and back != controller.gains:
+            controller.set_gains(back)
             self._pilot.tell("tuning", "The starting gains are back.")
         self._starting_gains = None
 

@@ -62,11 +62,8 @@ class OnboardController(Controller):
         return replace(command, thrust=thrust, onboard=setpoint)
 
     def fall_back(self, out_of_control: bool) -> None:
-        """Go back to the vehicle's own gains, unless the guard has had to leave them. The mass stays."""
-        if self._guard.backed_off:
-            super().fall_back(out_of_control)
-        else:
-            self.set_gains(self.start_gains)
+        """Go back to the vehicle's own gains, as far as the guard allows. The mass stays."""
+        self.set_gains(self.safe_start)
 
     @property
     def hover_thrust(self) -> float:

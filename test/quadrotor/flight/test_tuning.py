@@ -50,6 +50,16 @@ def test_an_interrupted_tuning_puts_the_gains_back(rig):
     assert flown.flight.comparison is None and compare_laps(np.array(flown.rows)) is None
 
 
+@pytest.mark.parametrize("failsafe", [False, True])
+def test_starting_gains_that_oscillated_do_not_come_back_in_the_air(rig, failsafe):
+    flown = rig(tuner=True, gains__attitude_xy=6000, gains__integral_xy=0.02, **TUNE)
+    while not flown.told("rollback"):
+        assert flown.fly(0.1).plant.time < 20
+    flown.set(plant__position_offset=(2, 0, 0)) if failsafe else flown.flight.land()
+    assert np.exp(flown.fly(1.5).column("wanted_log_gains")[-140:, 6]).max() < 5000
+    assert bool(flown.flight.failure) == failsafe
+
+
 @pytest.mark.parametrize(
     ("settings", "why"), [({}, "tuner is silent"), ({"plant__payload": 0.023}, "remove 6 g")]
 )
