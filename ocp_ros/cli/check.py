@@ -17,16 +17,16 @@ from ocp_ros.cli.hardware_options import (
     require_someone_to_ask,
 )
 from ocp_ros.cli.result import Result
-from ocp_ros.crazyflie.errors import LinkError
-from ocp_ros.crazyflie.requirements import check_hardware
 from ocp_ros.nodes.graph import check_namespace, reach
 from ocp_ros.nodes.interrupts import as_ctrl_c
 from ocp_ros.nodes.runner import require_ros
-from ocp_ros.quadrotor.flight import Check, check_trajectory
+from ocp_ros.quadrotor.mission import Check, check_trajectory
 from ocp_ros.settings import Config, InputError
+from ocp_ros.vehicles.crazyflie.errors import LinkError
+from ocp_ros.vehicles.crazyflie.requirements import check_hardware
 
 if TYPE_CHECKING:
-    from ocp_ros.crazyflie.bridge import Bridge
+    from ocp_ros.vehicles.crazyflie.bridge import Bridge
 
 _NEEDED_TO_SPIN = ("link", "firmware", "supervisor")
 
@@ -85,7 +85,9 @@ def outcome(checks: Sequence[Check]) -> Result:
 
 @contextmanager
 def _connected(config: Config, namespace: str) -> Iterator[Bridge]:
-    from ocp_ros.crazyflie.bridge import Bridge  # After `check_hardware`, which says if cflib is missing.
+    from ocp_ros.vehicles.crazyflie.bridge import (
+        Bridge,  # After `check_hardware`, which says if cflib is missing.
+    )
 
     with ExitStack() as stack:
         bridge = stack.enter_context(closing(Bridge(config)))
@@ -98,7 +100,7 @@ def _connected(config: Config, namespace: str) -> Iterator[Bridge]:
 
 
 def _sign_checks(bridge: Bridge, args: argparse.Namespace, located: bool) -> Iterator[Check]:
-    from ocp_ros.crazyflie import signs
+    from ocp_ros.vehicles.crazyflie import signs
 
     def say(text: str) -> None:
         print(text, file=sys.stderr, flush=True)

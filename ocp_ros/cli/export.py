@@ -6,16 +6,16 @@ import argparse
 import sys
 
 from ocp_ros.cli.result import Result
-from ocp_ros.crazyflie.crazyswarm import firmware_params
-from ocp_ros.crazyflie.onboard.maps import SELECTOR
-from ocp_ros.crazyflie.requirements import check_hardware
-from ocp_ros.crazyflie.uri import check_uri, is_emulator
 from ocp_ros.flights.estimates import length_text
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.onboard import Proven, proven_parameters
 from ocp_ros.flights.recording import read_flight
 from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.catalog import SETTINGS
+from ocp_ros.vehicles.crazyflie.crazyswarm import firmware_params
+from ocp_ros.vehicles.crazyflie.onboard.maps import SELECTOR
+from ocp_ros.vehicles.crazyflie.requirements import check_hardware
+from ocp_ros.vehicles.crazyflie.uri import check_uri, is_emulator
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -66,7 +66,9 @@ def _store(log: FlightLog, proven: Proven, uri: str) -> None:
         raise InputError("these gains flew in simulation only: tune on the vehicle before storing them on it")
     settings = {setting.name: log.settings.get(setting.name, setting.default) for setting in SETTINGS}
     check_hardware(config := Config(SETTINGS, settings | {"crazyflie.uri": uri}))
-    from ocp_ros.crazyflie.onboard.vehicle import store_parameters  # Once cflib is known to be there.
+    from ocp_ros.vehicles.crazyflie.onboard.vehicle import (
+        store_parameters,  # Once cflib is known to be there.
+    )
 
     store_parameters(config, proven.parameters)
     number = proven.parameters[SELECTOR]

@@ -7,11 +7,11 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ocp_ros.crazyflie.onboard.maps import check_onboard, start_onboard
 from ocp_ros.flights.gains import load_gains
 from ocp_ros.settings import Config, InputError, Setting, load_config
 from ocp_ros.settings.catalog.onboard import CONTROLLERS
 from ocp_ros.settings.files import built_in_names
+from ocp_ros.vehicles.crazyflie.onboard.maps import check_onboard, start_onboard
 from ocp_sim.scenarios import DEFAULT_SCENARIO, load_scenario
 
 

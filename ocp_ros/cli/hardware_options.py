@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ocp_ros.cli.flight_options import resolve
-from ocp_ros.crazyflie import crazyswarm
-from ocp_ros.crazyflie.onboard.setpoints import first_parameters
-from ocp_ros.crazyflie.uri import check_uri
 from ocp_ros.nodes.graph import DEFAULT_NAMESPACE
 from ocp_ros.settings import Config, InputError
+from ocp_ros.vehicles.crazyflie import crazyswarm
+from ocp_ros.vehicles.crazyflie.onboard.setpoints import first_parameters
+from ocp_ros.vehicles.crazyflie.uri import check_uri
 
 DEFAULT_MOCAP_TOPIC = "/poses"
 
@@ -62,7 +62,7 @@ def hardware_overrides(args: argparse.Namespace) -> dict[str, Any]:
 
 def require_an_answer(config: Config) -> None:
     """Raise LinkError now, with the cause, if the Crazyflie node would be unable to connect."""
-    from ocp_ros.crazyflie.connection import visit  # Once cflib is known to be there.
+    from ocp_ros.vehicles.crazyflie.connection import visit  # Once cflib is known to be there.
 
     with visit(config):
         pass
@@ -75,7 +75,7 @@ def from_vehicle(args: argparse.Namespace, config: Config, overrides: Mapping[st
     """
     if config["onboard.controller"] == "none":
         return config
-    from ocp_ros.crazyflie.onboard.vehicle import read_parameters  # Once cflib is known to be there.
+    from ocp_ros.vehicles.crazyflie.onboard.vehicle import read_parameters  # Once cflib is known to be there.
 
     lab, ours = crazyswarm.from_text(config["crazyflie.parameters"]), first_parameters(config)
     config = resolve(args, overrides, simulated=False, firmware=read_parameters(config) | lab)

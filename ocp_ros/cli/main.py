@@ -16,7 +16,7 @@ from typing import NoReturn
 
 import ocp_ros
 from ocp_ros.cli.result import Result
-from ocp_ros.crazyflie.errors import LinkError
+from ocp_ros.vehicles.crazyflie.errors import LinkError
 
 COMMANDS = {
     "sim": "fly one simulated flight, faster than real time",

@@ -19,7 +19,6 @@ from ocp_ros.cli.hardware_options import (
     require_someone_to_ask,
 )
 from ocp_ros.cli.result import Result
-from ocp_ros.crazyflie.errors import LinkError
 from ocp_ros.flights.estimates import length_text
 from ocp_ros.flights.folder import new_folder, save
 from ocp_ros.flights.gains import GAINS_FILE
@@ -28,10 +27,11 @@ from ocp_ros.flights.metrics import summarise
 from ocp_ros.flights.recording import read_flight
 from ocp_ros.nodes.graph import claim, describe
 from ocp_ros.nodes.runner import no_flight, require_ros, run_graph
-from ocp_ros.quadrotor.flight import Phase, compare_laps
-from ocp_ros.quadrotor.flight.tuning import gains_are_held
+from ocp_ros.quadrotor.mission import Phase, compare_laps
+from ocp_ros.quadrotor.mission.tuning import gains_are_held
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.settings import Config, InputError
+from ocp_ros.vehicles.crazyflie.errors import LinkError
 from ocp_sim.lockstep import Simulation
 
 # The procedure brings its own trajectory, so no other may be refused for want of room.

@@ -18,16 +18,16 @@ from ocp_ros.cli.hardware_options import (
     require_an_answer,
 )
 from ocp_ros.cli.result import Result
-from ocp_ros.crazyflie.errors import LinkError
-from ocp_ros.crazyflie.requirements import check_hardware
 from ocp_ros.flights import advice
 from ocp_ros.flights.folder import new_folder
 from ocp_ros.flights.gains import is_saved_gains
 from ocp_ros.nodes.graph import Graph, claim, describe
 from ocp_ros.nodes.runner import no_flight, require_ros, run_graph
-from ocp_ros.quadrotor.flight import check_trajectory
+from ocp_ros.quadrotor.mission import check_trajectory
 from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.files import read_settings
+from ocp_ros.vehicles.crazyflie.errors import LinkError
+from ocp_ros.vehicles.crazyflie.requirements import check_hardware
 from ocp_sim.scenarios import DEFAULT_SCENARIO
 
 

@@ -11,7 +11,7 @@ from ocp_ros.flights.estimates import apparent_mass, length_text
 from ocp_ros.flights.findings import comparable_errors, final_update, over_radio, settled
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.metrics import best_gains, rms, saturated_fraction
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.records import RECORD, UPDATE, Activity
 from ocp_ros.settings.catalog.controller import GAINS
 from ocp_ros.settings.catalog.tuner import UNGUARDED

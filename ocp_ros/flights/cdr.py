@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from rosbags.typesys import Stores, get_typestore
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.signals import Event
 
 TABLE = "std_msgs/msg/Float64MultiArray"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ocp_ros.flights.chart import PALETTE
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_ros.settings.catalog.controller import GAIN_NAMES

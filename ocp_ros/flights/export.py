@@ -10,7 +10,7 @@ from ocp_ros.flights.estimates import CONFIDENCES
 from ocp_ros.flights.log import TRUTH, FlightLog
 from ocp_ros.flights.metrics import complete_laps
 from ocp_ros.flights.spreadsheet import write_csv
-from ocp_ros.learning.layout import Layout
+from ocp_ros.kernels.layout import Layout
 from ocp_ros.quadrotor.records import LOOPS, RECORD, UPDATE
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 

@@ -19,8 +19,8 @@ from ocp_ros.flights.estimates import (
 )
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.metrics import best_calm_lap, best_gains, complete_laps, named_gains, rms
-from ocp_ros.learning.layout import Array
-from ocp_ros.quadrotor.flight import compare_laps
+from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.mission import compare_laps
 from ocp_ros.quadrotor.records import LOOPS, RECORD, UPDATE
 
 SETTLED_SECONDS = 4.0

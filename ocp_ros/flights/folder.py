@@ -22,9 +22,9 @@ from ocp_ros.flights.metrics import LapStream, best_calm_lap, best_gains
 from ocp_ros.flights.recording import RECORDING, TYPES, Recorder, read_flight
 from ocp_ros.flights.report import flight_report
 from ocp_ros.flights.storage import as_input_error, write_atomically
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.settings import InputError
-from ocp_ros.settings.catalog.flight import BUILT_IN_TRAJECTORIES
+from ocp_ros.settings.catalog.trajectory import BUILT_IN_TRAJECTORIES
 from ocp_ros.settings.files import user_path
 
 DEFAULT_PARENT = "flights"

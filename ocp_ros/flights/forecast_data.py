@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.predictive.linear import LinearSystem
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.settings import InputError, load_config

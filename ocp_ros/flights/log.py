@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ocp_ros.learning.layout import Array, Layout
+from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.signals import Event
 from ocp_ros.settings.catalog import SETTINGS

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ocp_ros.flights.log import FlightLog
-from ocp_ros.learning.layout import Array
-from ocp_ros.quadrotor.flight import Phase, compare_laps
+from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.mission import Phase, compare_laps
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.signals import Mode
 from ocp_ros.settings.catalog.controller import GAIN_NAMES

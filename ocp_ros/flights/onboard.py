@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ocp_ros.crazyflie.onboard.maps import SELECTOR, ParameterMap
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.metrics import complete_laps
-from ocp_ros.quadrotor.flight import Phase, compare_laps
+from ocp_ros.quadrotor.mission import Phase, compare_laps
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.settings import InputError
+from ocp_ros.vehicles.crazyflie.onboard.maps import SELECTOR, ParameterMap
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from ocp_ros.flights.estimates import CONFIDENCES, GAIN_COLOURS, apparent_mass, 
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.metrics import complete_laps, saturated_fraction
 from ocp_ros.flights.thinning import extremes, path_rows
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.records import LOOPS, RECORD, UPDATE
 from ocp_ros.quadrotor.signals import Event
 from ocp_ros.settings.catalog.controller import GAIN_NAMES

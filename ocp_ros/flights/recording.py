@@ -18,7 +18,7 @@ from ocp_ros.flights import cdr
 from ocp_ros.flights.bag import BagWriter, bag_files, read_file
 from ocp_ros.flights.bag_index import Stamped
 from ocp_ros.flights.log import TRUTH, FlightLog
-from ocp_ros.learning.layout import Array, Layout
+from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.signals import Event
 from ocp_ros.settings import InputError

@@ -17,7 +17,7 @@ from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.metrics import best_gains, named_gains, summarise
 from ocp_ros.flights.page import Html, document, figure, grid, key, table, tag
 from ocp_ros.flights.plots import comparison_charts, event_colour, flight_charts
-from ocp_ros.quadrotor.flight import Phase
+from ocp_ros.quadrotor.mission import Phase
 from ocp_ros.quadrotor.records import RECORD, UPDATE, Activity
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 

@@ -7,8 +7,8 @@ import warnings
 import numpy as np
 
 from ocp_ros.flights.chart import GREY, Chart, Series
+from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.comparison import BEST, Comparison
-from ocp_ros.learning.layout import Array
 from ocp_ros.learning.robot import Robot
 
 MAX_PARAMETERS = 6  # That get a chart each.

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ocp_ros.flights.chart import RAMP, Chart, Series
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 
 LEFT, RIGHT, TOP, BOTTOM = 52, 12, 10, 40
 SHADES = 48

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 
 BUCKETS = 900  # About one to a pixel.
 PATH_RATE = 40.0  # Hz

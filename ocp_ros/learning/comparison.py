@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.checks import instance, numbers, whole
 from ocp_ros.learning.forking import forked_map
 from ocp_ros.learning.gauss_newton import GaussNewton
 from ocp_ros.learning.hindsight import best_fixed
-from ocp_ros.learning.layout import Array
 from ocp_ros.learning.robot import Robot, Run, Schedule
 from ocp_ros.learning.tuners import METHOD, TUNERS
 from ocp_ros.settings import InputError

@@ -15,9 +15,9 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ocp_ros.kernels.kernel import Kernel
+from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.checks import bounded, expression, fill, sizes, symbols
-from ocp_ros.learning.kernel import Kernel
-from ocp_ros.learning.layout import Array
 
 
 def gradient_update(estimate: ca.SX, regressors: ca.SX, innovation: ca.SX, rate: Any) -> ca.SX:

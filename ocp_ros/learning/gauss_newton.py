@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ocp_ros.learning.kernel import Kernel
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.kernel import Kernel
+from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.learner import Learner
 from ocp_ros.learning.problem import Problem
 from ocp_ros.learning.qp import solve_qp

@@ -7,8 +7,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ocp_ros.kernels.kernel import Kernel
 from ocp_ros.learning.checks import whole
-from ocp_ros.learning.kernel import Kernel
 from ocp_ros.learning.loop_margin import LoopMargin
 from ocp_ros.learning.problem import Problem
 from ocp_ros.learning.qp import solve_qp

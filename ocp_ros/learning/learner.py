@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
 
+from ocp_ros.kernels.kernel import Kernel
+from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.checks import fill
-from ocp_ros.learning.kernel import Kernel
-from ocp_ros.learning.layout import Array
 from ocp_ros.learning.problem import Problem
 from ocp_ros.learning.sensitivity import Sensitivity
 

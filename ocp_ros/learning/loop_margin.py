@@ -6,8 +6,8 @@ import casadi as ca
 import numpy as np
 from numpy.typing import NDArray
 
-from ocp_ros.learning.kernel import Kernel
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.kernel import Kernel
+from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.problem import Problem
 
 FREQUENCIES = np.geomspace(1e-4, np.pi, 64)  # rad/step

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import casadi as ca
 
-from ocp_ros.learning.kernel import Kernel
+from ocp_ros.kernels.kernel import Kernel
 from ocp_ros.learning.learner import Learner
 from ocp_ros.learning.problem import Problem
 from ocp_ros.learning.sensitivity import Sensitivity

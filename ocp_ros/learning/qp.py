@@ -9,7 +9,7 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 
 _SHORTFALL_PRICE = 1e3
 _REACH = 0.5  # Of the most that the box allows a row.

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ocp_ros.kernels.kernel import Kernel
+from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.checks import fill, instance, numbers, sizes, whole
 from ocp_ros.learning.estimators import Estimator
-from ocp_ros.learning.kernel import Kernel
-from ocp_ros.learning.layout import Array
 from ocp_ros.learning.learner import Learner
 from ocp_ros.learning.problem import Problem
 from ocp_ros.learning.tuned_policy import TunedPolicy

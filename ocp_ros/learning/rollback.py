@@ -7,7 +7,7 @@ from collections import deque
 
 import numpy as np
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 
 # Times are in memories.
 _SPAN = 5  # Doubles with each rollback.

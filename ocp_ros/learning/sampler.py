@@ -8,8 +8,8 @@ from typing import NamedTuple
 import casadi as ca
 import numpy as np
 
-from ocp_ros.learning.kernel import Kernel
-from ocp_ros.learning.layout import Array, Layout
+from ocp_ros.kernels.kernel import Kernel
+from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.learning.learner import Learner
 from ocp_ros.learning.problem import Problem
 from ocp_ros.learning.sensitivity import Sensitivity

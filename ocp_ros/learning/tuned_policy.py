@@ -10,10 +10,10 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ocp_ros.kernels.kernel import Kernel
+from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.checks import fill, instance
 from ocp_ros.learning.estimators import Estimator
-from ocp_ros.learning.kernel import Kernel
-from ocp_ros.learning.layout import Array
 from ocp_ros.learning.learner import Learner
 from ocp_ros.learning.problem import Problem
 from ocp_ros.learning.tuners import make_tuner

@@ -15,7 +15,7 @@ from rclpy.parameter import Parameter
 from rclpy.publisher import Publisher
 from std_srvs.srv import Trigger
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.nodes import messages, topics
 from ocp_ros.nodes.messages import OK, Report
 from ocp_ros.nodes.parameters import descriptor, parameter

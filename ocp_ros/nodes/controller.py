@@ -11,14 +11,14 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticStatus
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.nodes import departure, gain_parameters, messages, telemetry, topics
 from ocp_ros.nodes.base import SettingsNode
 from ocp_ros.nodes.clock import StateClock
 from ocp_ros.nodes.messages import ERROR, OK, WARN, Report
 from ocp_ros.nodes.process import run
 from ocp_ros.nodes.wire import CommandWire, StateWire
-from ocp_ros.quadrotor.flight import Flight
+from ocp_ros.quadrotor.mission import Flight
 from ocp_ros.quadrotor.onboard.controller import make_controller
 from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.signals import Command, Forecast

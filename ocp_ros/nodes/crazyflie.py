@@ -17,12 +17,6 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticStatus
 from std_srvs.srv import Empty
 
-from ocp_ros.crazyflie import crazyswarm
-from ocp_ros.crazyflie.bridge import Bridge
-from ocp_ros.crazyflie.connection import wait_for
-from ocp_ros.crazyflie.errors import LinkError
-from ocp_ros.crazyflie.onboard.steering import OnboardSteering
-from ocp_ros.crazyflie.steering import Steering
 from ocp_ros.nodes import departure, topics
 from ocp_ros.nodes.crazyflie_controller import RemoteController
 from ocp_ros.nodes.crazyflie_mocap import listen_to_mocap
@@ -31,9 +25,15 @@ from ocp_ros.nodes.interrupts import CUT, Interrupts
 from ocp_ros.nodes.messages import Report
 from ocp_ros.nodes.process import run
 from ocp_ros.nodes.vehicle import REPORT_PERIOD, VehicleNode
-from ocp_ros.quadrotor.flight import check_trajectory
-from ocp_ros.quadrotor.flight.flight import Reply
+from ocp_ros.quadrotor.mission import check_trajectory
+from ocp_ros.quadrotor.mission.flight import Reply
 from ocp_ros.quadrotor.signals import Command, State
+from ocp_ros.vehicles.crazyflie import crazyswarm
+from ocp_ros.vehicles.crazyflie.bridge import Bridge
+from ocp_ros.vehicles.crazyflie.connection import wait_for
+from ocp_ros.vehicles.crazyflie.errors import LinkError
+from ocp_ros.vehicles.crazyflie.onboard.steering import OnboardSteering
+from ocp_ros.vehicles.crazyflie.steering import Steering
 
 _LANDING_PATIENCE = 30.0  # s after Ctrl-C. Then the controller is ignored, which starts a descent.
 _QUEUED = 1.0  # s after a take-off is called off, in which those that waited behind it are refused too.

@@ -9,11 +9,11 @@ from rclpy.client import Client
 from rclpy.parameter import parameter_value_to_python
 from std_srvs.srv import Trigger
 
-from ocp_ros.crazyflie.connection import wait_for
 from ocp_ros.nodes import topics
 from ocp_ros.nodes.base import SettingsNode
-from ocp_ros.quadrotor.flight.flight import Reply
+from ocp_ros.quadrotor.mission.flight import Reply
 from ocp_ros.settings import Config
+from ocp_ros.vehicles.crazyflie.connection import wait_for
 
 _PATIENCE = 3.0  # s
 _LIMITS = ("trajectory.", "safety.")  # The controller's settings that the preflight checks go by.

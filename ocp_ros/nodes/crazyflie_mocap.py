@@ -8,9 +8,9 @@ from geometry_msgs.msg import PoseStamped
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 
-from ocp_ros.crazyflie.mocap import Mocap
 from ocp_ros.nodes import messages, topics
 from ocp_ros.settings import Config, InputError
+from ocp_ros.vehicles.crazyflie.mocap import Mocap
 
 
 def listen_to_mocap(node: Node, config: Config, mocap: Mocap) -> None:

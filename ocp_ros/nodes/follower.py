@@ -7,11 +7,11 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.nodes import topics
 from ocp_ros.nodes.base import SettingsNode
 from ocp_ros.nodes.messages import OK, Report
-from ocp_ros.quadrotor.flight.phase import Phase
+from ocp_ros.quadrotor.mission.phase import Phase
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.settings import Setting
 

@@ -14,7 +14,7 @@ from ocp_ros.flights.estimates import length_text
 from ocp_ros.flights.folder import FlightWriter, finish, new_folder
 from ocp_ros.flights.gains import save_gains
 from ocp_ros.flights.storage import as_input_error
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.nodes import messages, topics
 from ocp_ros.nodes.follower import SILENCE, FollowerNode
 from ocp_ros.nodes.messages import ERROR, OK, Report

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from std_msgs.msg import Float64MultiArray
 
-from ocp_ros.learning.layout import Array, Layout
+from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.learning.learner import Learner
 from ocp_ros.learning.robot_file import load_robot
 from ocp_ros.learning.tuners import METHOD, OPTIONS, make_tuner, options_of

@@ -8,7 +8,7 @@ from collections import deque
 import numpy as np
 from std_msgs.msg import Float64
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.nodes import topics, wire
 from ocp_ros.nodes.base import SettingsNode
 from ocp_ros.quadrotor.records import RECORD

@@ -14,7 +14,7 @@ from std_msgs.msg import Float64, Float64MultiArray
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from ocp_ros.flights.log import TRUTH as TRUTH_FIELDS
-from ocp_ros.learning.layout import Layout
+from ocp_ros.kernels.layout import Layout
 from ocp_ros.quadrotor.records import RECORD, SETPOINT, UPDATE
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 

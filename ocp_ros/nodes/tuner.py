@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ocp_ros.crazyflie.requirements import check_tuner
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.nodes import topics
 from ocp_ros.nodes.follower import FollowerNode
 from ocp_ros.nodes.messages import OK, WARN, Report
@@ -14,6 +13,7 @@ from ocp_ros.nodes.process import run
 from ocp_ros.quadrotor.records import RECORD, UPDATE, Activity
 from ocp_ros.quadrotor.tuner import Tuner
 from ocp_ros.settings import Config
+from ocp_ros.vehicles.crazyflie.requirements import check_tuner
 
 # No more batches than this wait. A tuner that cannot keep up skips steps, and never falls further behind.
 _BACKLOG = 10

@@ -14,7 +14,7 @@ from nav_msgs.msg import Odometry
 from rclpy.serialization import deserialize_message
 from std_msgs.msg import Float64MultiArray
 
-from ocp_ros.learning.layout import Array, Layout
+from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.nodes import messages
 from ocp_ros.nodes.topics import BODY_FRAME, COMMAND_FIELDS, WORLD_FRAME
 from ocp_ros.quadrotor.signals import Command, State, Vector

@@ -7,7 +7,7 @@ from collections import deque
 import numpy as np
 
 from ocp_ros.flights.metrics import LapStream, complete_laps
-from ocp_ros.learning.layout import Array, Layout
+from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.quadrotor.records import RECORD
 
 SAMPLE = Layout(time=1, sequence=1, position=3, target=3, error=1, log_gains=RECORD.sizes["log_gains"])

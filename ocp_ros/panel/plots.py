@@ -16,7 +16,7 @@ from pyqtgraph.Qt import QtCore, QtGui
 
 from ocp_ros.flights.chart import ALARM, TARGET
 from ocp_ros.flights.estimates import GAIN_COLOURS
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.panel.history import SAMPLE, SECONDS, History
 from ocp_ros.panel.style import ACCENT, INK, QUIET
 from ocp_ros.settings.catalog.controller import GAIN_NAMES

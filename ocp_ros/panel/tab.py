@@ -15,7 +15,7 @@ from ocp_ros.panel.editors import Grams, editor_for
 from ocp_ros.panel.mirror import Answer
 from ocp_ros.panel.style import Text, box, button
 from ocp_ros.settings import Setting
-from ocp_ros.settings.catalog.flight import BUILT_IN_TRAJECTORIES
+from ocp_ros.settings.catalog.trajectory import BUILT_IN_TRAJECTORIES
 
 TRAJECTORY = "trajectory.name"
 

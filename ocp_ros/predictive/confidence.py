@@ -9,8 +9,8 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.checks import floats, instance, whole
-from ocp_ros.learning.layout import Array
 from ocp_ros.learning.problem import Problem
 from ocp_ros.learning.tuned_policy import TunedPolicy
 from ocp_ros.predictive.control_problem import ControlProblem

@@ -6,8 +6,8 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.checks import distinct, expression, floats, numbers, symbols
-from ocp_ros.learning.layout import Array
 from ocp_ros.settings import InputError
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.predictive.confidence import ConfidenceMPC
 from ocp_ros.predictive.linear import LinearSystem
 

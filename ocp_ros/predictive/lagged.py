@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 
 Columns = NDArray[np.intp]
 # Of each column's variance. It lets columns repeat one another, as a perfect forecast does.

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.settings import InputError, Setting
 from ocp_ros.settings.errors import about
 from ocp_ros.settings.files import read_settings

@@ -10,8 +10,8 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.checks import expression, floats, instance, whole
-from ocp_ros.learning.layout import Array
 from ocp_ros.predictive.control_problem import ControlProblem
 from ocp_ros.predictive.planner import Plan, Planner
 from ocp_ros.settings import InputError

@@ -10,7 +10,7 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.predictive.control_problem import ControlProblem
 
 _QUIET = {"print_time": False, "show_eval_warnings": False, "calc_lam_p": False}

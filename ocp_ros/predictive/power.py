@@ -11,8 +11,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.checks import floats
-from ocp_ros.learning.layout import Array
 from ocp_ros.predictive.linear import LinearSystem, Stage, backward_pass
 from ocp_ros.settings import InputError
 

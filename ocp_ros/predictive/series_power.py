@@ -22,8 +22,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
+from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.learning.checks import floats, instance, whole
-from ocp_ros.learning.layout import Array, Layout
 from ocp_ros.predictive.lagged import RIDGE, Columns, Regression, filtered, lagged_products
 from ocp_ros.predictive.linear import LinearSystem, preview_gains
 from ocp_ros.settings import InputError

@@ -9,12 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor import gains
-from ocp_ros.quadrotor.control.forces import UNKNOWNS
 from ocp_ros.quadrotor.control.foresight import Foresight
 from ocp_ros.quadrotor.control.guard import CALM, LOOK_EVERY, Guard
 from ocp_ros.quadrotor.control.step import ANSWER, SAMPLE, SETUP, control_kernel
+from ocp_ros.quadrotor.estimation.forces import UNKNOWNS
 from ocp_ros.quadrotor.law import CASCADE, Law
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.records import LOOP, RECORD, UPDATE

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.settings import Config
 from ocp_ros.settings.catalog.controller import GAIN_NAMES, GAINS
 

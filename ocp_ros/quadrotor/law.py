@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 
 import casadi as ca
 
-from ocp_ros.learning.filters import Filters
-from ocp_ros.learning.layout import Array, Layout
+from ocp_ros.kernels.filters import Filters
+from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.quadrotor import gains, policy
 from ocp_ros.quadrotor.control import cascade
 from ocp_ros.quadrotor.loop import Loop

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import casadi as ca
 
-from ocp_ros.learning.filters import Filters
+from ocp_ros.kernels.filters import Filters
 from ocp_ros.settings import Config
 
 GYRO_LAG = 0.0035  # γ, s: the firmware's 80 Hz gyro filter and its 2 ms tick, as one lag.

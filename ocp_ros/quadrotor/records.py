@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import IntEnum
 
-from ocp_ros.learning.layout import Layout
+from ocp_ros.kernels.layout import Layout
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
 # Controller to tuner, every step: all that the step saw, used and commanded.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import casadi as ca
 import numpy as np
 
-from ocp_ros.learning.layout import Layout
+from ocp_ros.kernels.layout import Layout
 from ocp_ros.learning.problem import Problem
 from ocp_ros.quadrotor import policy
 from ocp_ros.quadrotor.gains import LOWER, UPPER

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.learner import Learner
 from ocp_ros.quadrotor import gains, thesis
 from ocp_ros.quadrotor.law import CASCADE

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ocp_ros.flights.log import FlightLog
-from ocp_ros.quadrotor.flight import Flight, Phase
+from ocp_ros.quadrotor.mission import Flight, Phase
 from ocp_ros.quadrotor.onboard.controller import make_controller
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.signals import Command, Event

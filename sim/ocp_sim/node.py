@@ -11,7 +11,7 @@ from rosgraph_msgs.msg import Clock
 from ocp_ros.nodes import messages, topics
 from ocp_ros.nodes.process import run
 from ocp_ros.nodes.vehicle import VehicleNode
-from ocp_ros.quadrotor.flight import Watchdog
+from ocp_ros.quadrotor.mission import Watchdog
 from ocp_ros.quadrotor.signals import Command, State
 from ocp_ros.settings import Config, Setting
 from ocp_sim import forecaster

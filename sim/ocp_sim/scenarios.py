@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ocp_ros.crazyflie.onboard.maps import start_onboard
 from ocp_ros.settings import Config, InputError, load_config
 from ocp_ros.settings.errors import about
 from ocp_ros.settings.files import locate, over_base, read_settings, user_path
 from ocp_ros.settings.profiles import PROFILE_VERSION
+from ocp_ros.vehicles.crazyflie.onboard.maps import start_onboard
 from ocp_sim.plant.firmware import FULL_SCALE, THRUST_LIMIT
 from ocp_sim.settings import SETTINGS
 

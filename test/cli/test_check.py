@@ -40,7 +40,9 @@ def test_failures_exit_1_and_say_what_to_do(emulate, capsys):
 
 def test_motion_capture_is_forwarded(emulate, capsys, monkeypatch):
     pytest.importorskip("rclpy")
-    monkeypatch.setattr("ocp_ros.crazyflie.positioning._FIRST_POSE", 60)  # Discovery, on a busy machine.
+    monkeypatch.setattr(
+        "ocp_ros.vehicles.crazyflie.positioning._FIRST_POSE", 60
+    )  # Discovery, on a busy machine.
     from geometry_msgs.msg import PoseStamped
 
     from ocp_ros.nodes.client import Client

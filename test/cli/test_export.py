@@ -6,8 +6,8 @@ import yaml
 from fixtures.onboard import tuning_flight
 
 from ocp_ros.cli.main import main
-from ocp_ros.crazyflie.onboard.maps import GROUPS, NUMBERS
 from ocp_ros.flights.folder import save
+from ocp_ros.vehicles.crazyflie.onboard.maps import GROUPS, NUMBERS
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ if not shutil.which("ros2"):
 from ocp_ros.flights.metrics import summarise
 from ocp_ros.flights.recording import read_flight
 from ocp_ros.nodes.client import Client
-from ocp_ros.quadrotor.flight import Phase
+from ocp_ros.quadrotor.mission import Phase
 from ocp_ros.quadrotor.records import RECORD
 
 ROS2 = (sys.executable, shutil.which("ros2"))  # On this interpreter, which has the dependencies.

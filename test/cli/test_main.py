@@ -7,7 +7,7 @@ import pytest
 
 from ocp_ros.cli import main as cli
 from ocp_ros.cli import settings
-from ocp_ros.crazyflie.errors import LinkError
+from ocp_ros.vehicles.crazyflie.errors import LinkError
 
 
 def raising(error):

@@ -18,7 +18,7 @@ from ocp_ros.cli.up import plan_from
 from ocp_ros.flights.gains import save_gains
 from ocp_ros.flights.recording import read_flight
 from ocp_ros.nodes.client import Client
-from ocp_ros.quadrotor.flight import Phase
+from ocp_ros.quadrotor.mission import Phase
 from ocp_ros.quadrotor.records import RECORD
 
 LOW = ("--set", "flight.height=0.8")

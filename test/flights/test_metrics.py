@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.metrics import LapStream, best_gains, complete_laps, summarise
-from ocp_ros.quadrotor.flight import Phase
+from ocp_ros.quadrotor.mission import Phase
 from ocp_ros.quadrotor.records import RECORD
 
 

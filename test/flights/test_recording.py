@@ -14,7 +14,7 @@ from rosbags.highlevel import AnyReader
 from ocp_ros.flights import bag, recording
 from ocp_ros.flights.metrics import summarise
 from ocp_ros.flights.recording import Recorder, find_flights, read_flight
-from ocp_ros.learning.layout import Layout
+from ocp_ros.kernels.layout import Layout
 from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.signals import Event
 from ocp_ros.settings import InputError

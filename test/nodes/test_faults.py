@@ -6,7 +6,7 @@ import pytest
 pytest.importorskip("rclpy")
 
 from ocp_ros.flights.recording import read_flight
-from ocp_ros.quadrotor.flight import Phase
+from ocp_ros.quadrotor.mission import Phase
 from ocp_ros.quadrotor.records import RECORD
 from ocp_sim.benchmarks import _faults
 

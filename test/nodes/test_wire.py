@@ -15,7 +15,7 @@ from nav_msgs.msg import Odometry, Path
 from rclpy.serialization import deserialize_message, serialize_message
 from std_msgs.msg import Float64MultiArray
 
-from ocp_ros.learning.layout import Layout
+from ocp_ros.kernels.layout import Layout
 from ocp_ros.nodes import messages, wire
 from ocp_ros.quadrotor.signals import Command, State
 

@@ -13,8 +13,8 @@ from pyqtgraph.Qt import QtCore, QtTest, QtWidgets
 from ocp_ros.flights.gains import load_gains, save_gains
 from ocp_ros.flights.recording import read_flight
 from ocp_ros.nodes import topics
-from ocp_ros.quadrotor.flight import Phase
 from ocp_ros.quadrotor.gains import by_name
+from ocp_ros.quadrotor.mission import Phase
 from ocp_ros.quadrotor.records import RECORD
 
 Key, LEFT, QTest = QtCore.Qt.Key, QtCore.Qt.MouseButton.LeftButton, QtTest.QTest

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ocp_ros.flights.identify.trace import Trace
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_ros.settings import Config, InputError, Setting
 from ocp_ros.settings.errors import suggestion

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 
 _BLOCK = 0.5  # s, at least: errors further apart are taken as independent.
 _MOST_BLOCKS = 60

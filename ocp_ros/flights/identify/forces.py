@@ -12,7 +12,7 @@ from scipy.signal import lfilter
 
 from ocp_ros.flights.identify.fitting import Estimate, Unknown, fit
 from ocp_ros.flights.identify.trace import Trace
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.signals import GRAVITY
 
 # s. Differentiating a position twice takes more smoothing than an accelerometer needs.

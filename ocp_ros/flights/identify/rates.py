@@ -7,7 +7,7 @@ from scipy import fft
 
 from ocp_ros.flights.identify.fitting import Estimate, Unknown, fit
 from ocp_ros.flights.identify.trace import Trace
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.loop import GYRO_LAG, Loop
 
 _BAND = (10.0, 60.0)  # rad/s: below it the three look alike, and slow disturbances are large.

@@ -10,7 +10,7 @@ from scipy.ndimage import minimum_filter1d
 from scipy.spatial.transform import Rotation
 
 from ocp_ros.flights.log import FlightLog
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.settings import InputError
 

@@ -10,9 +10,9 @@ from __future__ import annotations
 import casadi as ca
 import numpy as np
 
-from ocp_ros.learning.filters import Filters
-from ocp_ros.learning.layout import Array, Layout
-from ocp_ros.quadrotor.control import forces
+from ocp_ros.kernels.filters import Filters
+from ocp_ros.kernels.layout import Array, Layout
+from ocp_ros.quadrotor.estimation import forces
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.policy import FeedForward
 from ocp_ros.quadrotor.rotations import UP

@@ -6,8 +6,8 @@ from typing import Any
 
 import casadi as ca
 
-from ocp_ros.learning.filters import Filters
-from ocp_ros.quadrotor.control.forces import DRIFT_SMOOTHING, Forces
+from ocp_ros.kernels.filters import Filters
+from ocp_ros.quadrotor.estimation.forces import DRIFT_SMOOTHING, Forces
 from ocp_ros.quadrotor.loop import GYRO_LAG, Loop
 from ocp_ros.quadrotor.policy import FeedForward, clip
 from ocp_ros.quadrotor.rotations import UP, norm

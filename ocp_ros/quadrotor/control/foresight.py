@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.control import anticipation
 from ocp_ros.quadrotor.control.lap_forecaster import LapForecaster
 from ocp_ros.quadrotor.records import UPDATE

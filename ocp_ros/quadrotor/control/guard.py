@@ -6,7 +6,7 @@ from collections import deque
 
 import numpy as np
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor import gains
 from ocp_ros.quadrotor.law import CASCADE, Law
 from ocp_ros.settings.catalog.controller import GAIN_NAMES

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ocp_ros.learning.layout import Array
-from ocp_ros.quadrotor.control.forces import SMOOTHING
+from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.estimation.forces import SMOOTHING
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.signals import Forecast
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import casadi as ca
 
-from ocp_ros.learning.filters import Filters
+from ocp_ros.kernels.filters import Filters
 
 _RATE_SWING = 0.5  # rad/s
 _THRUST_SWING = 1.2  # m/s²

@@ -6,7 +6,7 @@ import math
 
 import casadi as ca
 
-from ocp_ros.learning.filters import Filters
+from ocp_ros.kernels.filters import Filters
 
 # Above any trajectory, and around the rate loop's resonance. They move the vehicle by about a millimetre.
 _ROLL_HZ, _PITCH_HZ, _THRUST_HZ = (2.9, 5.3, 9.1), (3.7, 6.7, 11.3), (2.5, 4.3)

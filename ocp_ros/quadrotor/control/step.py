@@ -7,13 +7,13 @@ from types import SimpleNamespace
 
 import casadi as ca
 
-from ocp_ros.learning.filters import Filters
-from ocp_ros.learning.kernel import Kernel
-from ocp_ros.learning.layout import Layout
+from ocp_ros.kernels.filters import Filters
+from ocp_ros.kernels.kernel import Kernel
+from ocp_ros.kernels.layout import Layout
 from ocp_ros.quadrotor import policy, rotations
 from ocp_ros.quadrotor.control.anticipation import WINDOW
-from ocp_ros.quadrotor.control.forces import UNKNOWNS, estimate_forces
 from ocp_ros.quadrotor.control.oscillation import oscillation
+from ocp_ros.quadrotor.estimation.forces import UNKNOWNS, estimate_forces
 from ocp_ros.quadrotor.law import CASCADE, CONSTANTS, Law
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.records import LOOP, RECORD, UPDATE

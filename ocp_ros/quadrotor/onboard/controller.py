@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.control.step import SETUP
 from ocp_ros.quadrotor.controller import Controller
 from ocp_ros.quadrotor.onboard.law import LAWS

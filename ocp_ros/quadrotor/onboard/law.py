@@ -19,8 +19,8 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
-from ocp_ros.learning.filters import Filters
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.filters import Filters
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor import policy, rotations
 from ocp_ros.quadrotor.control.cascade import Action, least_thrust
 from ocp_ros.quadrotor.control.feed_forward import feed_forward

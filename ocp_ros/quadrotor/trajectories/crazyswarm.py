@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.trajectories.spline import (
     HEADING,
     JERK,

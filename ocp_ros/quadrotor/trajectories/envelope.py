@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_ros.quadrotor.trajectories.spline import (
     ACCELERATION,

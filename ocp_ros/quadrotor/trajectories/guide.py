@@ -16,8 +16,8 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocp_ros.learning.kernel import Kernel
-from ocp_ros.learning.layout import Array, Layout
+from ocp_ros.kernels.kernel import Kernel
+from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.quadrotor.signals import Reference, Vector
 from ocp_ros.quadrotor.trajectories.spline import (
     HEADING,

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.trajectories.envelope import Demand, Envelope
 from ocp_ros.quadrotor.trajectories.spline import HEADING, POSITION, VELOCITY, XYZ, Spline, coasting
 

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 
 POSITION, VELOCITY, ACCELERATION, JERK = range(4)  # A jet's rows,
 XY, XYZ, Z, HEADING = slice(0, 2), slice(0, 3), 2, 3  # and its columns.

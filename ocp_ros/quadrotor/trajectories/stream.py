@@ -13,8 +13,8 @@ import math
 import casadi as ca
 import numpy as np
 
-from ocp_ros.learning.kernel import Kernel
-from ocp_ros.learning.layout import Array, Layout
+from ocp_ros.kernels.kernel import Kernel
+from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.quadrotor.signals import GRAVITY, Reference
 from ocp_ros.quadrotor.trajectories.envelope import Envelope
 from ocp_ros.quadrotor.trajectories.guide import JET, Guide

@@ -11,7 +11,7 @@ from ocp_ros.quadrotor.trajectories.joins import closed
 from ocp_ros.quadrotor.trajectories.shapes import sine_loop
 from ocp_ros.quadrotor.trajectories.spline import Spline, at_rest
 from ocp_ros.settings import Config, InputError
-from ocp_ros.settings.catalog.flight import BUILT_IN_TRAJECTORIES
+from ocp_ros.settings.catalog.trajectory import BUILT_IN_TRAJECTORIES
 from ocp_ros.settings.errors import suggestion
 from ocp_ros.settings.files import user_path
 

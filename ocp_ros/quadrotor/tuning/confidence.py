@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
+from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.gauss_newton import GaussNewton
-from ocp_ros.learning.layout import Array
 from ocp_ros.quadrotor.tuning.models import confidence_problem
 
 _MEMORY = 3.0  # s

@@ -8,8 +8,8 @@ from collections import deque
 
 import numpy as np
 
+from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.gauss_newton import GaussNewton
-from ocp_ros.learning.layout import Array
 from ocp_ros.quadrotor import gains
 from ocp_ros.quadrotor.law import CASCADE, Law
 from ocp_ros.quadrotor.tuning.margins import Loops, Margins

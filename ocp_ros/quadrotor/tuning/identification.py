@@ -14,9 +14,9 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
-from ocp_ros.learning.filters import Filters
+from ocp_ros.kernels.filters import Filters
+from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.learning.gauss_newton import GaussNewton
-from ocp_ros.learning.layout import Array, Layout
 from ocp_ros.learning.problem import Problem
 from ocp_ros.quadrotor import policy, rotations
 from ocp_ros.quadrotor.law import CASCADE, Law

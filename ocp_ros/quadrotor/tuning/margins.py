@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.law import CASCADE, Law
 from ocp_ros.quadrotor.loop import GYRO_LAG, Loop
 from ocp_ros.quadrotor.records import LOOPS

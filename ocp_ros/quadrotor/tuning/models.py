@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import casadi as ca
 import numpy as np
 
-from ocp_ros.learning.filters import Filters
-from ocp_ros.learning.layout import Layout
+from ocp_ros.kernels.filters import Filters
+from ocp_ros.kernels.layout import Layout
 from ocp_ros.learning.problem import Problem
 from ocp_ros.quadrotor import gains, policy, rotations
 from ocp_ros.quadrotor.control.anticipation import anticipate

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.control.probe import strength_for
 from ocp_ros.quadrotor.law import CASCADE, Law
 from ocp_ros.quadrotor.loop import Loop

@@ -1,11 +1,12 @@
 """Every setting of the product, a module to a subject. The simulator declares `plant.*` itself."""
 
-from ocp_ros.settings.catalog import controller, crazyflie, flight, onboard, tuner, vehicle
+from ocp_ros.settings.catalog import controller, crazyflie, flight, onboard, trajectory, tuner, vehicle
 
 SETTINGS = (
     *vehicle.SETTINGS,
     *controller.SETTINGS,
     *tuner.SETTINGS,
+    *trajectory.SETTINGS,
     *flight.SETTINGS,
     *crazyflie.SETTINGS,
     *onboard.SETTINGS,

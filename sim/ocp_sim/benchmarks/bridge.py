@@ -16,12 +16,12 @@ from typing import Any
 
 import numpy as np
 
-from ocp_ros.crazyflie.bridge import Bridge
 from ocp_ros.flights.recording import read_flight
-from ocp_ros.quadrotor.flight import Phase
+from ocp_ros.quadrotor.mission import Phase
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.signals import Command, State
 from ocp_ros.settings import load_config
+from ocp_ros.vehicles.crazyflie.bridge import Bridge
 from ocp_sim.benchmarks._live import seconds
 from ocp_sim.emulator import Emulator
 from ocp_sim.emulator.server import HOST

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ocp_ros.quadrotor.controller import Controller
-from ocp_ros.quadrotor.flight import Flight, Phase
+from ocp_ros.quadrotor.mission import Flight, Phase
 from ocp_ros.quadrotor.signals import Reference, State
 from ocp_ros.quadrotor.trajectories.shapes import sine_loop
 from ocp_ros.settings import Config

@@ -11,7 +11,7 @@ import casadi as ca
 import numpy as np
 
 from ocp_ros.flights.forecast_data import quadrotor_system
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.predictive.confidence import ConfidenceMPC, quadratic_program
 from ocp_ros.predictive.linear import LinearSystem
 from ocp_ros.predictive.mpc import MPC

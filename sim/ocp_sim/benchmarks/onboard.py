@@ -16,9 +16,9 @@ import cflib.crtp
 import yaml
 from cflib.crazyflie.syncCrazyflie import SyncCrazyflie
 
-from ocp_ros.crazyflie.onboard.maps import GROUPS, NUMBERS, SELECTOR
 from ocp_ros.quadrotor.trajectories.shapes import sine_loop
 from ocp_ros.quadrotor.trajectories.spline import Spline
+from ocp_ros.vehicles.crazyflie.onboard.maps import GROUPS, NUMBERS, SELECTOR
 from ocp_sim.emulator import Emulator
 from ocp_sim.experiments.streaming import PERIOD, full_states
 from ocp_sim.plant.firmware import FULL_SCALE

@@ -1,7 +1,7 @@
 """A simulated Crazyflie that speaks the firmware's protocol.
 
 It is written from the firmware's behaviour, in the firmware's own units and signs, and imports nothing from
-`ocp_ros.crazyflie` or cflib: a sign error on one side cannot cancel the same error on the other.
+`ocp_ros.vehicles.crazyflie` or cflib: a sign error on one side cannot cancel the same error on the other.
 """
 
 from ocp_sim.emulator.faults import FAULTS, Fault

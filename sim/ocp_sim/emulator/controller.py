@@ -8,8 +8,8 @@ from typing import Any
 
 import casadi as ca
 
-from ocp_ros.learning.kernel import Kernel
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.kernel import Kernel
+from ocp_ros.kernels.layout import Array
 from ocp_sim.emulator.commander import Setpoint
 from ocp_sim.emulator.parameters import Parameter
 from ocp_sim.plant.firmware import Firmware

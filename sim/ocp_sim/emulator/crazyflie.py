@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ocp_ros.learning.layout import Array
-from ocp_ros.quadrotor.flight.motion import body_axes
+from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.mission.motion import body_axes
 from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_sim.emulator import commander, estimator, supervisor
 from ocp_sim.emulator.commander import Commander, Setpoint

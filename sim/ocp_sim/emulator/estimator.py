@@ -9,7 +9,7 @@ from collections.abc import MutableMapping, Sequence
 
 import numpy as np
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_sim.emulator.model import Model
 from ocp_sim.emulator.parameters import Parameter
 from ocp_sim.plant.sensing import ESTIMATE

@@ -8,7 +8,7 @@ from typing import Any
 
 import casadi as ca
 
-from ocp_ros.learning.layout import Layout
+from ocp_ros.kernels.layout import Layout
 from ocp_sim.emulator.commander import Setpoint
 from ocp_sim.emulator.controller import Controller
 from ocp_sim.emulator.model import Model

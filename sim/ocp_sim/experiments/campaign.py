@@ -11,7 +11,7 @@ import numpy as np
 
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.metrics import summarise
-from ocp_ros.quadrotor.flight import Phase, compare_laps
+from ocp_ros.quadrotor.mission import Phase, compare_laps
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.settings import Config, InputError
 from ocp_sim.experiments.cases import Case

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ocp_ros.quadrotor.flight.thrust import expected_thrust_to_weight
+from ocp_ros.quadrotor.mission.thrust import expected_thrust_to_weight
 from ocp_ros.quadrotor.trajectories.trajectory import Trajectory
 from ocp_ros.settings import Config
 from ocp_sim.experiments.entrants import (

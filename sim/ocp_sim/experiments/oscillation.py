@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ocp_ros.flights.log import TRUTH, FlightLog
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.records import RECORD
 
 LASTING = 0.5  # m/s²: a swing of 3° in tilt, or of 5% in thrust.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_ros.quadrotor.trajectories.guide import Guide
 from ocp_ros.quadrotor.trajectories.spline import POSITION, XYZ, Spline, at_rest

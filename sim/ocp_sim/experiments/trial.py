@@ -10,7 +10,7 @@ import numpy as np
 
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.metrics import summarise
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.policy import SOFT_CLAMP
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.thesis import COST_WEIGHTS

@@ -10,7 +10,7 @@ from typing import Any
 
 import casadi as ca
 
-from ocp_ros.learning.layout import Layout
+from ocp_ros.kernels.layout import Layout
 from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_sim.plant.attitude import levelled, to_body, to_world, turned, upright
 

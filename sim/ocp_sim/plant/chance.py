@@ -5,7 +5,7 @@ from itertools import chain, count
 
 import numpy as np
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 
 _BLOCK = 1024
 

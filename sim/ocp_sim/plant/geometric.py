@@ -12,7 +12,7 @@ from typing import Any
 
 import casadi as ca
 
-from ocp_ros.learning.layout import Layout
+from ocp_ros.kernels.layout import Layout
 from ocp_sim.plant import body
 from ocp_sim.plant.attitude import heading, to_world
 from ocp_sim.plant.firmware import FULL_SCALE, Firmware, cap, mix

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from ocp_ros.crazyflie.onboard.setpoints import TUNING, first_parameters, parameters_for, tilt_for
-from ocp_ros.crazyflie.onboard.writes import next_leg
 from ocp_ros.quadrotor import records
 from ocp_ros.quadrotor.signals import Command, State
 from ocp_ros.settings import Config
+from ocp_ros.vehicles.crazyflie.onboard.setpoints import TUNING, first_parameters, parameters_for, tilt_for
+from ocp_ros.vehicles.crazyflie.onboard.writes import next_leg
 from ocp_sim.plant.firmware import THRUST_LIMIT
 from ocp_sim.plant.geometric import LAWS, SETPOINT
 from ocp_sim.plant.plant import STOP_AFTER, Plant

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.signals import Command, State
 from ocp_sim.plant.body import BODY, MOTION
 from ocp_sim.plant.chance import draws, generator

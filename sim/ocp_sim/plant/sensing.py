@@ -8,7 +8,7 @@ from typing import Any
 
 import casadi as ca
 
-from ocp_ros.learning.layout import Layout
+from ocp_ros.kernels.layout import Layout
 from ocp_sim.plant.attitude import turned
 
 ESTIMATE = Layout(position=3, velocity=3, quaternion_xyzw=4, body_rates=3)

@@ -11,8 +11,8 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
-from ocp_ros.learning.kernel import Kernel
-from ocp_ros.learning.layout import Array, Layout
+from ocp_ros.kernels.kernel import Kernel
+from ocp_ros.kernels.layout import Array, Layout
 from ocp_sim.plant.body import AIRFRAME, BODY, MOTION
 from ocp_sim.plant.chance import generator
 from ocp_sim.plant.firmware import IDEAL, RATE_PID, Firmware

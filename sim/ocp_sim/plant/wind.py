@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ocp_ros.learning.layout import Array
+from ocp_ros.kernels.layout import Array
 from ocp_sim.plant.chance import generator
 
 _WAVES = 24

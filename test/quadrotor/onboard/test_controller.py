@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from fixtures.onboard import onboard_config, tuning_flight
 
-from ocp_ros.crazyflie.onboard.setpoints import first_parameters
 from ocp_ros.flights.metrics import summarise
-from ocp_ros.quadrotor.flight import Phase
+from ocp_ros.quadrotor.mission import Phase
 from ocp_ros.quadrotor.records import RECORD
+from ocp_ros.vehicles.crazyflie.onboard.setpoints import first_parameters
 from ocp_sim.lockstep import Simulation, fly
 
 

@@ -5,7 +5,7 @@ import pytest
 from fixtures.onboard import onboard_config, tuning_flight
 
 from ocp_ros.flights.onboard import proven_parameters
-from ocp_ros.quadrotor.flight import Phase
+from ocp_ros.quadrotor.mission import Phase
 from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.trajectories.shapes import sine_loop
 from ocp_ros.quadrotor.tuner import Tuner

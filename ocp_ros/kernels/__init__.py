@@ -1,0 +1,1 @@
+"""CasADi expressions as machine code: named vectors, discrete filters and compiled kernels."""

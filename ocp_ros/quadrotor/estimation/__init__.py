@@ -1,0 +1,1 @@
+"""Measurements in, one state out; and the forces that act on the vehicle."""

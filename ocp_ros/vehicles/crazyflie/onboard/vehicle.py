@@ -1,0 +1,42 @@
+"""Reading an onboard controller's parameters off a standing vehicle, and storing new ones on it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from ocp_ros.settings import Config
+from ocp_ros.vehicles.crazyflie.connection import Connection, visit, wait_for
+from ocp_ros.vehicles.crazyflie.conversions import Status
+from ocp_ros.vehicles.crazyflie.errors import LinkError
+from ocp_ros.vehicles.crazyflie.onboard.maps import SELECTOR, ParameterMap
+
+_FIRST_STATE = 3.0  # s
+
+
+def read_parameters(config: Config) -> dict[str, float]:
+    """Return the gains that the vehicle holds for `onboard.controller`."""
+    with _connected(config) as connection:
+        names = ParameterMap(config).stock()
+        return {name: float(f"{connection.parameters.read(name):.6g}") for name in names}
+
+
+def store_parameters(config: Config, values: Mapping[str, float]) -> None:
+    """Make `values` the vehicle's own, through restarts. The choice of controller cannot be stored."""
+    with _connected(config) as connection:
+        if not wait_for(lambda: connection.feed.states, _FIRST_STATE):
+            raise LinkError("the vehicle does not say whether it is flying: move the radio closer")
+        if connection.feed.status & Status.FLYING:
+            raise LinkError("the vehicle is flying, and writing its memory would stall it: land first")
+        connection.parameters.apply(stored := {name: values[name] for name in values if name != SELECTOR})
+        for name in stored:
+            connection.parameters.store(name)
+
+
+@contextmanager
+def _connected(config: Config) -> Iterator[Connection]:
+    with visit(config) as connection:
+        if (names := ParameterMap(config)).mass not in connection.parameters:
+            tag = connection.link.identity.tag
+            raise LinkError(f"firmware {tag} has no {names.controller} controller: update it with cfclient")
+        yield connection

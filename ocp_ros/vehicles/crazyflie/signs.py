@@ -1,0 +1,120 @@
+"""Checks of every sign on the user's own vehicle, with its propellers off."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+
+import numpy as np
+
+from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.mission import Check
+from ocp_ros.quadrotor.mission.motion import body_axes, heading_of
+from ocp_ros.quadrotor.mission.thrust import most_thrust
+from ocp_ros.quadrotor.signals import Command, State
+from ocp_ros.vehicles.crazyflie.bridge import Bridge
+from ocp_ros.vehicles.crazyflie.connection import wait_for
+from ocp_ros.vehicles.crazyflie.link import Block
+from ocp_ros.vehicles.crazyflie.requirements import RATE
+
+SPIN_TIME = 1.5  # s for each axis: long enough to see and hear.
+PATIENCE = 20.0  # s for each movement by hand.
+_THRUST_SHARE = 0.3  # Too little to lift any Crazyflie, should a propeller have been left on.
+_RATE, _TURN = 0.4, 0.15  # rad/s and rad
+_CLEAR_MARGIN = 1000  # counts
+_DO_NOT_FLY = "do not fly, and report this with the firmware's version"
+
+# The motors that a positive turn about x, y and z speeds up. M1 is front right; the rest go clockwise.
+_PAIRS = (
+    ("roll", "left", {3, 4}),
+    ("pitch", "rear", {2, 3}),
+    ("yaw", "clockwise-spinning", {2, 4}),
+)
+# Each is positive along one of the six axes of `_displacement`, and is told from the others in its group.
+_MOVEMENTS = (
+    ("tip the right side down", 0, slice(0, 3)),
+    ("tip the nose down", 1, slice(0, 3)),
+    ("turn the nose left", 2, slice(0, 3)),
+    ("lift it by 30 cm", 5, slice(5, 6)),
+    ("carry it 30 cm forward", 3, slice(3, 5)),
+    ("carry it 30 cm to its left", 4, slice(3, 5)),
+)
+_ENOUGH = np.array([0.35, 0.35, 0.35, 0.2, 0.2, 0.2])  # rad and m
+
+
+def check_motors(bridge: Bridge, say: Callable[[str], None]) -> Iterator[Check]:
+    """Command a turn about each axis, and see which motors the firmware speeds up."""
+    connection, thrust = bridge.connection, _THRUST_SHARE * most_thrust(bridge.config)
+    rows: list[Sequence[int]] = []
+    names = [f"motor.m{number}" for number in range(1, 5)]
+    with closing(Block(connection.link, names, 50, lambda _, values: rows.append(values))):
+        for turn, (axis, where, expected) in zip(np.eye(3), _PAIRS, strict=True):
+            pair = " and ".join(f"M{number}" for number in sorted(expected))
+            say(f"{axis.capitalize()}: the {where} motors, {pair}, should run faster.")
+            bridge.clear(check=False)
+            heading = heading_of(connection.feed.states[-1].quaternion_xyzw) + _TURN * turn[2]
+            bridge.command(Command(0.0))
+            rows.clear()
+            for step in range(round(SPIN_TIME * RATE)):
+                bridge.command(Command(thrust, _RATE * turn, heading, stamp=step + 1))
+                time.sleep(1 / RATE)
+            speeds = np.mean(rows or [[0] * 4], axis=0)
+            bridge.cut()
+            faster = {
+                number for number, speed in enumerate(speeds, 1) if speed > speeds.mean() + _CLEAR_MARGIN
+            }
+            if faster == expected:
+                yield Check(f"{axis} command", True, f"{pair} ran faster")
+            else:
+                seen = ", ".join(f"{speed:.0f}" for speed in speeds)
+                yield Check(
+                    f"{axis} command", False, f"M1 to M4 ran at {seen}, not {pair} fastest: {_DO_NOT_FLY}"
+                )
+
+
+def check_by_hand(latest: Callable[[], State], say: Callable[[str], None], located: bool) -> Iterator[Check]:
+    """Have the user move the vehicle along each axis. The pose, and the rates summed up, must both follow.
+
+    `latest` gives the newest state. Without `located`, only the turns are asked for.
+    """
+    for movement, axis, group in _MOVEMENTS if located else _MOVEMENTS[:3]:
+        say(f"Now {movement}, then put it back.")
+        watch = _Watch(latest, group)
+        if not wait_for(lambda: watch.progress() > 1, PATIENCE):  # noqa: B023
+            yield Check(movement, False, f"no such movement was seen in {PATIENCE:g} s: move it further")
+            return
+        seen = group.start + np.argmax(np.abs(watch.moved[group]))
+        if seen != axis or watch.moved[axis] < 0:
+            yield Check(movement, False, "it moved another way: the nose is between M1 and M4; try again")
+        elif not 0.5 < watch.summed[axis] / watch.moved[axis] < 2:
+            yield Check(movement, False, f"the rate disagrees with the pose: {_DO_NOT_FLY}")
+        else:
+            yield Check(movement, True, "the pose and its rate agree")
+        wait_for(lambda: watch.progress() < 0.3, PATIENCE)  # noqa: B023
+
+
+class _Watch:
+    """How far the vehicle has turned and moved along its first axes: by its pose, and by its rates."""
+
+    def __init__(self, latest: Callable[[], State], group: slice) -> None:
+        self._latest, self._group = latest, group
+        self._first = self._last = latest()
+        self._axes = body_axes(self._first.quaternion_xyzw)
+        self.moved, self.summed = np.zeros(6), np.zeros(6)
+
+    def progress(self) -> float:
+        """Take the newest state, and return the largest movement in the group, over what is enough."""
+        state = self._latest()
+        self.summed += (state.time - self._last.time) * np.array(
+            [*state.body_rates, *self._axes @ state.velocity]
+        )
+        self.moved, self._last = self._displacement(state), state
+        return float(np.abs(self.moved / _ENOUGH)[self._group].max())
+
+    def _displacement(self, state: State) -> Array:
+        """Return the turn about each axis, as its sine, and the way along each."""
+        turned = np.cross(self._axes, body_axes(state.quaternion_xyzw)).sum(axis=0) / 2
+        return np.concatenate(
+            [self._axes @ turned, self._axes @ np.subtract(state.position, self._first.position)]
+        )

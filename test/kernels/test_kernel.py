@@ -1,0 +1,53 @@
+import casadi as ca
+import numpy as np
+import pytest
+
+from ocp_ros.kernels.kernel import Kernel
+
+
+def shuffle():
+    x, m = ca.SX.sym("x", 3), ca.SX.sym("m", 2, 2)
+    kernel = Kernel("shuffle", {"x": x, "m": m}, {"x": x[[1, 2, 0]], "m": m.T, "first": x[0]})
+    kernel["x"][:], kernel["m"][:] = (1, 2, 3), [[1, 2], [3, 4]]
+    return kernel
+
+
+@pytest.mark.parametrize("compiler", ["cc", "no-such-compiler", "false"])
+def test_state_is_read_whole_before_it_is_written(compiler, monkeypatch, tmp_path):
+    monkeypatch.setenv("CC", compiler)
+    monkeypatch.setenv("OCP_ROS_CACHE", str(tmp_path))
+    kernel = shuffle()
+    kernel.run()
+    assert kernel.compiled == any(tmp_path.glob("*.so"))
+    assert compiler == "cc" or not kernel.compiled
+    assert kernel["x"].tolist() == [2, 3, 1]
+    assert kernel["m"].tolist() == [[1, 3], [2, 4]]
+    assert kernel["first"].tolist() == [1]
+
+
+def test_a_kernel_is_compiled_once_and_a_damaged_one_again(monkeypatch, tmp_path):
+    monkeypatch.setenv("OCP_ROS_CACHE", str(tmp_path / "first"))
+    if not shuffle().compiled:
+        pytest.skip("needs a C compiler")
+    (library,) = (tmp_path / "first").iterdir()
+    built = library.stat().st_mtime_ns
+    assert shuffle().compiled
+    assert library.stat().st_mtime_ns == built
+
+    monkeypatch.setenv("OCP_ROS_CACHE", str(tmp_path))
+    (tmp_path / library.name).write_bytes(b"")
+    damaged = shuffle()
+    damaged.run()
+    assert damaged["x"].tolist() == [2, 3, 1]
+    assert shuffle().compiled
+
+
+def test_copies_are_independent_and_shared_buffers_are_not():
+    first = shuffle()
+    second, mine = first.copy(), np.array([7.0, 8.0, 9.0])
+    second.share(x=mine)
+    second.run()
+    assert mine.tolist() == [8, 9, 7]
+    assert first["x"].tolist() == [1, 2, 3]
+    with pytest.raises(ValueError, match="3 numbers"):
+        second.share(x=np.zeros(2))

@@ -1,0 +1,64 @@
+import math
+
+import numpy as np
+import pytest
+from fixtures.emulator import wait_until
+
+pytest.importorskip("cflib")
+
+from ocp_ros.quadrotor.signals import State
+from ocp_ros.vehicles.crazyflie import signs
+
+
+def test_the_motor_check_passes_and_finds_an_inverted_pitch(emulate, bridge_to, monkeypatch):
+    monkeypatch.setattr(signs, "SPIN_TIME", 0.3)
+    emulator = emulate(settings={"plant.thrust_scale": 0, "plant.heading": 3.1})  # No propellers.
+    bridge = bridge_to(emulator, {"crazyflie.watchdog": False})
+    wait_until(lambda: bridge.connection.feed.states)
+    assert [check.ok for check in signs.check_motors(bridge, print)] == [True, True, True]
+    commander = bridge.connection.link.cf.commander
+    send = commander.send_setpoint
+    monkeypatch.setattr(commander, "send_setpoint", lambda roll, pitch, *rest: send(roll, -pitch, *rest))
+    assert [check.ok for check in signs.check_motors(bridge, print)] == [True, False, True]
+
+
+class Hand:
+    """Does what it is told, out and back, on a vehicle that faces +y. Each look advances its time."""
+
+    def __init__(self, pose_signs, rate_signs):
+        self.pose_signs, self.rate_signs = pose_signs, rate_signs
+        self.time, self.axes = 0.0, iter([0, 1, 2, 5, 3, 4])
+
+    def hear(self, _):
+        self.direction, self.began = np.eye(6)[next(self.axes)], self.time + 0.5
+
+    def latest(self):
+        from scipy.spatial.transform import Rotation
+
+        self.time += 0.5
+        phase, facing = self.time - self.began, Rotation.from_euler("z", math.pi / 2)
+        pose = 0.3 * (1 - math.cos(phase)) * self.direction * self.pose_signs
+        rate = 0.3 * math.sin(phase) * self.direction * self.rate_signs
+        attitude = (facing * Rotation.from_rotvec(pose[:3])).as_quat()
+        return State(self.time, facing.apply(pose[3:]), facing.apply(rate[3:]), attitude, rate[:3])
+
+
+@pytest.mark.parametrize(
+    ("pose_signs", "rate_signs", "failed"),
+    [
+        (1, 1, []),
+        (1, [1, -1, 1, 1, -1, 1], ["tip the nose down", "carry it 30 cm to its left"]),
+        ([1, 1, -1, 1, 1, -1], [1, 1, -1, 1, 1, -1], ["turn the nose left", "lift it by 30 cm"]),
+    ],
+)
+def test_the_check_by_hand_finds_any_inverted_sign(pose_signs, rate_signs, failed):
+    hand = Hand(pose_signs, rate_signs)
+    checks = list(signs.check_by_hand(hand.latest, hand.hear, located=True))
+    assert len(checks) == 6
+    assert [check.name for check in checks if not check.ok] == failed
+
+
+def test_the_check_by_hand_gives_up_on_a_vehicle_that_is_left_alone(monkeypatch):
+    monkeypatch.setattr(signs, "PATIENCE", 0.05)
+    [check] = signs.check_by_hand(lambda: State(0, (0, 0, 0)), print, located=False)
+    assert not check.ok and "no such movement" in check.message
