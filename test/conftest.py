@@ -1,6 +1,8 @@
 """Set-up for the whole suite: repeatable property tests, a private ROS domain, and outside data."""
 
+import fcntl
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -12,7 +14,23 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-os.environ["ROS_DOMAIN_ID"] = str(60 + os.getpid() % 40)
+
+
+def _claim_domain():
+    """Return a ROS domain that no other test process on this machine has, and the lock that holds it."""
+    for domain in range(60, 100):
+        lock = Path(tempfile.gettempdir(), f"ocp_ros-test-domain-{os.getuid()}-{domain}").open("w")  # noqa: SIM115
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.close()
+        else:
+            return domain, lock
+    raise RuntimeError("every ROS domain for tests is taken")
+
+
+_domain, _domain_lock = _claim_domain()
+os.environ["ROS_DOMAIN_ID"] = str(_domain)
 
 pytest_plugins = [f"fixtures.{path.stem}" for path in sorted(HERE.glob("fixtures/*.py"))]
 

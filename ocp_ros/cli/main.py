@@ -28,9 +28,11 @@ COMMANDS = {
     "tune": "take off, tune, compare before and after, and land",
     "gui": "open the live tuning panel",
     "report": "rebuild a flight's report, or set flights side by side",
+    "flights": "list the flights in a folder, or show how an airframe has aged",
     "identify": "fit a vehicle profile to a flight log",
     "export": "print tuned onboard gains for Crazyswarm2 or cfclient",
     "prediction-power": "say how much control cost a forecast can save",
+    "bitrate": "play network traces through SODA and its rivals",
     "settings": "list every setting, with its default, range and meaning",
     "bench": "run the benchmarks",
 }

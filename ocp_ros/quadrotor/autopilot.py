@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ocp_ros.quadrotor.controller import Controller
-from ocp_ros.quadrotor.signals import Command, Event, Forecast, Reference, State
+from ocp_ros.quadrotor.signals import Command, Event, Forecast, Pose, Reference, State
 from ocp_ros.quadrotor.tuner import Tuner
 from ocp_ros.settings import Config, load_config
 
@@ -14,6 +14,10 @@ class Autopilot:
     def __init__(self, config: Config | str = "cf21_upgrade") -> None:
         config = config if isinstance(config, Config) else load_config(config)
         self.controller, self.tuner = Controller(config), Tuner(config)
+
+    def observe(self, pose: Pose) -> None:
+        """Take a pose from motion capture. While poses come, the state is estimated from them."""
+        self.controller.observe(pose)
 
     def step(self, state: State, reference: Reference) -> Command:
         """Return the command for `state`, given the reference for the same time."""

@@ -18,7 +18,17 @@ from ocp_ros.quadrotor.estimation.forces import UNKNOWNS
 from ocp_ros.quadrotor.law import CASCADE, Law
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.records import LOOP, RECORD, UPDATE
-from ocp_ros.quadrotor.signals import GRAVITY, Command, Event, Forecast, Mode, Reference, State, check_shapes
+from ocp_ros.quadrotor.signals import (
+    GRAVITY,
+    Command,
+    Event,
+    Forecast,
+    Mode,
+    Pose,
+    Reference,
+    State,
+    check_shapes,
+)
 from ocp_ros.settings import Config
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 from ocp_ros.settings.catalog.tuner import METHODS, UNGUARDED
@@ -68,6 +78,10 @@ class Controller:
         self.record[RECORD.thrust_scale] = thrust_scale
         self.record[RECORD.bias] = self.record[RECORD.integral] = 0
         self._command = Command(min(self.hover_thrust, self._setup[SETUP.most_thrust]), np.zeros(3))
+
+    def observe(self, pose: Pose) -> None:
+        """Take a pose from motion capture."""
+        self._pose = pose
 
     def step(self, state: State, reference: Reference, mode: Mode = Mode.LEARNING) -> Command:
         """Answer one state. One that is not finite, or is out of order, gets the last command again."""

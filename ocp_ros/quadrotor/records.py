@@ -54,6 +54,17 @@ RECORD = Layout(
     phase=1,  # This field and those below are filled in by `Flight`.
     lap=1,  # Laps flown since the entry ramp, with their fraction; negative off the trajectory.
     latency=1,  # s, from the state's arrival to its command; real-time flights only.
+    # The state at the top is the best estimate. These are the measurements that it was made from.
+    reported_position=3,
+    reported_velocity=3,
+    reported_quaternion_xyzw=4,
+    specific_force=3,  # The accelerometer; zero without one.
+    pose_time=1,  # When the latest pose arrived.
+    pose_position=3,
+    pose_quaternion_xyzw=4,  # Zero for a single marker.
+    source=1,  # A `Source`: what the estimate's position rests on.
+    pose_latency=1,  # s, as learned in flight.
+    marker_tilt=2,  # rad about the body's x and y: the marker frame against the thrust axis.
 )
 
 # Tuner to controller: whole gains, the identified loop, and what the tuner is doing.
@@ -82,6 +93,13 @@ LOOPS = ("tilt", "yaw", "xy", "z")
 SETPOINT = Layout(
     position=3, velocity=3, acceleration=3, log_gains=len(GAIN_NAMES), attitude_integral=2, mass_ratio=1
 )
+
+
+class Source(IntEnum):
+    """What an estimated position rests on. Recordings store the numbers, so they never change."""
+
+    REPORTED = 0  # The vehicle's own filter.
+    POSES = 1  # Motion capture, fused on the host.
 
 
 class Activity(IntEnum):

@@ -28,6 +28,16 @@ class State:
     velocity: Vector = _ZERO
     quaternion_xyzw: Vector = (0.0, 0.0, 0.0, 1.0)
     body_rates: Vector = _ZERO
+    specific_force: Vector | None = None  # The accelerometer, body frame, m/s²: (0, 0, 9.81) at rest.
+
+
+@dataclass(slots=True)
+class Pose:
+    """What motion capture saw. `time` is when it arrived, on the states' clock."""
+
+    time: float
+    position: Vector
+    quaternion_xyzw: Vector | None = None  # None for a single marker.
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ from ocp_ros.flights.log import FlightLog
 from ocp_ros.quadrotor.mission import Flight, Phase
 from ocp_ros.quadrotor.onboard.controller import make_controller
 from ocp_ros.quadrotor.records import RECORD
-from ocp_ros.quadrotor.signals import Command, Event
+from ocp_ros.quadrotor.signals import Command, Event, Pose, State
 from ocp_ros.quadrotor.tuner import Tuner
 from ocp_ros.settings import Config, InputError
 from ocp_sim import forecaster
@@ -21,6 +21,8 @@ MAX_STEPS = 2_500_000  # The log is kept in memory, at nearly 1 kB a step.
 _LONGEST_WAIT = 30.0  # s, for the take-off.
 _LONGEST_OVERRUN = 1800.0  # s, beyond the time on the trajectory.
 
+Corruption = Callable[[State | Pose], State | Pose | None]
+
 
 def fly(config: Config, seed: int = 0, progress: Callable[[float], None] | None = None) -> FlightLog:
     """Take off, fly `flight.duration` on the trajectory, and land. `progress` is told the simulated time."""
@@ -28,9 +30,13 @@ def fly(config: Config, seed: int = 0, progress: Callable[[float], None] | None 
 
 
 class Simulation:
-    """A flight that can be advanced a stretch at a time, and acted on in between."""
+    """A flight that can be advanced a stretch at a time, and acted on in between.
 
-    def __init__(self, config: Config, seed: int = 0) -> None:
+    `corrupt` gets every state and pose on its way from the vehicle, and returns it, another one, or None.
+    """
+
+    def __init__(self, config: Config, seed: int = 0, corrupt: Corruption | None = None) -> None:
+        self._corrupt = corrupt
         _check_length(config)
         self.config, self.seed = config, seed
         believed = config.without("plant").replace({"flight.auto_take_off": True})
@@ -64,6 +70,9 @@ class Simulation:
         for count in range(first, first + steps):
             states, now = fly_period(command), count * period
             keep_position(position)
+            if self._corrupt:
+                changed = map(self._corrupt, states)
+                states = [sample for sample in changed if isinstance(sample, State)]
             if not states:
                 command = flight.tick(now)
             for state in states:

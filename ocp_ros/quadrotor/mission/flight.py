@@ -17,7 +17,7 @@ from ocp_ros.quadrotor.mission.pilot import Pilot
 from ocp_ros.quadrotor.mission.touchdown import CONTACT, STILL
 from ocp_ros.quadrotor.mission.tuning import Comparison, gains_are_held
 from ocp_ros.quadrotor.records import RECORD, UPDATE
-from ocp_ros.quadrotor.signals import Command, Mode, Reference, State
+from ocp_ros.quadrotor.signals import Command, Mode, Pose, Reference, State
 from ocp_ros.quadrotor.trajectories.crazyswarm import check_quick_to_read
 from ocp_ros.settings import Config
 
@@ -78,6 +78,10 @@ class Flight:
     def dropped(self) -> bool:
         """Whether the latest flight was one of tuning, and has no result that was kept."""
         return bool(self._mission.tuning) and not (self.comparison and self.comparison.better)
+
+    def observe(self, pose: Pose) -> None:
+        """Take a pose from motion capture."""
+        self.controller.observe(pose)
 
     def step(self, state: State, age: float = 0.0) -> Command:
         """Answer a state that is `age` seconds old. A stale, repeated or non-finite one counts as missing."""
