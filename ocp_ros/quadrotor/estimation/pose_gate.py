@@ -7,7 +7,7 @@ levels the vehicle when everything else has failed.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ocp_ros.quadrotor.signals import Pose
 
@@ -28,8 +28,8 @@ class PoseGate:
     """Drops poses that are not finite or that jump, and strips an orientation that flips."""
 
     def __init__(self) -> None:
-        self._position = _Continuity(_POSITION_SLACK, _TOP_SPEED)
-        self._orientation = _Continuity(_chord(_ORIENTATION_SLACK), _TOP_TURN_RATE / 2)
+        self._position = _Continuity(math.dist, _POSITION_SLACK, _TOP_SPEED)
+        self._orientation = _Continuity(_angle_between, _ORIENTATION_SLACK, _TOP_TURN_RATE)
 
     def check(self, pose: Pose) -> Pose | None:
         """Return the part of `pose` that can be believed, or None."""
@@ -45,21 +45,17 @@ class PoseGate:
         x, y, _, _ = quaternion_xyzw
         if not (0.9 < math.hypot(*quaternion_xyzw) < 1.1 and 1 - 2 * (x * x + y * y) > _LEAST_UPRIGHT):
             return False
-        # q and −q are one rotation, so take the one that is nearer to the last.
-        agreement = sum(
-            new * old for new, old in zip(quaternion_xyzw, self._orientation.latest, strict=False)
-        )
-        sign = math.copysign(1.0, agreement)
-        return self._orientation.admits(time, tuple(sign * part for part in quaternion_xyzw))
+        return self._orientation.admits(time, tuple(quaternion_xyzw))
 
 
 class _Continuity:
     """Follows a point that cannot move faster than `top_speed`, and notices when it jumps."""
 
-    def __init__(self, slack: float, top_speed: float) -> None:
+    def __init__(self, distance: Callable[..., float], slack: float, top_speed: float) -> None:
+        self._distance = distance
         self._slack = slack
         self._top_speed = top_speed
-        self.latest: Sequence[float] = ()  # The latest point, believed or not.
+        self._latest: Sequence[float] = ()  # The latest point, believed or not.
         self._latest_time = 0.0
         self._believed: Sequence[float] = ()
         self._believed_time = 0.0
@@ -67,7 +63,7 @@ class _Continuity:
 
     def admits(self, time: float, point: Sequence[float]) -> bool:
         """Take the next point, and return whether it continues the believed track."""
-        if self.latest and not self._reaches(self.latest, self._latest_time, point, time):
+        if self._latest and not self._reaches(self._latest, self._latest_time, point, time):
             # A jump away from the track, or back to it after an outlier.
             returned = self._jumped_at is not None and self._reaches(
                 self._believed, self._believed_time, point, time
@@ -75,7 +71,7 @@ class _Continuity:
             self._jumped_at = None if returned else time
         elif self._jumped_at is not None and abs(time - self._jumped_at) > _RECOVERY_TIME:
             self._jumped_at = None
-        self.latest = point
+        self._latest = point
         self._latest_time = time
         if self._jumped_at is None:
             self._believed = point
@@ -83,9 +79,10 @@ class _Continuity:
         return self._jumped_at is None
 
     def _reaches(self, start: Sequence[float], start_time: float, end: Sequence[float], time: float) -> bool:
-        return math.dist(start, end) <= self._slack + self._top_speed * abs(time - start_time)
+        return self._distance(start, end) <= self._slack + self._top_speed * abs(time - start_time)
 
 
-def _chord(angle: float) -> float:
-    """Return the distance between two unit quaternions that are `angle` apart."""
-    return 2 * math.sin(angle / 4)
+def _angle_between(first_xyzw: Sequence[float], second_xyzw: Sequence[float]) -> float:
+    """Return the angle of the turn from one orientation to the other, in rad."""
+    agreement = abs(sum(a * b for a, b in zip(first_xyzw, second_xyzw, strict=True)))
+    return 2 * math.acos(min(agreement / (math.hypot(*first_xyzw) * math.hypot(*second_xyzw)), 1.0))
