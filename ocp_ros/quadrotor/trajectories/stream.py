@@ -26,6 +26,7 @@ _GAINS = (_OMEGA / 4, 2 * _OMEGA / 3, 3 * _OMEGA / 2, 4 * _OMEGA)  # (s + ω)⁴
 _TURNING = (1.0, 3.0, 15.0)  # The largest corrections of the heading's three derivatives.
 _LONGEST_STEP = 0.0125  # s
 _LARGEST = 1e6  # A message with a larger number is as bad as one with NaN.
+_STREAMED = ("position", "velocity", "acceleration", "jerk", "heading", "heading_rate")
 _LIMITS = Layout(low=3, high=3, closing=1, gentle=1, gentle_jerk=1, least=4, most=4, jerk=1, turn_rate=1)
 
 
@@ -112,7 +113,7 @@ class Stream:
 
         A `time` far from `now` is on another clock, or was left at zero, and counts as `now`.
         """
-        message = JET.pack(**{name: getattr(reference, name) for name in Reference.__slots__})
+        message = JET.pack(**{name: getattr(reference, name) for name in _STREAMED})
         if not np.abs(message).max() < _LARGEST:
             return False
         time = time if abs(time - now) < HOLD_AFTER else now
