@@ -16,6 +16,8 @@ from ocp_ros.settings.catalog import SETTINGS
 
 # The simulator's true position, in the world frame and on the states' clock.
 TRUTH = Layout(time=1, position=3)
+# The battery's voltage as the vehicle reports it, on the states' clock.
+BATTERY = Layout(time=1, volts=1)
 
 _DEFAULTS = {setting.name: setting.default for setting in SETTINGS}
 
@@ -33,11 +35,13 @@ class FlightLog:
     failure: str | None = None  # Why the flight ended early.
     facts: dict[str, Any] = field(default_factory=dict)  # Such as `seed` or `missed_fraction`; plain JSON.
     name: str = "flight"
+    battery: Array = field(default_factory=lambda: np.empty((0, BATTERY.size)))
 
     def __post_init__(self) -> None:
         self.settings = dict(self.settings)
         self.steps = np.asarray(self.steps, float).reshape(-1, RECORD.size)
         self.updates = np.asarray(self.updates, float).reshape(-1, UPDATE.size)
+        self.battery = np.asarray(self.battery, float).reshape(-1, BATTERY.size)
         if self.truth is not None:
             self.truth = np.asarray(self.truth, float).reshape(-1, TRUTH.size) if len(self.truth) else None
 
