@@ -18,6 +18,7 @@ from ocp_ros.quadrotor.signals import Mode
 from ocp_ros.quadrotor.trajectories.envelope import Demand, Envelope
 from ocp_ros.quadrotor.trajectories.shapes import sine_loop
 from ocp_ros.quadrotor.trajectories.spline import Spline
+from ocp_ros.quadrotor.trajectories.trajectory import Trajectory
 from ocp_ros.settings import Config
 
 PERIOD = 4.0  # s a lap.
@@ -49,6 +50,9 @@ class Comparison:
         if self.better:
             return f"{errors} The tuned gains are {self.before / self.after:.1f} times better, and are kept."
         return f"{errors} The tuned gains {'are no better' if self.calm else 'oscillated'}, and are dropped."
+
+
+TuningResult = Comparison
 
 
 def compare_laps(steps: Array) -> Comparison | None:
@@ -88,7 +92,8 @@ def tuning_path(fence: Fence, envelope: Envelope, size: float = 1.0) -> Spline:
 class Tuning:
     """One run of the procedure."""
 
-    def __init__(self, pilot: Pilot) -> None:
+    def __init__(self, pilot: Pilot, trajectory: Trajectory | None = None) -> None:
+        self._trajectory = trajectory
         self._pilot, self._zero = pilot, 0.0
         self._deadline = pilot.time + MOST_AIRBORNE - _LANDING
         self._starting_gains: dict[str, float] | None = pilot.controller.gains
