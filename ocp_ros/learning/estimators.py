@@ -15,6 +15,7 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ocp_ros.kernels.copying import Copyable
 from ocp_ros.kernels.kernel import Kernel
 from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.checks import bounded, expression, fill, sizes, symbols
@@ -42,7 +43,7 @@ def kalman_update(
     return estimate + correction, covariance
 
 
-class Estimator:
+class Estimator(Copyable):
     """What both estimators share: a compiled update, over the `symbols` that it was given."""
 
     def __init__(self, unknowns: ca.SX, inputs: ca.SX, residual: ca.SX) -> None:

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ocp_ros.kernels.copying import Copyable
 from ocp_ros.kernels.kernel import Kernel
 from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.checks import fill
 from ocp_ros.learning.problem import Problem
 from ocp_ros.learning.sensitivity import Sensitivity
 
-SomeLearner = TypeVar("SomeLearner", bound="Learner")
 
-
-class Learner:
+class Learner(Copyable):
     """Call `step` with each state. `parameters`, `state` and `inputs` are the kernel's own buffers."""
 
     def __init__(
@@ -54,10 +52,3 @@ class Learner:
             self.kernel[name].fill(0.0)
         if parameters is not None:
             fill("parameters", self.parameters, parameters)
-
-    def copy(self: SomeLearner) -> SomeLearner:
-        """Return an independent tuner in the same state, much faster than building one."""
-        shared = {id(self.problem): self.problem, id(self.kernel): None, id(self.run): None}
-        twin = copy.deepcopy(self, shared)
-        twin._attach(self.kernel.copy())
-        return twin

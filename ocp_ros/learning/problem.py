@@ -8,13 +8,14 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ocp_ros.kernels.copying import Copyable
 from ocp_ros.learning.checks import bounded, distinct, expression, symbols, whole
 from ocp_ros.settings import InputError
 
 MAX_DELAY = 1000
 
 
-class Problem:
+class Problem(Copyable):
     """Dynamics, policy, cost and parameter set.
 
         xₜ₊₁ = dynamics(xₜ, uₜ₋delay, wₜ)     uₜ = policy(xₜ, θ, wₜ)     lower ≤ θ ≤ upper

@@ -10,6 +10,7 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ocp_ros.kernels.copying import Copyable
 from ocp_ros.kernels.kernel import Kernel
 from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.checks import fill, instance
@@ -20,7 +21,7 @@ from ocp_ros.learning.tuners import make_tuner
 from ocp_ros.settings import InputError
 
 
-class TunedPolicy:
+class TunedPolicy(Copyable):
     """`action = policy.step(state, inputs)`, once a period. `method` is a tuner, or its name.
 
     An `estimator` fits the dynamics. Its unknowns are some of the problem's inputs, which `step` then

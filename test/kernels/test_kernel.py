@@ -25,7 +25,12 @@ def test_state_is_read_whole_before_it_is_written(compiler, monkeypatch, tmp_pat
     assert kernel["first"].tolist() == [1]
 
 
-def test_a_kernel_is_compiled_once_and_a_damaged_one_again(monkeypatch, tmp_path):
+def flip_a_byte(content):
+    return content[:5000] + bytes([content[5000] ^ 1]) + content[5001:]
+
+
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda content: content[:4200], flip_a_byte])
+def test_a_kernel_is_compiled_once_and_a_damaged_one_again(damage, monkeypatch, tmp_path):
     monkeypatch.setenv("OCP_ROS_CACHE", str(tmp_path / "first"))
     if not shuffle().compiled:
         pytest.skip("needs a C compiler")
@@ -35,11 +40,22 @@ def test_a_kernel_is_compiled_once_and_a_damaged_one_again(monkeypatch, tmp_path
     assert library.stat().st_mtime_ns == built
 
     monkeypatch.setenv("OCP_ROS_CACHE", str(tmp_path))
-    (tmp_path / library.name).write_bytes(b"")
-    damaged = shuffle()
-    damaged.run()
-    assert damaged["x"].tolist() == [2, 3, 1]
-    assert shuffle().compiled
+    damaged = damage(library.read_bytes())
+    (tmp_path / library.name).write_bytes(damaged)
+    rebuilt = shuffle()
+    rebuilt.run()
+    assert rebuilt.compiled
+    assert rebuilt["x"].tolist() == [2, 3, 1]
+    assert (tmp_path / library.name).read_bytes() != damaged
+
+
+def test_a_kernel_that_seldom_runs_is_not_compiled(monkeypatch, tmp_path):
+    monkeypatch.setenv("OCP_ROS_CACHE", str(tmp_path))
+    x = ca.SX.sym("x")
+    kernel = Kernel("count", {"x": x}, {"x": x + 1}, compile=False)
+    kernel.run()
+    assert kernel["x"].tolist() == [1]
+    assert not any(tmp_path.iterdir())
 
 
 def test_copies_are_independent_and_shared_buffers_are_not():

@@ -1,0 +1,144 @@
+"""Turns a CasADi function into machine code, once per machine, and keeps the result in a cache."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import logging
+import os
+import platform
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import casadi as ca
+from platformdirs import user_cache_path
+
+_FLAGS = (
+    "-O3",
+    "-march=native" if platform.machine() in ("x86_64", "AMD64") else "-mcpu=native",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-ffp-contract=fast",
+    "-fPIC",
+    "-shared",
+    # These two let the compiler make one flat function.
+    "-fno-semantic-interposition",
+    "-finline-limit=100000",
+    # CasADi has merged the repeated work, and a second search takes a quarter of the compiler's time.
+    "-fno-gcse",
+    "-fno-gcse-after-reload",
+    # In C89, CasADi's code inlines its own fmin and fmax, where it would otherwise call libm's.
+    "-std=gnu89",
+)
+_HUGE_SOURCE = 30_000  # Lines. Compile time grows faster than the source, so beyond this -O1 is used.
+_KEY_LENGTH = 24  # Hexadecimal digits: 96 bits, so that two functions never share a file.
+_CHECKSUM_LENGTH = hashlib.sha256().digest_size  # Bytes.
+_NULL_CHECK = re.compile(r"arg\[\d+\]\? (arg\[\d+\]\[\d+\]) : 0|if \(res\[\d+\]!=0\) ")
+
+
+class Program:
+    """A function, ready to be called on buffers. It holds no state, so kernels and their copies share it.
+
+    `compiled` is false where there is no C compiler or none is wanted. CasADi's interpreter then runs it.
+    """
+
+    def __init__(self, name: str, definition: ca.Function, want_compiled: bool = True) -> None:
+        self._name = name
+        self._definition = definition
+        self._want_compiled = want_compiled
+        machine_code = self._load() if want_compiled else None
+        self.compiled = machine_code is not None
+        self.function = self._interpreted() if machine_code is None else machine_code
+
+    def __reduce__(self) -> tuple[type[Program], tuple[str, ca.Function, bool]]:
+        """Pickle the definition alone, since the machine that loads it may need other machine code."""
+        return Program, (self._name, self._definition, self._want_compiled)
+
+    @functools.cached_property
+    def graph(self) -> ca.Function:
+        """The function with repeated work merged. That takes a while, and a cached program does without."""
+        definition = self._definition
+        arguments = definition.sx_in() if definition.is_a("SXFunction") else definition.mx_in()
+        results = definition.call(arguments, True, False)
+        return ca.Function(definition.name(), arguments, results, {"cse": True})
+
+    def _interpreted(self) -> ca.Function:
+        """Return the function with every result computed before any is stored, as shared buffers need.
+
+        CasADi stores each result as soon as it has it. An outer MX function gives it scratch space.
+        """
+        arguments = self.graph.mx_in()
+        return ca.Function(self._name, arguments, self.graph.call(arguments, False, True))
+
+    def _load(self) -> ca.Function | None:
+        """Return machine code from the cache, building it if it is missing or damaged."""
+        compiler = shlex.split(os.environ.get("CC") or "cc")
+        if not shutil.which(compiler[0]):
+            _warn("no C compiler was found")
+            return None
+        identity = [self._definition.serialize(), ca.__version__, *compiler, *_FLAGS, _processor()]
+        key = hashlib.sha256("\n".join(identity).encode()).hexdigest()[:_KEY_LENGTH]
+        library = cache_dir() / f"{self._name}-{key}.so"
+        try:
+            if not _is_whole(library):
+                _build(self._source(), compiler, library)
+            return ca.external(self._name, str(library))
+        except (OSError, RuntimeError, subprocess.CalledProcessError) as error:
+            _warn(f"compiling into {library.parent} failed ({type(error).__name__})")
+            return None
+
+    def _source(self) -> str:
+        """Return the function as C."""
+        generator = ca.CodeGenerator("kernel.c")
+        generator.add(self._interpreted())
+        source: str = generator.dump()
+        if self.graph.is_a("SXFunction") and not self.graph.find_functions():
+            # CasADi checks a pointer at every read and write, which doubles the time to compile.
+            # A graph that calls no other function only ever sees the outer function's own buffers.
+            source = _NULL_CHECK.sub(r"\1", source)
+        return source
+
+
+def cache_dir() -> Path:
+    """Return where compiled kernels are kept: `$OCP_ROS_CACHE`, or the user's cache folder."""
+    return Path(os.environ.get("OCP_ROS_CACHE") or user_cache_path("ocp_ros"))
+
+
+def _is_whole(library: Path) -> bool:
+    """Say whether a library ends in its own checksum. Loading a cut one kills the process with SIGBUS."""
+    if not library.exists():
+        return False
+    content = library.read_bytes()
+    return hashlib.sha256(content[:-_CHECKSUM_LENGTH]).digest() == content[-_CHECKSUM_LENGTH:]
+
+
+def _build(source: str, compiler: list[str], library: Path) -> None:
+    """Compile `source`, and append the checksum, which the loader ignores."""
+    library.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    lighter = ["-O1"] if source.count("\n") > _HUGE_SOURCE else []
+    with tempfile.TemporaryDirectory(dir=library.parent) as folder:
+        source_file = Path(folder, "kernel.c")
+        source_file.write_text(source)
+        built = Path(folder, library.name)
+        command = [*compiler, *_FLAGS, *lighter, str(source_file), "-o", str(built), "-lm"]
+        subprocess.run(command, check=True, capture_output=True)
+        content = built.read_bytes()
+        built.write_bytes(content + hashlib.sha256(content).digest())
+        built.replace(library)  # Atomic, since several nodes may build the same kernel at once.
+
+
+@functools.cache
+def _processor() -> str:
+    """Identify the instruction set, since machines may share a home folder."""
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    return platform.machine() + next((line for line in lines if line.startswith(("flags", "Features"))), "")
+
+
+@functools.cache
+def _warn(reason: str) -> None:
+    logging.getLogger("ocp_ros").warning("Kernels run uncompiled, several times slower: %s.", reason)
