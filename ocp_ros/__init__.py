@@ -11,6 +11,7 @@ _EXPORTS = {
     "Autopilot": "quadrotor.autopilot",
     "Command": "quadrotor.signals",
     "Forecast": "quadrotor.signals",
+    "Path": "quadrotor.trajectories.path",
     "Pose": "quadrotor.signals",
     "Reference": "quadrotor.signals",
     "State": "quadrotor.signals",

@@ -65,6 +65,7 @@ RECORD = Layout(
     source=1,  # A `Source`: what the estimate's position rests on.
     pose_latency=1,  # s, as learned in flight.
     marker_tilt=2,  # rad about the body's x and y: the marker frame against the thrust axis.
+    asked_position=3,  # The target before look-ahead shaped it. Errors are measured from here.
 )
 
 # Tuner to controller: whole gains, the identified loop, and what the tuner is doing.
@@ -118,6 +119,7 @@ class Activity(IntEnum):
     DIVERGING = 10
     OVERRULED = 11
     IDENTIFYING = 12
+    STARVED = 13
 
     @property
     def sentence(self) -> str:
@@ -136,6 +138,7 @@ _SENTENCES = {
     Activity.SATURATED: "Paused: the thrust is at its limit, where gains make no difference.",
     Activity.OSCILLATING: "Paused: the vehicle is oscillating.",
     Activity.STALE: "Paused: states are arriving late or not at all.",
+    Activity.STARVED: "Paused: the tuner cannot keep up with the controller. Free the processor.",
     Activity.JUMPED: "Paused: the state estimate or the target jumped.",
     Activity.DIVERGING: "Paused: the sensitivity grew, as it does near instability.",
     Activity.OVERRULED: "Paused: the gains were set by hand or rolled back, and are settling.",

@@ -5,6 +5,8 @@ Every function is differentiable at zero rotation, where a hover sits.
 
 from __future__ import annotations
 
+import math
+
 import casadi as ca
 
 UP = ca.DM([0, 0, 1])
@@ -70,3 +72,8 @@ def euler_yaw(quaternion_xyzw: ca.SX) -> ca.SX:
 def about_z(angle: ca.SX) -> ca.SX:
     """The quaternion of a turn about the z axis."""
     return ca.vertcat(0, 0, ca.sin(angle / 2), ca.cos(angle / 2))
+
+
+def wrapped(angle: ca.SX) -> ca.SX:
+    """The same angle, between −π and π."""
+    return angle - 2 * math.pi * ca.floor(angle / (2 * math.pi) + 0.5)

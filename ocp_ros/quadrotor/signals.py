@@ -50,15 +50,22 @@ class Reference:
     jerk: Vector = _ZERO
     heading: float = 0.0
     heading_rate: float = 0.0
+    snap: Vector | None = None  # m/s⁴. Without it, the change of the jerk is used.
+    asked: Vector | None = None  # Where look-ahead has moved `position` from. Errors are measured from here.
 
 
-def check_shapes(*signals: State | Reference) -> None:
+def check_shapes(*signals: State | Pose | Reference) -> None:
     """Raise InputError for the first vector of the wrong shape."""
     for signal in signals:
-        for name in (field.name for field in fields(signal) if field.type == "Vector"):
-            shape, wanted = np.shape(getattr(signal, name)), (4,) if name == "quaternion_xyzw" else (3,)
-            if shape != wanted:
-                raise InputError(f"{type(signal).__name__}.{name} has shape {shape}, not {wanted}")
+        for field in fields(signal):
+            value = getattr(signal, field.name)
+            left_out = value is None and field.default is None
+            if left_out or not str(field.type).startswith("Vector"):
+                continue
+            wanted = (4,) if field.name == "quaternion_xyzw" else (3,)
+            if np.shape(value) != wanted:
+                name = f"{type(signal).__name__}.{field.name}"
+                raise InputError(f"{name} has shape {np.shape(value)}, not {wanted}")
 
 
 @dataclass(slots=True)

@@ -1,6 +1,15 @@
 """Every setting of the product, a module to a subject. The simulator declares `plant.*` itself."""
 
-from ocp_ros.settings.catalog import controller, crazyflie, flight, onboard, trajectory, tuner, vehicle
+from ocp_ros.settings.catalog import (
+    controller,
+    crazyflie,
+    flight,
+    logbook,
+    onboard,
+    trajectory,
+    tuner,
+    vehicle,
+)
 
 SETTINGS = (
     *vehicle.SETTINGS,
@@ -10,4 +19,5 @@ SETTINGS = (
     *flight.SETTINGS,
     *crazyflie.SETTINGS,
     *onboard.SETTINGS,
+    *logbook.SETTINGS,
 )
