@@ -27,7 +27,7 @@ setup(
     packages=find_packages(include=[NAME, f"{NAME}.*"]) + find_packages("sim"),
     package_dir={"ocp_sim": "sim/ocp_sim"},
     # ocp_ros/config links to config/, so that every kind of install finds it beside the code.
-    package_data={NAME: ["py.typed", "config/*/*"]},
+    package_data={NAME: ["py.typed", "config/*/*", "flights/assets/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", [str(path) for path in Path().glob("*.xml")]),
@@ -44,6 +44,7 @@ setup(
         "rosbags>=0.10",
         "scipy>=1.11",
         "tqdm>=4.60",
+        "uplot-python>=1.1",
         "zstandard>=0.20",
     ],
     extras_require={
@@ -62,6 +63,7 @@ setup(
             "mypy",
             "psutil",
             "pytest",
+            "pytest-xdist",
             "rotorpy",
             "ruff",
             "types-PyYAML",
