@@ -10,8 +10,8 @@ nominal:
   rate_damping: 0.01  # The rate PID's D over its P.
 plant:
   mass: 0.032
-  motor_lag: 0.13
-  delay: 0.02
+  motor_lag: 0.12                       # Chosen. No profile knows its vehicle exactly,
+  delay: 0.024                          # so these two differ from what the controller is told.
   inertia: [16.8e-6, 16.8e-6, 29.8e-6]  # drone-models.
   drag: [0.0135, 0.0135, 0.0168]        # drone-models.
   arm: 0.046                            # Firmware.

@@ -10,8 +10,8 @@ nominal:
   rate_damping: 0.0125  # The rate PID's D over its P.
 plant:
   mass: 0.0434
-  motor_lag: 0.065
-  delay: 0.02
+  motor_lag: 0.072                      # Chosen. No profile knows its vehicle exactly,
+  delay: 0.024                          # so these two differ from what the controller is told.
   inertia: [25.0e-6, 28.0e-6, 49.0e-6]  # drone-models.
   drag: [0.0215, 0.0215, 0.0236]        # drone-models.
   arm: 0.05                             # Firmware.

@@ -11,8 +11,8 @@ nominal:
   rate_damping: 0.01  # The rate PID's D over its P.
 plant:
   mass: 0.039
-  motor_lag: 0.072
-  delay: 0.02
+  motor_lag: 0.086                      # The median of NanoBench's flights. No profile knows its vehicle exactly,
+  delay: 0.024                          # so these two differ from what the controller is told.
   inertia: [16.8e-6, 16.8e-6, 29.8e-6]  # drone-models.
   drag: [0.0156, 0.0156, 0.0219]        # drone-models.
   arm: 0.046                            # Firmware.

@@ -27,5 +27,6 @@ plant:
   mass: 0.039
   motor_lag: 0
   delay: 0
+  sensing: clean
   noise: 0
   drag: [0.0234, 0.0234, 0.0234]  # Chosen: 0.6 /s at 39 g.

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ocp_ros.flights.log import FlightLog
+from ocp_ros.quadrotor.estimation.pose_gate import PoseGate
 from ocp_ros.quadrotor.mission import Flight, Phase
 from ocp_ros.quadrotor.onboard.controller import make_controller
 from ocp_ros.quadrotor.records import RECORD
@@ -14,7 +15,6 @@ from ocp_ros.quadrotor.signals import Command, Event, Pose, State
 from ocp_ros.quadrotor.tuner import Tuner
 from ocp_ros.settings import Config, InputError
 from ocp_sim import forecaster
-from ocp_sim.plant.body import BODY
 from ocp_sim.plant.onboard import make_plant
 
 MAX_STEPS = 2_500_000  # The log is kept in memory, at nearly 1 kB a step.
@@ -43,6 +43,8 @@ class Simulation:
         self.flight = Flight(believed, make_controller(believed))
         self.tuner = Tuner(believed)
         self.plant = make_plant(config, seed)
+        self._gate = PoseGate()
+        self._battery: list[tuple[float, float]] = []
         self._command: Command | None = None
         self._events: list[Event] = []
         self._steps, self._updates, self._positions = bytearray(), bytearray(), bytearray()
@@ -53,6 +55,7 @@ class Simulation:
         steps, stretch = round(seconds / plant.period), round(forecaster.PERIOD / plant.period)
         for done in range(0, steps, stretch):
             flight.report_vehicle(plant.battery_v)
+            self._battery.append((plant.time, plant.battery_v))
             if forecast := forecaster.forecast(plant):
                 flight.controller.expect(forecast)
             self._fly(min(stretch, steps - done))
@@ -65,22 +68,29 @@ class Simulation:
         plant, flight, command = self.plant, self.flight, self._command
         fly_period, control, tune, record = plant.step, flight.step, self.tuner.step, flight.record
         keep_step, keep_position = self._steps.extend, self._positions.extend
-        position, record_bytes = plant.vehicle.body[BODY.position].data, record.data
+        position, record_bytes = plant.position.data, record.data
         period, first = plant.period, plant.vehicle.steps + 1
         for count in range(first, first + steps):
-            states, now = fly_period(command), count * period
+            samples = fly_period(command)
+            now = count * period
             keep_position(position)
-            if self._corrupt:
-                changed = map(self._corrupt, states)
-                states = [sample for sample in changed if isinstance(sample, State)]
-            if not states:
-                command = flight.tick(now)
-            for state in states:
-                command = control(state, now - state.time)
+            answered = False
+            for sample in map(self._corrupt, samples) if self._corrupt else samples:
+                if sample is None:
+                    continue
+                if isinstance(sample, Pose):
+                    flight.observe(sample)
+                    if believed := self._gate.check(sample):
+                        plant.forward(believed)
+                    continue
+                answered = True
+                command = control(sample, now - sample.time)
                 keep_step(record_bytes)
                 if (update := tune(record)) is not None:
                     flight.receive(update)
                     self._updates.extend(update.data)
+            if not answered:
+                command = flight.tick(now)
         self._command = command
 
     def run(self, progress: Callable[[float], None] | None = None) -> FlightLog:
@@ -109,6 +119,7 @@ class Simulation:
             sorted(self._events, key=lambda event: event.time),
             truth,
             facts={"seed": self.seed},
+            battery=np.array(self._battery),
         )
         log.crashed = self.plant.crashed or bool((log.position[log.tracking, 2] <= 0).any())
         log.failure = (

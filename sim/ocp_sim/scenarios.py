@@ -50,6 +50,8 @@ def _read_scenario(path: Path) -> dict[str, Any]:
             raise InputError(f"{path}: {name} must be a name or a file, not {values[name]!r}")
         if Path(values[name]).suffix:  # A file is looked for beside the scenario.
             values[name] = str(path.parent.resolve() / user_path(values[name]))
+    if Path(values.get("trajectory.name", "")).suffix:  # Before these settings existed, a file flew so.
+        values = {"trajectory.origin": "hover", "trajectory.corners": "blend"} | values
     return over_base(path, values, "scenarios", _read_scenario)
 
 

@@ -4,13 +4,15 @@ from ocp_ros.settings import Setting
 
 _ZERO = (0.0, 0.0, 0.0)
 
+FILTERED = ("mocap", "lighthouse", "flow")  # The kinds of sensing that go through the firmware's filter.
+
 _AIRFRAME = (
     Setting("plant.mass", 0.039, "True mass without payload.", "kg", 0.005, 50),
     Setting("plant.inertia", (16.8e-6, 16.8e-6, 29.8e-6), "Principal moments of inertia.", "kg·m²", 1e-7, 10),
     Setting("plant.arm", 0.046, "Distance from the centre to a motor.", "m", 0.01, 2),
     Setting("plant.motor_thrust", 0.18, "One motor's thrust at full scale.", "N", 0.01, 600),
     Setting("plant.motor_torque", 0.0052, "One motor's yaw torque per thrust.", "m", 1e-4, 0.1),
-    Setting("plant.motor_lag", 0.072, "Time constant of the rotors' speed.", "s", 0, 0.5),
+    Setting("plant.motor_lag", 0.086, "Time constant of the rotors' speed.", "s", 0, 0.5),
     Setting("plant.thrust_scale", 1.0, "Thrust obtained per thrust asked.", "", 0, 3, live=True),
     Setting("plant.drag", (0.0156, 0.0156, 0.0219), "Linear drag along the body's axes.", "N·s/m", 0, 100),
     Setting("plant.panel", 0.0, "Drag that a panel adds along the body's x and y.", "N·s/m", 0, 100),
@@ -18,6 +20,7 @@ _AIRFRAME = (
     Setting("plant.payload", 0.0, "Mass that the vehicle carries.", "kg", 0, 50, live=True),
     Setting("plant.payload_offset", _ZERO, "Where the payload is, in the body frame.", "m", -1, 1, live=True),
     Setting("plant.payload_drop", 0.0, "When the payload falls off; 0 is never.", "s", 0, 1e6, live=True),
+    Setting("plant.string", 0.0, "Length of the payload's string; 0 fixes it to the body.", "m", 0, 5),
     Setting("plant.battery", 1.0, "Share of a full charge at the start.", "", 0, 1, live=True),
     Setting("plant.endurance", 420.0, "How long a full charge holds a hover with no payload.", "s", 1, 1e6),
     Setting("plant.battery_reserve", 0.4, "Charge at which draining stops, for long flights.", "", 0, 1),
@@ -28,6 +31,21 @@ _AIRFRAME = (
     ),
     Setting("plant.heading", 0.0, "Starting heading.", "rad", -6.3, 6.3),
     Setting("plant.crash_speed", 2.0, "Hitting the floor faster than this is a crash.", "m/s", 0.1, 100),
+)
+
+_FLAWS = (
+    Setting(
+        "plant.flaws",
+        "auto",
+        "Whether the six flaws below act. `auto` is `all`, but `none` with `clean` and `realistic` sensing.",
+        choices=("auto", "all", "none"),
+    ),
+    Setting("plant.thrust_curve", 0.3, "Share of the thrust that goes as the command squared.", "", -0.5, 1),
+    Setting("plant.motor_spread", 0.03, "How far the outlying motors are from the mean thrust.", "", 0, 0.3),
+    Setting("plant.lag_asymmetry", 0.2, "How much shorter the motors' lag is up than down.", "", -1, 0.9),
+    Setting("plant.ground_effect", 0.15, "Thrust gained on the floor; half of it an arm higher.", "", 0, 1),
+    Setting("plant.accelerometer_offset", 0.05, "Accelerometer's bias: RMS of each axis.", "m/s²", 0, 2),
+    Setting("plant.gyro_offset", 0.001, "Gyro's bias after calibration: RMS of each axis.", "rad/s", 0, 0.1),
 )
 
 _AIR = (
@@ -54,28 +72,58 @@ _AIR = (
 _SENSING = (
     Setting(
         "plant.sensing",
-        "clean",
-        "`clean` is small white noise. `realistic` also turns on quantisation, attitude bias, velocity lag, "
-        "stamp jitter, jitter and loss, each at a typical value unless it is set.",
-        choices=("clean", "realistic"),
+        "mocap",
+        "`mocap`, `lighthouse` and `flow` feed the firmware's Kalman filter. `clean` is the truth with small "
+        "white noise. `realistic` adds to that quantisation, attitude bias, velocity lag, stamp jitter, "
+        "jitter and loss, each at a typical value unless it is set.",
+        choices=(*FILTERED, "clean", "realistic"),
     ),
-    Setting("plant.noise", 1.0, "Multiplies the white noise of the state estimate.", "", 0, 50, live=True),
+    Setting("plant.noise", 1.0, "Multiplies the white noise of every sensor.", "", 0, 50, live=True),
     Setting("plant.quantised", False, "Round states as the firmware's compressed log does."),
     Setting("plant.attitude_bias", 0.0, "Error of the estimated tilt, in a seeded direction.", "rad", 0, 0.2),
     Setting("plant.velocity_lag", 0.0, "Time constant of a low-pass on the estimated velocity.", "s", 0, 0.3),
     Setting("plant.position_offset", _ZERO, "Error of the estimated position.", "m", -100, 100, live=True),
     Setting("plant.stamp_jitter", 0.0, "Largest error of a state's time stamp.", "s", 0, 0.02),
+    Setting("plant.accelerometer", True, "Whether states carry the accelerometer's reading."),
+)
+
+_POSITIONING = (
+    Setting("plant.markers", "body", "What motion capture tracks.", choices=("body", "single")),
+    Setting("plant.marker_tilt", 0.013, "Tilt of the markers' frame against the thrust.", "rad", 0, 0.3),
+    Setting("plant.pose_rate", 100.0, "Frames a second of motion capture.", "Hz", 5, 500),
+    Setting("plant.pose_latency", 0.005, "Mean time from a frame to its pose.", "s", 0, 0.2, live=True),
+    Setting("plant.pose_jitter", 0.001, "The random part of that time: its mean.", "s", 0, 0.05, live=True),
+    Setting("plant.lighthouse_warp", 0.0, "RMS of its error over the room; 0.02 is usual.", "m", 0, 0.2),
+    Setting("plant.flow_scale", 1.02, "Flow that the deck measures per true flow.", "", 0.5, 1.5),
+    Setting(
+        "plant.occlusion_rate", 0.0, "How often positioning is lost, on average.", "1/s", 0, 5, live=True
+    ),
+    Setting("plant.occlusion", 0.15, "How long positioning stays lost.", "s", 0, 1e6, live=True),
+)
+
+_FILTER = (
+    Setting(
+        "plant.filter_position_std", 0.01, "`locSrv.extPosStdDev` at the start.", "m", 1e-5, 1, live=True
+    ),
+    Setting("plant.filter_attitude_std", 0.0045, "`locSrv.extQuatStdDev`.", "rad", 1e-5, 1, live=True),
+    Setting("plant.filter_noise", (0.5, 1.0), "`kalman.pNAcc_xy` and `_z`.", "m/s²", 0, 100, live=True),
+    Setting("plant.filter_drag", _ZERO, "`kalman.dragB_x`, `_y` and `_z`.", "1/s", 0, 10, live=True),
 )
 
 _LINK = (
-    Setting("plant.delay", 0.02, "Mean delay from state to motors, both ways.", "s", 0, 0.5, live=True),
+    Setting("plant.delay", 0.024, "Mean delay from state to motors, both ways.", "s", 0, 0.5, live=True),
     Setting("plant.jitter", 0.0, "The random part of the delay: its mean, each way.", "s", 0, 0.05),
     Setting("plant.loss", 0.0, "Share of packets that is lost, each way.", "", 0, 1, live=True),
     Setting("plant.gap_rate", 0.0, "How often the link falls silent, on average.", "1/s", 0, 5, live=True),
     Setting("plant.gap", 0.1, "How long the link stays silent.", "s", 0, 60, live=True),
+    Setting(
+        "plant.stall_rate", 0.0, "How often the radio stalls; NanoBench's is 0.9.", "1/s", 0, 5, live=True
+    ),
+    Setting("plant.stall", 0.06, "How long a stall holds packets back.", "s", 0, 60, live=True),
 )
 
-SETTINGS = (*_AIRFRAME, *_AIR, *_SENSING, *_LINK)
+SETTINGS = (*_AIRFRAME, *_FLAWS, *_AIR, *_SENSING, *_POSITIONING, *_FILTER, *_LINK)
+FLAWS = tuple(setting.name for setting in _FLAWS[1:])
 
 # What `plant.sensing: realistic` gives to each of these settings that is left at zero.
 REALISTIC = {

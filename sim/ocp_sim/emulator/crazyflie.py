@@ -27,6 +27,7 @@ from ocp_sim.emulator.variables import variables
 from ocp_sim.plant import Vehicle
 from ocp_sim.plant.body import BODY
 from ocp_sim.plant.firmware import FULL_SCALE, MOTORS
+from ocp_sim.settings import FILTERED
 
 CONTROLLERS = (PID, MELLINGER, LEE)
 
@@ -43,7 +44,8 @@ class Crazyflie:
 
     def __init__(self, config: Mapping[str, Any], model: Model, seed: int = 0) -> None:
         self.config, self.model = config, model
-        self.vehicle = Vehicle(config, seed, MOTORS, TICK)
+        direct = {"plant.sensing": "clean"} if config["plant.sensing"] in FILTERED else {}
+        self.vehicle = Vehicle({**config, **direct}, seed, MOTORS, TICK)
         self._controllers = {
             controller.number: RunningController(controller, config) for controller in CONTROLLERS
         }

@@ -31,6 +31,24 @@ def turned(attitude: Any, angles: Any) -> Any:
     return result / ca.norm_2(result)
 
 
+def rotated(attitude: Any, angles: Any) -> Any:
+    """Return `attitude` after a turn of any size by the body-frame rotation vector `angles`."""
+    angle = ca.sqrt(ca.sumsqr(angles) + 1e-24)
+    result = product(attitude, ca.vertcat(angles * (ca.sin(angle / 2) / angle), ca.cos(angle / 2)))
+    return result / ca.norm_2(result)
+
+
+def product(first: Any, second: Any) -> Any:
+    """Return Hamilton's product: the turn `first`, then the turn `second` about the axes that it leaves."""
+    axis = first[3] * second[:3] + second[3] * first[:3] + ca.cross(first[:3], second[:3])
+    return ca.vertcat(axis, first[3] * second[3] - ca.dot(first[:3], second[:3]))
+
+
+def between(start: Any, end: Any) -> Any:
+    """Return the turn from attitude `start` to attitude `end`, in the body frame."""
+    return product(ca.vertcat(-start[:3], start[3]), end)
+
+
 def heading(attitude: Any) -> Any:
     """Return the z-y-x Euler yaw, in radians."""
     forward = to_world(attitude, ca.DM([1, 0, 0]))

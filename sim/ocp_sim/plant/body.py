@@ -26,10 +26,12 @@ BODY = Layout(
     wind_force=3,  # N, world frame: what the air would exert on the vehicle at rest.
     grounded=1,
     crashed=1,
+    load_position=3,  # Of a payload on a string, in the world frame.
+    load_velocity=3,
 )
 MOTION = BODY.span("position", "body_rates")  # Laid out as an estimate is.
 
-# Each field is the `plant.*` setting of the same name.
+# Each field is the `plant.*` setting of the same name, but `motor_strengths`, drawn from `motor_spread`.
 AIRFRAME = Layout(
     mass=1,
     inertia=3,
@@ -48,6 +50,11 @@ AIRFRAME = Layout(
     battery_sag=1,
     thrust_fade=1,
     crash_speed=1,
+    thrust_curve=1,
+    motor_strengths=4,
+    lag_asymmetry=1,
+    ground_effect=1,
+    string=1,
 )
 
 # The sign of the roll, pitch and yaw torque of motors 1 to 4: front right, then clockwise from above.
@@ -56,31 +63,39 @@ MOTOR_SIGNS = ca.DM([[-1, -1, 1, 1], [-1, 1, 1, -1], [-1, 1, -1, 1]])
 _UP = ca.DM([0, 0, 1])
 _MID_CHARGE_V = 3.7
 _LEAST_UPRIGHT = 0.5  # Meeting the floor with more than 60° of tilt is a crash.
+_STRING_FREQUENCY = 120.0  # rad/s: a taut string is a spring, as stiff as a tick of 2 ms can integrate.
+_STRING_DAMPING = 0.7  # Of critical, so that a load hardly bounces as its string comes taut.
+_LOAD_DRAG = 0.1  # 1/s: a small dense weight, whose swing takes 20 s to fall to a third.
 
 
 def quadrotor(body: Any, motors: Any, wind: Any, frame: Any, dt: float) -> SimpleNamespace:
     """Advance `body` by `dt`, with each of four `motors` asked for a share of its full thrust.
 
     m dv/dt = R (ΣFᵢ e_z − D Rᵀ(v − wind)) − m g e_z,    J dω/dt = Σ (rᵢ − c) × Fᵢ e_z + yaw torques − ω × Jω,
-    where the payload moves the centre of mass to c and adds to J.
+    where a fixed payload moves the centre of mass to c and adds to J. One on a string pulls at its knot.
     """
-    wanted = ca.sqrt(motors) * (1 - body.crashed)
-    rotors = wanted + (body.rotors - wanted) * ca.exp(-dt / ca.fmax(frame.motor_lag, 1e-9))
+    rotors = _spin_up(body.rotors, motors * (1 - body.crashed), frame, dt)
     shares = (body.rotors**2 + rotors**2) / 2
     drained, battery_v = _battery(body.drained, ca.sum1(shares) / 4, frame, dt)
     fade = 1 + frame.thrust_fade * (battery_v - _MID_CHARGE_V)
-    forces = shares * frame.motor_thrust * frame.thrust_scale * fade
+    # The floor's cushion falls off with the square of the height, as in Cheeseman and Bennett's model.
+    cushion = 1 + frame.ground_effect / (1 + (body.position[2] / frame.arm) ** 2)
+    forces = shares * frame.motor_strengths * (frame.motor_thrust * frame.thrust_scale * fade * cushion)
     thrust = ca.sum1(forces) * _UP
 
-    offset, share = frame.payload_offset, frame.payload / (frame.mass + frame.payload)
+    pull, load_position, load_velocity = _hanging_load(body, wind, frame, dt)
+    fixed_payload = ca.if_else(frame.string > 0, 0, frame.payload)
+    offset = frame.payload_offset
+    share = fixed_payload / (frame.mass + fixed_payload)
     parallel_axis = ca.sumsqr(offset) * ca.DM.eye(3) - offset @ offset.T
     inertia = ca.diag(frame.inertia) + frame.mass * share * parallel_axis
     levers = ca.vertcat(frame.arm / 2**0.5, frame.arm / 2**0.5, frame.motor_torque)
-    torque = levers * (MOTOR_SIGNS @ forces) - ca.cross(share * offset, thrust)
+    torque = levers * (MOTOR_SIGNS @ forces) - ca.cross(share * offset, thrust) + ca.cross(offset, pull)
     spin = ca.inv(inertia) @ (torque - ca.cross(body.body_rates, inertia @ body.body_rates))
 
     halfway = turned(body.quaternion_xyzw, body.body_rates * dt / 2)
-    acceleration, wind_force = _acceleration(halfway, thrust, body.velocity, wind, frame)
+    force, wind_force = _with_drag(halfway, thrust + pull, body.velocity, wind, frame)
+    acceleration = (force + frame.external_force) / (frame.mass + fixed_payload) - GRAVITY * _UP
     free = SimpleNamespace(
         position=body.position + dt * (body.velocity + acceleration * dt / 2),
         velocity=body.velocity + dt * acceleration,
@@ -88,14 +103,23 @@ def quadrotor(body: Any, motors: Any, wind: Any, frame: Any, dt: float) -> Simpl
         body_rates=body.body_rates + dt * spin,
     )
     met = _meet_floor(body, free, frame, dt)
-    return SimpleNamespace(**met, rotors=rotors, drained=drained, battery_v=battery_v, wind_force=wind_force)
+    return SimpleNamespace(
+        **met,
+        rotors=rotors,
+        drained=drained,
+        battery_v=battery_v,
+        wind_force=wind_force,
+        load_position=load_position,
+        load_velocity=load_velocity,
+    )
 
 
 def ideal(body: Any, action: Any, wind: Any, frame: Any, dt: float) -> SimpleNamespace:
     """Advance `body` by the thesis's equation 5.18, with drag. `action` is thrust (N), then τ (rad/s²)."""
     action = action * (1 - body.crashed)
     thrust = action[0] * frame.thrust_scale * _UP
-    acceleration, wind_force = _acceleration(body.quaternion_xyzw, thrust, body.velocity, wind, frame)
+    force, wind_force = _with_drag(body.quaternion_xyzw, thrust, body.velocity, wind, frame)
+    acceleration = (force + frame.external_force) / (frame.mass + frame.payload) - GRAVITY * _UP
     free = SimpleNamespace(
         position=body.position + dt * body.velocity,
         velocity=body.velocity + dt * acceleration,
@@ -107,12 +131,48 @@ def ideal(body: Any, action: Any, wind: Any, frame: Any, dt: float) -> SimpleNam
     return SimpleNamespace(**met, rotors=body.rotors, drained=0, battery_v=battery_v, wind_force=wind_force)
 
 
-def _acceleration(attitude: Any, thrust: Any, velocity: Any, wind: Any, frame: Any) -> tuple[Any, Any]:
-    """Return the acceleration and the wind's force, in the world frame. `thrust` is in the body frame."""
+def _spin_up(rotors: Any, motors: Any, frame: Any, dt: float) -> Any:
+    """Return the rotors' speeds a tick later. A motor drives its rotor up, but only the air slows it down."""
+    wanted = ca.sqrt(motors * (1 + frame.thrust_curve * (motors - 1)))
+    lag_down = ca.fmax(frame.motor_lag, 1e-9) / (1 - frame.lag_asymmetry / 2)
+    lag_up = lag_down * (1 - frame.lag_asymmetry)
+    kept = ca.if_else(wanted > rotors, ca.exp(-dt / lag_up), ca.exp(-dt / lag_down))
+    return wanted + (rotors - wanted) * kept
+
+
+def _hanging_load(body: Any, wind: Any, frame: Any, dt: float) -> tuple[Any, Any, Any]:
+    """Return the string's pull on the vehicle, in the body frame, and the load's next position and velocity.
+
+    The string is tied at `payload_offset`. It pulls only while it is taut, and the load can lie on the floor.
+    """
+    attitude = body.quaternion_xyzw
+    knot = body.position + to_world(attitude, frame.payload_offset)
+    knot_velocity = body.velocity + to_world(attitude, ca.cross(body.body_rates, frame.payload_offset))
+    distance = ca.fmax(ca.norm_2(body.load_position - knot), 1e-9)
+    along = (body.load_position - knot) / distance
+    stretch = distance - frame.string
+    stretch_rate = ca.dot(body.load_velocity - knot_velocity, along)
+    closing = _STRING_FREQUENCY * (_STRING_FREQUENCY * stretch + 2 * _STRING_DAMPING * stretch_rate)
+    taut = ca.logic_and(frame.string > 0, stretch > 0)
+    tension_per_kg = taut * ca.fmax(closing, 0) * frame.mass / (frame.mass + frame.payload)
+
+    acceleration = _LOAD_DRAG * (wind - body.load_velocity) - tension_per_kg * along - GRAVITY * _UP
+    velocity = body.load_velocity + dt * acceleration
+    position = body.load_position + dt * (body.load_velocity + velocity) / 2
+    lying = position[2] <= 0
+    return (
+        to_body(attitude, frame.payload * tension_per_kg * along),
+        ca.if_else(lying, body.load_position * (1 - _UP), position),
+        ca.if_else(lying, 0, velocity),
+    )
+
+
+def _with_drag(attitude: Any, thrust: Any, velocity: Any, wind: Any, frame: Any) -> tuple[Any, Any]:
+    """Return body-frame `thrust` plus the drag, and the wind's own force, both in the world frame."""
     drag = frame.drag + frame.panel * (1 - _UP)
     force = to_world(attitude, thrust + drag * to_body(attitude, wind - velocity))
     wind_force = to_world(attitude, drag * to_body(attitude, wind))
-    return force / (frame.mass + frame.payload) - GRAVITY * _UP, wind_force
+    return force, wind_force
 
 
 def _battery(drained: Any, load: Any, frame: Any, dt: float) -> tuple[Any, Any]:

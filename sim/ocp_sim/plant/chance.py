@@ -1,7 +1,9 @@
 """Seeded random streams, one to a purpose, so that turning one effect on leaves the others as they were."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Mapping
 from itertools import chain, count
+from typing import Any
 
 import numpy as np
 
@@ -18,3 +20,32 @@ def generator(seed: int, purpose: str) -> np.random.Generator:
 def draws(sample: Callable[[int], Array]) -> Iterator[float]:
     """Return endless draws of `sample(size)`. NumPy is far faster at a block than at one number."""
     return chain.from_iterable(sample(_BLOCK).tolist() for _ in count())
+
+
+def normal_rows(seed: int, purpose: str, size: int) -> Iterator[Array]:
+    """Return endless rows of `size` standard normal draws."""
+    random = generator(seed, purpose)
+    return chain.from_iterable(random.standard_normal((_BLOCK, size)) for _ in count())
+
+
+class Occlusion:
+    """Spells in which positioning is lost: `plant.occlusion` seconds each, at `plant.occlusion_rate`."""
+
+    def __init__(self, seed: int) -> None:
+        self._chance = draws(generator(seed, "occlusion").random)
+        self._rate = 0.0
+        self._length = 0.0
+        self._began = -math.inf
+
+    def configure(self, config: Mapping[str, Any]) -> None:
+        """Take up changed settings. A rate of zero ends a spell."""
+        self._rate = config["plant.occlusion_rate"]
+        self._length = config["plant.occlusion"]
+
+    def hides(self, time: float, interval: float) -> bool:
+        """Draw whether the measurement at `time` is lost. Call this for each one, `interval` apart."""
+        if not self._rate:
+            return False
+        if time >= self._began + self._length and next(self._chance) < self._rate * interval:
+            self._began = time
+        return time < self._began + self._length

@@ -7,11 +7,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ocp_ros.kernels.layout import Array
-from ocp_ros.quadrotor.signals import Command, State
+from ocp_ros.quadrotor.signals import Command, Pose, State
 from ocp_sim.plant.body import BODY, MOTION
 from ocp_sim.plant.chance import draws, generator
 from ocp_sim.plant.firmware import COMMAND, Firmware
 from ocp_sim.plant.link import Link
+from ocp_sim.plant.motion_capture import MotionCapture
 from ocp_sim.plant.sensing import ESTIMATE
 from ocp_sim.plant.vehicle import Vehicle
 from ocp_sim.plant.wind import Wind
@@ -21,7 +22,7 @@ _LEVELLING_GAIN = 6.0  # 1/s
 
 
 class Plant:
-    """Commands in, states out, one control period at a time. The same settings and seed give the same flight.
+    """Commands in, states and poses out, a control period at a time. A seed gives one flight.
 
     The vehicle starts at rest with its motors off. While no command reaches it, it does as stock firmware:
     it keeps the last one, levels out on the same thrust after 0.5 s, and stops its motors after 2 s.
@@ -30,20 +31,49 @@ class Plant:
     def __init__(self, config: Mapping[str, Any], seed: int = 0, firmware: Firmware | None = None) -> None:
         self.vehicle = Vehicle(config, seed, firmware)
         self.period = self.vehicle.period
+        self.position = self.vehicle.body[BODY.position]  # A view of the true position.
         self._link = Link(self.vehicle.config, seed, self.period)
         self._stamp_jitter = self.vehicle.config["plant.stamp_jitter"]
         self._stamp_chance = draws(generator(seed, "stamps").random)
         self._held: Sequence[float] = (0.0,) * self.vehicle.firmware.setpoint.size  # The last command,
         self._heard = 0  # and the step that brought it.
         self._patience = round(_LEVEL_AFTER / self.period)
+        self._has_accelerometer = config["plant.accelerometer"]
+        self._cameras: MotionCapture | None = None
+        if config["plant.sensing"] == "mocap":
+            self._cameras = MotionCapture(self.vehicle.config, seed, self.vehicle.body)
 
     def configure(self, config: Mapping[str, Any]) -> None:
         """Take up changed live settings."""
         self.vehicle.configure(config)
         self._link.configure(self.vehicle.config)
+        if self._cameras:
+            self._cameras.configure(self.vehicle.config)
 
-    def step(self, command: Command | None) -> list[State]:
-        """Send `command`, if any, fly one period, and return the states that arrive, oldest first."""
+    def forward(self, pose: Pose) -> None:
+        """Send a pose to the vehicle's own filter. Without any, a vehicle in motion capture drifts away."""
+        now = self.vehicle.steps
+        # A ground station passes a pose on as it arrives, which was during the period just flown.
+        sent = pose.time / self.period
+        self._link.send_aside(sent if now - 1 < sent < now else now, pose)
+
+    def write_filter(self, name: str, value: float) -> None:
+        """Send one of `filter_parameters` to the vehicle. The radio may lose it: read it back."""
+        if name not in self.filter_parameters:
+            raise KeyError(f"the vehicle's filter has no parameter {name!r}")
+        self._link.send_aside(self.vehicle.steps, (name, value))
+
+    def push(self, force: Sequence[float] | Array) -> None:
+        """Apply a force, in N in the world frame, until the next call."""
+        self.vehicle.external_force[:] = force
+
+    @property
+    def filter_parameters(self) -> dict[str, float]:
+        """The Kalman filter's parameters now, by the firmware's names. Empty where no filter runs."""
+        return self.vehicle.estimator.parameters if self.vehicle.estimator else {}
+
+    def step(self, command: Command | None) -> list[State | Pose]:
+        """Send `command`, if any, fly one period, and return what reaches the ground station, in order."""
         vehicle, link = self.vehicle, self._link
         now, ticks, up, down = vehicle.steps, vehicle.ticks, link.up, link.down
         if command is not None and math.isfinite(sum(setpoint := self._setpoint(command))):
@@ -53,17 +83,32 @@ class Plant:
             vehicle.hold(self._held, tick)
         if now - self._heard > self._patience:
             vehicle.hold(self._unattended((now - self._heard) * self.period))
+        while link.side and link.side[0][0] < now + 1:
+            self._take(link.side.popleft()[1])
         vehicle.advance()
 
         now += 1
         stamp = now * self.period
         if self._stamp_jitter:
             stamp += self._stamp_jitter * (2 * next(self._stamp_chance) - 1)
-        link.send_down(now, _state(stamp, vehicle.estimate))
-        states = []
+        report = vehicle.report.tolist()
+        force = report[_FORCE] if self._has_accelerometer else None
+        state = State(stamp, report[_POSITION], report[_VELOCITY], report[_QUATERNION], report[_RATES], force)
+        link.send_down(now, state)
+        arrived: list[Any] = self._cameras.arrivals(now * self.period) if self._cameras else []
         while down and down[0][0] <= now:
-            states.append(down.popleft()[1])
-        return states
+            arrived.append(down.popleft()[1])
+        return arrived
+
+    def _take(self, message: Pose | tuple[str, float]) -> None:
+        """Hand a pose or a parameter to the vehicle's filter."""
+        estimator = self.vehicle.estimator
+        if estimator is None:
+            return
+        if isinstance(message, Pose):
+            estimator.correct(message.position, message.quaternion_xyzw)
+        else:
+            estimator.write(*message)
 
     def _setpoint(self, command: Command) -> Sequence[float]:
         """Return a command as the firmware lays it out."""
@@ -116,6 +161,7 @@ class Plant:
 
 _POSITION, _VELOCITY = ESTIMATE.position, ESTIMATE.velocity
 _QUATERNION, _RATES = ESTIMATE.quaternion_xyzw, ESTIMATE.body_rates
+_FORCE = slice(ESTIMATE.size, None)
 
 
 def _state(time: float, vector: Array) -> State:

@@ -6,6 +6,7 @@ import functools
 import math
 import struct
 from collections.abc import Iterator, Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import casadi as ca
@@ -13,12 +14,14 @@ import numpy as np
 
 from ocp_ros.kernels.kernel import Kernel
 from ocp_ros.kernels.layout import Array, Layout
+from ocp_sim.plant import sensing
 from ocp_sim.plant.body import AIRFRAME, BODY, MOTION
 from ocp_sim.plant.chance import generator
+from ocp_sim.plant.estimator import OnboardEstimator
 from ocp_sim.plant.firmware import IDEAL, RATE_PID, Firmware
-from ocp_sim.plant.sensing import ESTIMATE, FILTERS, NOISE, SENSORS, reported, sense
+from ocp_sim.plant.individual import individual
+from ocp_sim.plant.sensing import ESTIMATE, FILTERS, IMU, NOISE, SENSORS
 from ocp_sim.plant.wind import Wind, jet_share
-from ocp_sim.settings import REALISTIC
 
 LONGEST_TICK = 0.002  # s: the firmware's rate loop runs at 500 Hz.
 
@@ -29,8 +32,13 @@ _BLOCK = 250  # Periods of wind and noise that are drawn at once.
 class Vehicle:
     """A quadrotor with no radio: `hold` a setpoint, `advance`, and read the buffers.
 
-    `body` (laid out as BODY) is the truth, and `estimate` (ESTIMATE) is what the vehicle reports.
-    `parameters` and `memory` are the firmware's. All four are views, which may be kept and written to.
+    These are views, which may be kept and written to:
+    - `body` (laid out as BODY) is the truth;
+    - `estimate` (ESTIMATE) and `specific_force` are what the vehicle reports, and `report` is both;
+    - `parameters` and `memory` are the firmware's;
+    - `external_force`, in N in the world frame, pushes on the vehicle until it is changed.
+
+    `estimator` is the firmware's Kalman filter, or None where the sensing is `clean` or `realistic`.
     """
 
     def __init__(
@@ -44,25 +52,33 @@ class Vehicle:
         self.period = period or 1 / config["nominal.rate"]
         self.ticks = math.ceil(self.period / LONGEST_TICK - 1e-9)
         self.steps = 0
-        self.seed, self._noise = seed, generator(seed, "noise")
-        self._kernel = kernel = _kernel(self.firmware, self.ticks, self.period / self.ticks).copy()
-        self.body, self.estimate = kernel["body"], kernel["estimate"]
-        self.parameters, self.memory = kernel["parameters"], kernel["memory"]
+        self.seed = seed
+        self._noise = generator(seed, "noise")
+        self._accelerometer_noise = generator(seed, "accelerometer")
+
+        self.report = np.zeros(ESTIMATE.size + 3)
+        self.estimate = self.report[: ESTIMATE.size]
+        self.specific_force = self.report[ESTIMATE.size :]
+        kernel = _kernel(self.firmware, self.ticks, self.period / self.ticks).copy()
+        kernel.share(estimate=self.estimate, specific_force=self.specific_force)
+        self._kernel = kernel
+        self.body = kernel["body"]
+        self.parameters = kernel["parameters"]
+        self.memory = kernel["memory"]
+        self.external_force = kernel["external_force"]
         self._world = kernel["world"]
         self._setpoints = kernel["setpoints"].data.cast("B")
         self._setpoint = struct.Struct(f"{self.firmware.setpoint.size}d")
 
-        x, y, z = config["plant.start"]
-        half = config["plant.heading"] / 2
-        self.body[:] = BODY.pack(
-            position=(x, y, max(z, 0)),
-            quaternion_xyzw=(0, 0, math.sin(half), math.cos(half)),
-            grounded=z <= 0,
-            battery_v=3.5 + 0.7 * config["plant.battery"],
-        )
-        self.estimate[:] = kernel["onboard"][:] = self.body[MOTION]
+        self.body[:] = _at_start(config)
+        self.estimate[:] = self.body[MOTION]
+        kernel["onboard"][:] = self.body[MOTION]
+        kernel["imu"][IMU.idle] = math.inf
         self.parameters[:] = self.firmware.parameters.pack(**self.firmware.defaults(config))
+        self.estimator: OnboardEstimator | None = None
         self.configure(config)
+        if self.config["plant.filtered"]:
+            self.estimator = OnboardEstimator(self.config, seed, kernel, self.period)
 
     @property
     def time(self) -> float:
@@ -71,15 +87,13 @@ class Vehicle:
 
     def configure(self, config: Mapping[str, Any]) -> None:
         """Take up changed settings, such as the wind or the payload."""
-        self.config = values = dict(config)
-        if values["plant.sensing"] == "realistic":
-            values |= {name: values[name] or typical for name, typical in REALISTIC.items()}
-        self.wind = Wind(values, self.seed)
-        direction = generator(self.seed, "bias").uniform(0, 2 * math.pi)
-        tilt_bias = values["plant.attitude_bias"] * np.array([math.cos(direction), math.sin(direction), 0])
-        fields = values | {"plant.tilt_bias": tilt_bias}
+        self.config = individual(config, self.seed)
+        self.wind = Wind(self.config, self.seed)
         for name, layout in (("airframe", AIRFRAME), ("sensors", SENSORS), ("jet", _JET)):
-            self._kernel[name][:] = layout.pack(**{field: fields[f"plant.{field}"] for field in layout.sizes})
+            fields = {field: self.config[f"plant.{field}"] for field in layout.sizes}
+            self._kernel[name][:] = layout.pack(**fields)
+        if self.estimator:
+            self.estimator.configure(self.config)
         self._ahead = self._worlds()
 
     def hold(self, setpoint: Sequence[float], tick: int = 0) -> None:
@@ -91,21 +105,42 @@ class Vehicle:
         self._world[:] = next(self._ahead)
         self._kernel.run()
         self.steps += 1
+        if self.estimator:
+            self.estimator.advance(self.steps)
 
     def _worlds(self) -> Iterator[Array]:
         """Yield what the world does in each coming period."""
         layout = _world(self.ticks)
         drop = self.config["plant.payload_drop"] or math.inf
+        accelerometer_size = layout.sizes["accelerometer_noise"]
         while True:
             times = (self.steps + 0.5 + np.arange(_BLOCK)) * self.period
-            rows = self._noise.standard_normal((_BLOCK, layout.size))
-            rows[:, layout.ambient], rows[:, layout.fan] = self.wind.ambient(times), self.wind.fan(times)
+            others = self._noise.standard_normal((_BLOCK, layout.size - accelerometer_size))
+            accelerometer = self._accelerometer_noise.standard_normal((_BLOCK, accelerometer_size))
+            rows = np.hstack([others, accelerometer])
+            rows[:, layout.ambient] = self.wind.ambient(times)
+            rows[:, layout.fan] = self.wind.fan(times)
             rows[:, layout.carrying] = times < drop
             yield from rows
 
 
+def _at_start(config: Mapping[str, Any]) -> Array:
+    """Return BODY at rest at `plant.start`, with any load hanging under it or lying on the floor."""
+    x, y, z = config["plant.start"]
+    half_heading = config["plant.heading"] / 2
+    return BODY.pack(
+        position=(x, y, max(z, 0)),
+        quaternion_xyzw=(0, 0, math.sin(half_heading), math.cos(half_heading)),
+        grounded=z <= 0,
+        battery_v=3.5 + 0.7 * config["plant.battery"],
+        load_position=(x, y, max(z - config["plant.string"], 0)),
+    )
+
+
 def _world(ticks: int) -> Layout:
-    return Layout(ambient=3, fan=3, carrying=1, noise=NOISE.size, gyro_noise=3 * ticks)
+    return Layout(
+        ambient=3, fan=3, carrying=1, noise=NOISE.size, gyro_noise=3 * ticks, accelerometer_noise=3 * ticks
+    )
 
 
 @functools.cache
@@ -115,6 +150,7 @@ def _kernel(firmware: Firmware, ticks: int, dt: float) -> Kernel:
         "body": BODY,
         "onboard": ESTIMATE,
         "filters": FILTERS,
+        "imu": IMU,
         "memory": firmware.memory,
         "parameters": firmware.parameters,
         "airframe": AIRFRAME,
@@ -123,22 +159,35 @@ def _kernel(firmware: Firmware, ticks: int, dt: float) -> Kernel:
         "world": _world(ticks),
     }
     symbols = {name: ca.SX.sym(name, layout.size) for name, layout in layouts.items()}
-    body, estimate, filters, memory, parameters, frame, sensors, jet, world = (
+    body, estimate, filters, imu, memory, parameters, frame, sensors, jet, world = (
         layout.split(symbols[name]) for name, layout in layouts.items()
     )
     symbols["setpoints"] = ca.SX.sym("setpoints", firmware.setpoint.size * ticks)
+    symbols["external_force"] = ca.SX.sym("external_force", 3)
     setpoints = ca.vertsplit(symbols["setpoints"], firmware.setpoint.size)
+    gyro_noises = ca.vertsplit(world.gyro_noise, 3)
+    accelerometer_noises = ca.vertsplit(world.accelerometer_noise, 3)
 
     frame.payload *= world.carrying
+    frame.external_force = symbols["external_force"]
     wind = world.ambient + world.fan * jet_share(body.position - jet.fan_center, jet.fan, jet.fan_radius)
-    for setpoint, gyro_noise in zip(setpoints, ca.vertsplit(world.gyro_noise, 3), strict=True):
+    noise = NOISE.split(world.noise)
+    for tick, setpoint in enumerate(setpoints):
         action, memory = firmware.tick(estimate, firmware.setpoint.split(setpoint), memory, parameters, dt)
         body = firmware.dynamics(body, action, wind, frame, dt)
-        estimate, filters = sense(body, filters, NOISE.split(world.noise), gyro_noise, sensors, dt)
-        if firmware is IDEAL:  # Equation 5.18 has no gyro filter.
+        imu_noise = SimpleNamespace(gyro=gyro_noises[tick], accelerometer=accelerometer_noises[tick])
+        estimate, force, filters = sensing.sense(body, estimate, filters, noise, imu_noise, sensors, dt)
+        if firmware is IDEAL:  # Equation 5.18 has no low-passes.
             estimate.body_rates = body.body_rates
+            force = sensing.specific_force(body)
+        imu.turn += dt * estimate.body_rates
+        imu.velocity_change += dt * force
+        imu.elapsed += dt
+        imu.idle = ca.if_else(ca.mmax(action) > 0, 0, imu.idle + dt)
 
-    results = {"body": body, "onboard": estimate, "filters": filters, "memory": memory}
+    results = {"body": body, "onboard": estimate, "filters": filters, "imu": imu, "memory": memory}
     outputs = {name: layouts[name].join(**vars(fields)) for name, fields in results.items() if vars(fields)}
-    outputs |= {"estimate": reported(estimate, sensors), "setpoints": ca.repmat(setpoints[-1], ticks)}
+    outputs["estimate"] = sensing.reported(estimate, sensors)
+    outputs["specific_force"] = sensing.reported_force(force, sensors)
+    outputs["setpoints"] = ca.repmat(setpoints[-1], ticks)
     return Kernel(f"plant_{firmware.name}", symbols, outputs)

@@ -1,0 +1,124 @@
+"""The Lighthouse and Flow decks: what each measures of the truth, and how the firmware's filter takes it.
+
+Each function corrects a `KalmanFilter` once a cycle. `deck` holds DECK's fields, and `draws` is standard
+normal noise, already multiplied by `plant.noise`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import casadi as ca
+import numpy as np
+
+from ocp_ros.kernels.layout import Array, Layout
+from ocp_sim.plant.attitude import between, to_body, upright
+from ocp_sim.plant.chance import generator
+from ocp_sim.plant.kalman import KalmanFilter
+
+DECK = Layout(
+    start=3,  # The base stations stand around it.
+    lighthouse_warp=1,
+    warp_waves=9,  # rad/m: a wave vector for the error along each axis.
+    warp_phases=3,
+    flow_scale=1,
+)
+DRAWS = 9  # The most that a deck needs in a cycle.
+
+_UP = ca.DM([0, 0, 1])
+
+_STATION = ca.DM([2.0, 2.0, 2.5])  # m from the start. The second base station is in the opposite corner.
+_SWEEP_TILT = math.radians(30)  # A base station's two planes of light lean this far each way.
+_PHOTODIODES = 4
+_SWEEP_NOISE = 0.0002  # rad: under a millimetre in the middle of the room, as Bitcraze measured.
+_SWEEP_STD = 0.001  # rad: what the filter assumes (`lighthouse.sweepStd2`).
+_HEADING_NOISE = 0.01  # rad: the sweeps' noise over the deck's 3 cm. The filter assumes the same.
+_WARP_WAVELENGTH = 4.0  # m: errors of calibration change over the size of the room.
+
+_COUNTS_PER_RADIAN = 10 * 35 / 0.71674  # The camera counts tenths of its 35 pixels, which span 42°.
+_FLOW_NOISE = 1.0  # Counts in a cycle.
+_FLOW_STD = 2.0  # Counts: what the filter assumes (`motion.flowStdFixed`).
+_LEAST_FLOW_HEIGHT = 0.1  # m: the filter takes a lower height for this, and the camera cannot focus there.
+_RANGE_NOISE = 0.002  # m
+_RANGE_STD = 0.0025  # m: what the filter assumes near the floor. It doubles at 2.5 m, and is 0.2 m at 4 m.
+_RANGE_STD_GROWTH = math.log(0.2 / _RANGE_STD) / 1.5  # 1/m
+_RANGE_KNEE = 2.5  # m
+_RANGE_LIMIT = 5.0  # m: the driver drops longer readings.
+_RANGE_HALF_CONE = math.radians(7.5)  # The laser reports the nearest floor within this angle of its axis.
+_RANGES_PER_CYCLE = 0.4  # 40 Hz.
+
+
+def deck_constants(config: Mapping[str, Any], seed: int) -> Array:
+    """Return DECK for these settings."""
+    random = generator(seed, "warp")
+    directions = random.standard_normal((3, 3))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    return DECK.pack(
+        start=(*config["plant.start"][:2], 0),
+        lighthouse_warp=config["plant.lighthouse_warp"],
+        warp_waves=directions.ravel() * 2 * math.pi / _WARP_WAVELENGTH,
+        warp_phases=random.uniform(0, 2 * math.pi, 3),
+        flow_scale=config["plant.flow_scale"],
+    )
+
+
+def lighthouse(kalman: KalmanFilter, body: Any, deck: Any, cycle: Any, draws: Any) -> None:
+    """Take both sweeps of one base station on four photodiodes, and the heading. The stations take turns.
+
+    A sweep's angle gives the distance from a plane through the station, so it is taken as that.
+    """
+    side = 1 - 2 * ca.fmod(cycle.count, 2)
+    sight = body.position - deck.start - _STATION * ca.vertcat(side, side, 1)
+    distance = ca.norm_2(sight)
+    across = ca.cross(_UP, sight) / ca.fmax(ca.norm_2(sight[:2]), 1e-6)
+    upward = ca.cross(sight, across) / distance
+    waves = ca.reshape(deck.warp_waves, 3, 3).T @ body.position + deck.warp_phases
+    seen = body.position + deck.lighthouse_warp * math.sqrt(2 / 3) * ca.sin(waves)
+    for sweep in range(2 * _PHOTODIODES):
+        normal = math.cos(_SWEEP_TILT) * across + (-1) ** sweep * math.sin(_SWEEP_TILT) * upward
+        error = ca.dot(normal, seen - kalman.position) + distance * _SWEEP_NOISE * draws[sweep]
+        kalman.correct(error, distance * _SWEEP_STD, cycle.visible, position=normal)
+
+    residual = between(kalman.attitude, body.quaternion_xyzw)
+    heading_error = 2 * ca.atan2(residual[2] * ca.copysign(1, residual[3]), ca.fabs(residual[3]))
+    kalman.correct(heading_error + _HEADING_NOISE * draws[-1], _HEADING_NOISE, cycle.visible, rotation=_UP)
+
+
+def flow(kalman: KalmanFilter, body: Any, deck: Any, cycle: Any, draws: Any) -> None:
+    """Take the floor's optical flow along x and y, and the laser's range when one is due."""
+    counts_per_rate = _COUNTS_PER_RADIAN * cycle.dt
+    true_velocity = to_body(body.quaternion_xyzw, body.velocity)
+    true_nearness = upright(body.quaternion_xyzw) / ca.fmax(body.position[2], _LEAST_FLOW_HEIGHT)
+    height = ca.fmax(kalman.position[2], _LEAST_FLOW_HEIGHT)
+    nearness = upright(kalman.attitude) / height
+    for axis, direction in enumerate(np.eye(3)[:2]):
+        # Pitching moves the image along x, and rolling along y.
+        true_rate = true_velocity[axis] * true_nearness + ca.cross(_UP, cycle.gyro)[axis]
+        measured = ca.floor(counts_per_rate * deck.flow_scale * true_rate + _FLOW_NOISE * draws[axis] + 0.5)
+        translation = counts_per_rate * kalman.velocity[axis] * nearness
+        predicted = translation + counts_per_rate * ca.cross(_UP, cycle.gyro)[axis]
+        kalman.correct(
+            measured - predicted,
+            _FLOW_STD,
+            cycle.visible,
+            position=-translation / height * _UP,
+            velocity=counts_per_rate * nearness * ca.DM(direction),
+        )
+
+    measured = body.position[2] * _slant(body.quaternion_xyzw) + _RANGE_NOISE * draws[2]
+    due = ca.floor(cycle.count * _RANGES_PER_CYCLE) > ca.floor((cycle.count - 1) * _RANGES_PER_CYCLE)
+    valid = due * (measured < _RANGE_LIMIT) * (upright(kalman.attitude) > 0.1)
+    std = _RANGE_STD * (1 + ca.exp(_RANGE_STD_GROWTH * (ca.fmin(measured, _RANGE_LIMIT) - _RANGE_KNEE)))
+    slant = _slant(kalman.attitude)
+    kalman.correct(measured - slant * kalman.position[2], std, valid, position=slant * _UP)
+
+
+def _slant(attitude: Any) -> Any:
+    """Return the laser's range per unit of height."""
+    tilt = ca.acos(ca.fmin(ca.fmax(upright(attitude), 0.1), 1))
+    return 1 / ca.cos(ca.fmax(tilt - _RANGE_HALF_CONE, 0))
+
+
+DECKS = {"lighthouse": lighthouse, "flow": flow}

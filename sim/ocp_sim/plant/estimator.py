@@ -1,0 +1,184 @@
+"""The firmware's Kalman filter at work: 100 cycles a second on the IMU and a deck, and poses as they come."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import casadi as ca
+import numpy as np
+
+from ocp_ros.kernels.kernel import Kernel
+from ocp_ros.kernels.layout import Array
+from ocp_sim.plant import kalman
+from ocp_sim.plant.attitude import to_world
+from ocp_sim.plant.body import BODY
+from ocp_sim.plant.chance import Occlusion, normal_rows
+from ocp_sim.plant.decks import DECK, DECKS, DRAWS, deck_constants
+from ocp_sim.plant.kalman import MEMORY, PARAMETERS, TUNING, KalmanFilter
+from ocp_sim.plant.sensing import ESTIMATE, IMU, SENSORS, reported
+
+CYCLE = 0.01  # s between predictions.
+_FLYING_AFTER_THRUST = 2.0  # s for which the firmware's supervisor still says "flying".
+
+_OF_THE_VEHICLE = {
+    "body": BODY.size,
+    "imu": IMU.size,
+    "sensors": SENSORS.size,
+    "onboard": ESTIMATE.size,
+}
+_OF_THE_FILTER = {
+    "memory": MEMORY.size,
+    "tuning": TUNING.size,
+    "deck": DECK.size,
+    "draws": DRAWS,
+    "count": 1,
+    "visible": 1,
+    "pose": 7,
+}
+
+
+class OnboardEstimator:
+    """Writes the position, velocity and attitude into the buffers of `vehicle`, the vehicle's kernel.
+
+    Like the real filter, it starts at heading zero whatever the truth. `memory` is laid out as MEMORY.
+    """
+
+    def __init__(self, config: Mapping[str, Any], seed: int, vehicle: Kernel, period: float) -> None:
+        self._buffers = {name: vehicle[name] for name in (*_OF_THE_VEHICLE, "estimate")}
+        self._buffers |= {name: np.zeros(size) for name, size in _OF_THE_FILTER.items()}
+        self.memory = self._buffers["memory"]
+        self._tuning = self._buffers["tuning"]
+        self._pose = self._buffers["pose"]
+        self._buffers["deck"][:] = deck_constants(config, seed)
+        self._period = period
+        self._periods_per_cycle = max(1, round(CYCLE / period))
+        self._has_deck = config["plant.sensing"] in DECKS
+        self._noise = normal_rows(seed, "deck", DRAWS)
+        self._occlusion = Occlusion(seed)
+        self._cycle = self._bound(_cycle_kernel(config["plant.sensing"]))
+        self._corrections: dict[bool, Kernel] = {}
+        if not self._has_deck:  # Compiled now, and not at the first pose.
+            self._correction(config["plant.markers"] == "body")
+        self._configured: dict[str, float] = {}
+        self.configure(config)
+        self.reset(self._buffers["body"][BODY.position])
+
+    def configure(self, config: Mapping[str, Any]) -> None:
+        """Take up changed settings. A parameter that was written keeps its value until its setting changes."""
+        values = (
+            config["plant.filter_position_std"],
+            config["plant.filter_attitude_std"],
+            *config["plant.filter_noise"],
+            *config["plant.filter_drag"],
+        )
+        for name, value in zip(PARAMETERS, values, strict=True):
+            if self._configured.get(name) != value:
+                self._configured[name] = value
+                self.write(name, value)
+        self._occlusion.configure(config)
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """The parameters by the firmware's names."""
+        return dict(zip(PARAMETERS, self._tuning.tolist(), strict=True))
+
+    def write(self, name: str, value: float) -> None:
+        """Set one of `parameters`."""
+        self._tuning[list(PARAMETERS).index(name)] = value
+
+    def reset(self, position: Sequence[float] | Array) -> None:
+        """Start afresh at `position`."""
+        self.memory[:] = kalman.first_memory(position)
+        for name in ("onboard", "estimate"):
+            motion = ESTIMATE.span("position", "quaternion_xyzw")
+            self._buffers[name][motion] = self.memory[motion]
+
+    def advance(self, steps: int) -> None:
+        """Run a cycle if one is due, now that the vehicle has flown this many periods."""
+        if steps % self._periods_per_cycle:
+            return
+        if self._has_deck:
+            self._buffers["draws"][:] = next(self._noise)
+            interval = self._periods_per_cycle * self._period
+            self._buffers["visible"][0] = not self._occlusion.hides(steps * self._period, interval)
+        self._cycle.run()
+
+    def correct(self, position: Sequence[float], quaternion_xyzw: Sequence[float] | None = None) -> None:
+        """Take a position or a pose that came by radio. The firmware takes each for the present."""
+        if quaternion_xyzw is None:
+            self._pose[:3] = position
+        else:
+            self._pose[:] = (*position, *quaternion_xyzw)
+        self._correction(quaternion_xyzw is not None).run()
+
+    def _correction(self, with_attitude: bool) -> Kernel:
+        if with_attitude not in self._corrections:
+            self._corrections[with_attitude] = self._bound(_pose_kernel(with_attitude))
+        return self._corrections[with_attitude]
+
+    def _bound(self, kernel: Kernel) -> Kernel:
+        """Return a copy of `kernel` that works on this vehicle's buffers."""
+        twin = kernel.copy()
+        twin.share(**self._buffers)
+        return twin
+
+
+def _symbols() -> dict[str, Any]:
+    return {name: ca.SX.sym(name, size) for name, size in (_OF_THE_VEHICLE | _OF_THE_FILTER).items()}
+
+
+@functools.cache
+def _cycle_kernel(sensing: str) -> Kernel:
+    """Return a prediction on the IMU's means since the last one, followed by the deck's measurements."""
+    symbols = _symbols()
+    imu = IMU.split(symbols["imu"])
+    sensors = SENSORS.split(symbols["sensors"])
+    gyro = imu.turn / imu.elapsed
+    accelerometer = imu.velocity_change / imu.elapsed
+    flying = imu.idle < _FLYING_AFTER_THRUST
+
+    estimator = KalmanFilter(symbols["memory"])
+    estimator.predict(gyro, accelerometer, flying, TUNING.split(symbols["tuning"]), imu.elapsed)
+    offset = 0  # Motion capture's error of position is in its poses.
+    if sensing in DECKS:
+        cycle = SimpleNamespace(count=symbols["count"], visible=symbols["visible"], dt=imu.elapsed, gyro=gyro)
+        draws = sensors.noise * symbols["draws"]
+        DECKS[sensing](estimator, BODY.split(symbols["body"]), DECK.split(symbols["deck"]), cycle, draws)
+        offset = sensors.position_offset
+    outputs = _published(estimator, symbols, offset)
+    outputs["imu"] = IMU.join(idle=imu.idle)
+    outputs["count"] = symbols["count"] + 1
+    return Kernel(f"kalman_{sensing}", symbols, outputs)
+
+
+@functools.cache
+def _pose_kernel(with_attitude: bool) -> Kernel:
+    """Return the correction by a position or a pose."""
+    symbols = _symbols()
+    tuning = TUNING.split(symbols["tuning"])
+    estimator = KalmanFilter(symbols["memory"])
+    estimator.correct_position(symbols["pose"][:3], tuning.position_std)
+    if with_attitude:
+        estimator.correct_attitude(symbols["pose"][3:], tuning.attitude_std)
+    name = "kalman_pose" if with_attitude else "kalman_position"
+    return Kernel(name, symbols, _published(estimator, symbols, 0))
+
+
+def _published(estimator: KalmanFilter, symbols: Mapping[str, Any], offset: Any) -> dict[str, Any]:
+    """Return the filter's memory, and the estimate as the firmware flies on it and as it reports it."""
+    memory = estimator.finish()
+    fields = MEMORY.split(memory)
+    estimate = SimpleNamespace(
+        position=fields.position + offset,
+        velocity=to_world(fields.quaternion_xyzw, fields.velocity),
+        quaternion_xyzw=fields.quaternion_xyzw,
+        body_rates=symbols["onboard"][ESTIMATE.body_rates],
+    )
+    return {
+        "memory": memory,
+        "onboard": ESTIMATE.join(**vars(estimate)),
+        "estimate": reported(estimate, SENSORS.split(symbols["sensors"])),
+    }
