@@ -67,7 +67,7 @@ class OnboardEstimator:
         self.reset(self._buffers["body"][BODY.position])
 
     def configure(self, config: Mapping[str, Any]) -> None:
-        """Take up changed settings. A parameter that was written keeps its value until its setting changes."""
+        """Take up changed settings. A written parameter keeps its value until its setting changes."""
         values = (
             config["plant.filter_position_std"],
             config["plant.filter_attitude_std"],

@@ -45,7 +45,7 @@ _AT_REST = ca.DM([0, 0, GRAVITY])
 
 
 def specific_force(body: Any) -> Any:
-    """Return what a perfect accelerometer reads: every force but gravity, per unit mass, in the body frame."""
+    """Return a perfect accelerometer's reading: all forces but gravity, per unit mass, body frame."""
     return to_body(body.quaternion_xyzw, body.acceleration + _AT_REST)
 
 

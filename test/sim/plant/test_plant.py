@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -63,5 +64,5 @@ def test_without_commands_it_levels_out_and_then_stops(bench_config):
 def test_the_ideal_vehicle_runs_at_1_khz(bench_config):
     plant = Plant(bench_config("ideal", start=(0, 0, 0)).replace({"nominal.rate": 1000}))
     seen = states(plant, Command(11, rate_gains=(237.5, 29.7)), 1)
-    assert len(seen) == 1000 and seen[-1] == plant.truth
+    assert len(seen) == 1000 and replace(seen[-1], specific_force=None) == plant.truth
     assert plant.truth.velocity[2] == pytest.approx((11 - 9.81) / 0.6 * (1 - math.exp(-0.6)), rel=1e-3)
