@@ -78,6 +78,8 @@ class Command:
     rate_gains: Vector = (0.0, 0.0)  # 1/s: Kʷ for xy and z, for a vehicle that closes equation 5.20.
     stamp: float = 0.0  # The time of the state that this answers.
     onboard: Vector = None  # For the firmware's own position loop, laid out as `records.SETPOINT`.
+    # rad: roll and pitch for the vehicle's own attitude loop, while the host cannot see the attitude.
+    tilt: Vector | None = None
 
 
 @dataclass(frozen=True, slots=True)
