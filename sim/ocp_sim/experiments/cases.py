@@ -1,4 +1,4 @@
-"""The campaign's random vehicles, links, winds and trajectories. A case is a function of its seed."""
+"""The campaign's random vehicles, sensing, links, winds and trajectories. A seed gives one case."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from ocp_ros.quadrotor.trajectories.trajectory import Trajectory
 from ocp_ros.settings import Config
 from ocp_sim.experiments.entrants import Overrides
 from ocp_sim.plant.chance import generator
+from ocp_sim.settings import FILTERED
 
 MASS = (0.9, 1.6)  # Times the profile's.
 WIND = (0.0, 4.0)  # m/s
@@ -31,6 +32,31 @@ UNIFORM = {
     "trajectory.period": (4.0, 8.0),
 }
 TRAJECTORIES = {"figure8": 0.4, "circle": 0.25, "line": 0.25, "hover": 0.1}
+SENSING = {"mocap": 0.45, "lighthouse": 0.25, "flow": 0.15, "clean": 0.15}  # The share of each.
+
+# Drawn wherever the firmware's filter runs,
+FLAWS = {
+    "plant.thrust_curve": (0.0, 0.4),
+    "plant.motor_spread": (0.0, 0.05),
+    "plant.lag_asymmetry": (0.0, 0.3),
+    "plant.ground_effect": (0.05, 0.25),
+    "plant.accelerometer_offset": (0.0, 0.1),
+}
+# and for one kind of sensing.
+POSITIONING = {
+    "mocap": {
+        "plant.pose_latency": (0.002, 0.015),
+        "plant.pose_jitter": (0.0, 0.002),
+        "plant.marker_tilt": (0.0, 0.03),
+    },
+    "lighthouse": {"plant.lighthouse_warp": (0.0, 0.025), "plant.occlusion_rate": (0.0, 0.7)},
+    "flow": {"plant.flow_scale": (0.95, 1.05)},
+}
+STALL_RATE = (0.1, 0.9)  # 1/s, up to NanoBench's,
+STALLING = 0.4  # on this share of the radios.
+STRING = (0.05, 0.25)  # m
+HANGING = 0.15  # The share of the payloads that are on a string.
+SINGLE_MARKER_HEADING = 0.5  # rad: a vehicle that is set down this near +x may have a single marker.
 
 
 @dataclass(frozen=True)
@@ -56,6 +82,7 @@ def draw_case(config: Config, seed: int, given: Mapping[str, Any] | None = None)
     if config["onboard.controller"] != "none" and seed % 2:  # Most labs fly the firmware's own gains.
         drawn = {name: value for name, value in drawn.items() if not name.startswith(("gains", "controller"))}
     drawn |= _load(random, config) | _air(random)
+    drawn |= _sensing(generator(seed, "case sensing"), config.replace(given or {}), drawn, given or {})
     overrides = {name: _short(value) for name, value in drawn.items()}
     overrides |= {"plant.quantised": True, "tuner.seed": seed, **(given or {})}
 
@@ -67,6 +94,30 @@ def draw_case(config: Config, seed: int, given: Mapping[str, Any] | None = None)
     ratio = mass / config["plant.mass"]
     inside = ratio <= 1.35 and case["plant.motor_lag"] <= 0.13 and case["plant.delay"] <= 0.035 and wind <= 3
     return Case(seed, overrides, ratio, wind, inside and case["onboard.controller"] == "none")
+
+
+def _sensing(
+    random: np.random.Generator, config: Config, drawn: Overrides, given: Mapping[str, Any]
+) -> Overrides:
+    """Return a kind of sensing, with what goes wrong with it and with a real vehicle.
+
+    A kind that the profile, the scenario or the user chose is kept. `clean` and `realistic` add nothing.
+    """
+    sensing = str(random.choice(list(SENSING), p=list(SENSING.values())))
+    if "plant.sensing" in given or config["plant.sensing"] != config.settings["plant.sensing"].default:
+        sensing = config["plant.sensing"]
+    effects: Overrides = {"plant.sensing": sensing}
+    if sensing not in FILTERED:
+        return effects
+    effects |= {name: random.uniform(*limits) for name, limits in FLAWS.items()}
+    effects["plant.stall_rate"] = (random.random() < STALLING) * random.uniform(*STALL_RATE)
+    string = (random.random() < HANGING) * random.uniform(*STRING)
+    if "plant.payload" in drawn:
+        effects["plant.string"] = string
+    effects |= {name: random.uniform(*limits) for name, limits in POSITIONING[sensing].items()}
+    if sensing == "mocap" and abs(drawn["plant.heading"]) < SINGLE_MARKER_HEADING:
+        effects["plant.markers"] = "single"
+    return effects
 
 
 def _load(random: np.random.Generator, config: Config) -> Overrides:

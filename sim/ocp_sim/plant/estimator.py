@@ -11,7 +11,6 @@ import casadi as ca
 import numpy as np
 
 from ocp_ros.kernels.kernel import Kernel
-from ocp_ros.kernels.layout import Array
 from ocp_sim.plant import kalman
 from ocp_sim.plant.attitude import to_world
 from ocp_sim.plant.body import BODY
@@ -43,7 +42,8 @@ _OF_THE_FILTER = {
 class OnboardEstimator:
     """Writes the position, velocity and attitude into the buffers of `vehicle`, the vehicle's kernel.
 
-    Like the real filter, it starts at heading zero whatever the truth. `memory` is laid out as MEMORY.
+    Like the real filter, it starts at heading zero whatever the truth. A Flow deck knows no frame but the
+    one that it starts in, so there the room's frame is taken for that one. `memory` is laid out as MEMORY.
     """
 
     def __init__(self, config: Mapping[str, Any], seed: int, vehicle: Kernel, period: float) -> None:
@@ -64,7 +64,10 @@ class OnboardEstimator:
             self._correction(config["plant.markers"] == "body")
         self._configured: dict[str, float] = {}
         self.configure(config)
-        self.reset(self._buffers["body"][BODY.position])
+        self._tuning[TUNING.start] = self._buffers["body"][BODY.position]
+        if config["plant.sensing"] == "flow":
+            self._tuning[TUNING.start_heading] = config["plant.heading"]
+        self.reset()
 
     def configure(self, config: Mapping[str, Any]) -> None:
         """Take up changed settings. A written parameter keeps its value until its setting changes."""
@@ -74,7 +77,7 @@ class OnboardEstimator:
             *config["plant.filter_noise"],
             *config["plant.filter_drag"],
         )
-        for name, value in zip(PARAMETERS, values, strict=True):
+        for name, value in zip(PARAMETERS, values, strict=False):
             if self._configured.get(name) != value:
                 self._configured[name] = value
                 self.write(name, value)
@@ -89,9 +92,10 @@ class OnboardEstimator:
         """Set one of `parameters`."""
         self._tuning[list(PARAMETERS).index(name)] = value
 
-    def reset(self, position: Sequence[float] | Array) -> None:
-        """Start afresh at `position`."""
-        self.memory[:] = kalman.first_memory(position)
+    def reset(self) -> None:
+        """Start afresh, where the parameters `kalman.initial*` say."""
+        self.memory[:] = kalman.first_memory(TUNING.split(self._tuning)).full().ravel()
+        self._buffers["imu"][IMU.span("turn", "elapsed")] = 0
         for name in ("onboard", "estimate"):
             motion = ESTIMATE.span("position", "quaternion_xyzw")
             self._buffers[name][motion] = self.memory[motion]
@@ -140,8 +144,8 @@ def _cycle_kernel(sensing: str) -> Kernel:
     accelerometer = imu.velocity_change / imu.elapsed
     flying = imu.idle < _FLYING_AFTER_THRUST
 
-    estimator = KalmanFilter(symbols["memory"])
-    estimator.predict(gyro, accelerometer, flying, TUNING.split(symbols["tuning"]), imu.elapsed)
+    estimator = KalmanFilter(symbols["memory"], TUNING.split(symbols["tuning"]))
+    estimator.predict(gyro, accelerometer, flying, imu.elapsed)
     offset = 0  # Motion capture's error of position is in its poses.
     if sensing in DECKS:
         cycle = SimpleNamespace(count=symbols["count"], visible=symbols["visible"], dt=imu.elapsed, gyro=gyro)
@@ -159,7 +163,7 @@ def _pose_kernel(with_attitude: bool) -> Kernel:
     """Return the correction by a position or a pose."""
     symbols = _symbols()
     tuning = TUNING.split(symbols["tuning"])
-    estimator = KalmanFilter(symbols["memory"])
+    estimator = KalmanFilter(symbols["memory"], tuning)
     estimator.correct_position(symbols["pose"][:3], tuning.position_std)
     if with_attitude:
         estimator.correct_attitude(symbols["pose"][3:], tuning.attitude_std)

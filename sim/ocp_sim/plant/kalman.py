@@ -15,7 +15,7 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
-from ocp_ros.kernels.layout import Array, Layout
+from ocp_ros.kernels.layout import Layout
 from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_sim.plant.attitude import between, rotated, to_body, to_world
 
@@ -32,34 +32,47 @@ PARAMETERS = {
     "kalman.dragB_x": 0.0,  # 1/s: drag per unit mass along each of the body's axes.
     "kalman.dragB_y": 0.0,
     "kalman.dragB_z": 0.0,
+    "kalman.initialX": 0.0,  # m: where a reset puts the estimate,
+    "kalman.initialY": 0.0,
+    "kalman.initialZ": 0.0,
+    "kalman.initialYaw": 0.0,  # rad: and its heading.
 }
-TUNING = Layout(position_std=1, attitude_std=1, noise_xy=1, noise_z=1, drag=3)  # PARAMETERS, in order.
+# PARAMETERS, in their order.
+TUNING = Layout(position_std=1, attitude_std=1, noise_xy=1, noise_z=1, drag=3, start=3, start_heading=1)
 
 _NOISE_INTERVAL = 0.001  # s: the firmware adds its process noise at every turn of its 1 kHz loop.
 _GYRO_STD = 0.1  # rad/s: the process noise of the attitude.
 _LEAST_VARIANCE = 1e-6  # In each state's own unit, squared. This floor sets the gain of a precise sensor.
 _MOST_VARIANCE = 100.0
-_REVERSION = 0.001  # The share of the way to level, at heading zero, that each cycle on the floor takes.
+_REVERSION = 0.001  # The share of the way to the first attitude that each cycle on the floor takes.
 _LARGEST_ROTATION = 10.0  # rad: a correction beyond this is thrown away.
 _FARTHEST = 100.0  # m along any axis, beyond which the filter starts afresh,
 _FASTEST = 10.0  # m/s: and likewise.
 _FIRST_VARIANCES = (_MOST_VARIANCE, _MOST_VARIANCE, 1.0, *[0.01**2] * 6)
-_LEVEL = (0.0, 0.0, 0.0, 1.0)
 _UP = ca.DM([0, 0, 1])
 _UPPER = [(row, column) for row in range(STATES.size) for column in range(row, STATES.size)]
 
 
-def first_memory(position: Any) -> Array:
-    """Return the memory after a reset: at rest and level at `position`, with heading zero."""
-    covariance = np.diag(_FIRST_VARIANCES)
-    upper = [covariance[entry] for entry in _UPPER]
-    return MEMORY.pack(position=position, quaternion_xyzw=_LEVEL, covariance=upper)
+def position_variances(memory: Any) -> Any:
+    """Return the variance of the position along each axis, in m²."""
+    return memory[MEMORY.covariance][[_UPPER.index((axis, axis)) for axis in range(3)]]
+
+
+def first_memory(tuning: Any) -> Any:
+    """Return the memory after a reset: level and at rest, where the parameters say."""
+    covariance = _upper(ca.diag(ca.DM(_FIRST_VARIANCES)))
+    return ca.vertcat(tuning.start, ca.DM.zeros(3), _first_attitude(tuning), covariance)
+
+
+def _first_attitude(tuning: Any) -> Any:
+    return ca.vertcat(0, 0, ca.sin(tuning.start_heading / 2), ca.cos(tuning.start_heading / 2))
 
 
 class KalmanFilter:
     """One round of the filter on a symbolic `memory`. Each method replaces the expressions that it holds."""
 
-    def __init__(self, memory: Any) -> None:
+    def __init__(self, memory: Any, tuning: Any) -> None:
+        self.tuning = tuning
         fields = MEMORY.split(memory)
         self.state = STATES.join(position=fields.position, velocity=fields.velocity)
         self.attitude = fields.quaternion_xyzw
@@ -75,11 +88,12 @@ class KalmanFilter:
         """The velocity, in the body frame."""
         return self.state[STATES.velocity]
 
-    def predict(self, gyro: Any, accelerometer: Any, flying: Any, tuning: Any, dt: Any) -> None:
+    def predict(self, gyro: Any, accelerometer: Any, flying: Any, dt: Any) -> None:
         """Advance by `dt` on the IMU's mean readings.
 
         dp/dt = R v,    dv/dt = f − ω × v − g Rᵀe_z − D v,    where in flight f keeps only its z component.
         """
+        tuning = self.tuning
         force = ca.if_else(flying, accelerometer * _UP, accelerometer)
         drag = flying * tuning.drag
         to_world_matrix = to_world_columns(self.attitude)
@@ -103,7 +117,7 @@ class KalmanFilter:
         acceleration = force - ca.cross(gyro, self.velocity) - gravity - drag * self.velocity
         self.state = STATES.join(position=self.position + travel, velocity=self.velocity + dt * acceleration)
         reversion = (1 - flying) * _REVERSION
-        attitude = (1 - reversion) * rotated(self.attitude, gyro * dt) + reversion * ca.DM(_LEVEL)
+        attitude = (1 - reversion) * rotated(self.attitude, gyro * dt) + reversion * _first_attitude(tuning)
         self.attitude = attitude / ca.norm_2(attitude)
 
     def correct(self, error: Any, std: Any, valid: Any = 1, **sensitivity: Any) -> None:
@@ -144,7 +158,7 @@ class KalmanFilter:
         # A sum, unlike a maximum, is not a number if any term is not.
         finite = ca.sumsqr(self.state) < ca.inf
         within = ca.logic_and(ca.norm_inf(self.position) < _FARTHEST, ca.norm_inf(self.velocity) < _FASTEST)
-        return ca.if_else(ca.logic_and(finite, within), memory, first_memory((0, 0, 0)))
+        return ca.if_else(ca.logic_and(finite, within), memory, first_memory(self.tuning))
 
     def _keep(self, covariance: Any) -> None:
         """Store a covariance, made symmetric, with the floor under its variances."""

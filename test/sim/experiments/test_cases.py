@@ -45,3 +45,22 @@ def test_a_given_setting_is_kept_and_leaves_the_rest_as_drawn(cases):
     case = draw_case(load_scenario(), 3, {"plant.delay": "0.06"})
     assert case.overrides == cases[3].overrides | {"plant.delay": "0.06"}
     assert not case.in_envelope
+
+
+def test_cases_cover_every_kind_of_sensing_and_its_troubles(cases):
+    drawn = [case.overrides for case in cases]
+    assert {case["plant.sensing"] for case in drawn} == {"mocap", "lighthouse", "flow", "clean"}
+    for trouble in ("string", "stall_rate", "markers", "lighthouse_warp", "occlusion_rate", "thrust_curve"):
+        assert 5 < sum(bool(case.get(f"plant.{trouble}")) for case in drawn) < 190
+
+
+def test_the_sensing_changes_nothing_else_that_a_seed_draws(cases):
+    for case in cases[:20]:
+        clean = draw_case(load_scenario(), case.seed, {"plant.sensing": "clean"}).overrides
+        assert "plant.stall_rate" not in clean
+        assert clean.items() - case.overrides.items() <= {("plant.sensing", "clean")}
+
+
+def test_the_ideal_vehicle_stays_clean():
+    ideal = load_scenario(vehicle="ideal")
+    assert {draw_case(ideal, seed).overrides["plant.sensing"] for seed in range(5)} == {"clean"}
