@@ -3,29 +3,46 @@
 from __future__ import annotations
 
 from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor import gains
-from ocp_ros.quadrotor.law import CASCADE, Law
+from ocp_ros.quadrotor.laws.limits import PerTerm, TuningLimits
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
 LOOK_EVERY = 0.5  # s
-_PROOF = 8  # Gains have flown well once this many calm looks have followed them.
-CALM = 0.7  # Of the oscillation monitor's level.
-_AXES = (gains.mask(name for name in GAIN_NAMES if name.endswith("_xy")), gains.mask(GAIN_NAMES[1:6:2]))
-_PACE = np.repeat([1 / 6, 1 / 3, 1, 1, 1], 2)  # How much each log gain changes the speed of its loop.
-_DEEPEST = 4  # Back-offs below the start. Lower gains would not fly either.
+CALM = 0.7  # The oscillation monitor's level below which a flight is calm. The alarm is at 1.
+_CALM_LOOKS = 8  # Gains have flown well once this many calm looks have followed them: a lap of 4 s.
+_MOST_BACK_OFFS = 4  # Below the starting gains. Lower gains would not fly either.
+
+_TILT_GAINS = gains.mask(name for name in GAIN_NAMES if name.endswith("_xy"))
+_THRUST_GAINS = gains.mask(["integral_z", "position_z", "velocity_z"])
+_NOT_INTEGRAL = 1 - gains.mask(["integral_xy", "integral_z"])
+# How much each log gain changes the logarithm of its loop's speed.
+_SPEED_PER_GAIN = np.repeat(PerTerm(integral=1 / 6, position=1 / 3, velocity=1, attitude=1, rate=1), 2)
+_SIMILAR_SPEED = 0.4  # Gains whose loops differ by less than this would oscillate in much the same way.
+_SAME_SPEED = 0.01  # And by less than this, they are the same gains.
+_MUCH_SOFTER = 1.0  # A fall of the log gains' sum, for which the starting gains are worth going back to.
+
+
+class Rollback(NamedTuple):
+    """Gains to go to, and which they are, in words for the user."""
+
+    log_gains: Array
+    description: str
 
 
 class Guard:
     """Remembers gains that were followed by calm flight."""
 
-    def __init__(self, start: Array, law: Law = CASCADE) -> None:
-        self._start, self._back_off = start, np.log(np.repeat(law.back_off, 2))
-        self._first_back_off = np.log(np.column_stack([law.first_back_off, law.back_off]).ravel())
-        self._recent: deque[Array] = deque(maxlen=_PROOF)
+    def __init__(self, start: Array, limits: TuningLimits) -> None:
+        self._start = start
+        self._back_off = np.log(np.repeat(limits.back_off, 2))
+        horizontal_and_vertical = np.column_stack([limits.first_back_off or limits.back_off, limits.back_off])
+        self._first_back_off = np.log(horizontal_and_vertical.ravel())
+        self._recent: deque[Array] = deque(maxlen=_CALM_LOOKS)
         self.good: Array | None = None
         self.lowered: Array | None = None  # Where it last backed off to, for want of gains that flew well.
 
@@ -34,29 +51,35 @@ class Guard:
         if oscillation >= CALM or not airborne:
             self._recent.clear()
             return
-        if len(self._recent) == _PROOF:
+        if len(self._recent) == _CALM_LOOKS:
             self.good = self._recent[0]
         self._recent.append(log_gains.copy())
 
-    def retreat(
-        self, log_gains: Array, swinging: tuple[bool, bool], may_back_off: bool
-    ) -> tuple[Array, str] | None:
-        """Return gains for a vehicle whose (tilt, thrust) is `swinging`, and which they are."""
-        axes = np.asarray(swinging) @ _AXES
-        good, self.good = self.good, None  # Gains get one chance.
-        start = np.where(axes, self._start, log_gains)
+    def retreat(self, log_gains: Array, tilt: bool, thrust: bool, may_back_off: bool) -> Rollback | None:
+        """Return gains for a vehicle whose `tilt` or `thrust` oscillates, if any would help."""
+        suspects = tilt * _TILT_GAINS + thrust * _THRUST_GAINS
+        good = self.good
+        self.good = None  # Gains get one chance.
         self._recent.clear()
-        # If gains much like these flew well, it is the vehicle that has changed, and they would not help.
-        alike = 0.4 if may_back_off else 0.01
-        for candidate, words in ((good, "the last gains that flew well"), (start, "the starting gains")):
-            if candidate is None or (np.abs(candidate - log_gains) * axes * _PACE).max() < alike:
-                continue
-            if candidate is good or not may_back_off or (log_gains - candidate)[2:] @ axes[2:] > 1:
-                return candidate, words
+
+        def differs(candidate: Array) -> bool:
+            """If gains much like these flew well, it is the vehicle that has changed."""
+            change_of_speed = (np.abs(candidate - log_gains) * suspects * _SPEED_PER_GAIN).max()
+            return bool(change_of_speed >= (_SIMILAR_SPEED if may_back_off else _SAME_SPEED))
+
+        if good is not None and differs(good):
+            return Rollback(good, "the last gains that flew well")
+        start = np.where(suspects, self._start, log_gains)
+        start_is_softer = (log_gains - start) @ _NOT_INTEGRAL > _MUCH_SOFTER
+        if differs(start) and (start_is_softer or not may_back_off):
+            return Rollback(start, "the starting gains")
+        return self._lower(log_gains, suspects) if may_back_off else None
+
+    def _lower(self, log_gains: Array, suspects: Array) -> Rollback | None:
         step = self._first_back_off if self.lowered is None else self._back_off
-        deepest = np.maximum(self._start + _DEEPEST * self._back_off, gains.LOWER)
-        lower = np.maximum(log_gains + axes * step, np.minimum(deepest, log_gains))
-        if not may_back_off or np.allclose(lower, log_gains):
+        lowest = np.maximum(self._start + _MOST_BACK_OFFS * self._back_off, gains.LOWER)
+        lowered = np.maximum(log_gains + suspects * step, np.minimum(lowest, log_gains))
+        if np.allclose(lowered, log_gains):
             return None
-        self.lowered = lower
-        return lower, "lower gains, since no others have flown well"
+        self.lowered = lowered
+        return Rollback(lowered, "lower gains, since no others have flown well")

@@ -19,30 +19,40 @@ from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.learning.gauss_newton import GaussNewton
 from ocp_ros.learning.problem import Problem
 from ocp_ros.quadrotor import policy, rotations
-from ocp_ros.quadrotor.law import CASCADE, Law
+from ocp_ros.quadrotor.laws.context import RecordedStep, read
+from ocp_ros.quadrotor.laws.law import Law
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_ros.settings import Config
 
-_UNKNOWNS = Layout(
-    delay=1,
-    log_motor_lag=1,
-    log_rate_gain=1,
-    rate_damping=1,
-    rate_integral=1,
-    velocity_lag=1,
-    thrust_scale=1,
-    drag=1,
-)
-_LOWER = np.array([0.0, math.log(0.003), math.log(15), -0.005, 0.0, 0.0, 0.3, -2.0])
-_UPPER = np.array([0.1, math.log(0.3), math.log(1000), 0.15, 6.0, 0.12, 3.0, 4.0])
-_PRIOR_SPREAD = np.array([0.02, 0.6, 1.0, 0.03, 1.0, 0.03, 0.4, 1.0])
-_LEAST_NOISE = np.array([0.02, 0.02, 0.1, 0.002])  # Of the misfits: rad/s, m/s², m/s² and m/s.
+# Each unknown's least and greatest value, and its standard deviation about the profile's guess.
+_RANGES = {
+    "delay": (0.0, 0.1, 0.02),  # s
+    "log_motor_lag": (math.log(0.003), math.log(0.3), 0.6),  # s
+    "log_rate_gain": (math.log(15), math.log(1000), 1.0),  # 1/s
+    "rate_damping": (-0.005, 0.15, 0.03),  # s
+    "rate_integral": (0.0, 6.0, 1.0),  # 1/s
+    "velocity_lag": (0.0, 0.12, 0.03),  # s
+    "thrust_scale": (0.3, 3.0, 0.4),
+    "drag": (-2.0, 4.0, 1.0),  # 1/s
+}
+_UNKNOWNS = Layout(**dict.fromkeys(_RANGES, 1))
+_LOWER, _UPPER, _PRIOR_SPREAD = np.array(list(_RANGES.values())).T
+_USUAL_DRAG = 0.3  # 1/s: the first guess.
+_LEAST_NOISE = np.array([0.02, 0.02, 0.1, 0.002])  # Of the four misfits: rad/s, m/s², m/s² and m/s.
 _INPUTS = Layout(record=RECORD.size, dt=1, fresh=1, noise=_LEAST_NOISE.size)
 _CORRELATION = 0.05  # s of data that count as one independent sample.
 _MEMORY = 4.0  # s of probing.
 _SETTLE = 0.3  # s for the simulated loop to forget a gap.
+_FRACTION = 0.6  # Of the Gauss-Newton step, at each refit.
+_LARGEST_STEP = 0.3 * _PRIOR_SPREAD  # The fit is linear only nearby.
+
+# Time constants (s) of the filters that keep the probe's band, from 2 to 12 Hz.
+_VIBRATION = 0.03  # Faster than this is noise.
+_BAND_EDGE = 0.1  # Slower than this are the wind and the drag.
+_GYRO_DRIFT = 0.3  # Slower than this are the rate loop's trim and the trajectory.
+_POWER_MEMORY = 0.3  # That a misfit's power is averaged over.
 
 
 def _loop(unknowns: list[Any], exp: Callable[[Any], Any]) -> Loop:
@@ -59,60 +69,80 @@ def _steady_power(filters: Filters, name: str, signal: ca.SX) -> ca.SX:
     return ca.dot(signal, (1 - share) * signal + share * filters.previous(f"last_{name}", signal))
 
 
+def _rate_misfit(filters: Filters, record: RecordedStep, loop: Loop, arrived_rates: ca.SX) -> ca.SX:
+    """The roll and pitch rates that the commands should give, against the gyro."""
+    gyro = record.body_rates[:2]
+    rates = filters.recall("rates", gyro)
+    rates = filters.store("rates", rates + filters.dt * loop.acceleration(filters, arrived_rates, rates))
+    return filters.high_pass("rate_misfit", rates - gyro, _GYRO_DRIFT)
+
+
+def _thrust_misfits(
+    filters: Filters, record: RecordedStep, loop: Loop, unknowns: ca.SX, arrived: ca.SX, last_velocity: ca.SX
+) -> tuple[ca.SX, ca.SX]:
+    """The acceleration along the thrust axis that the `arrived` thrust should give, against the reported.
+
+    Its fast part fixes the lag, and its slow part the thrust scale: in the probe's band alone, less thrust
+    and less lag look alike.
+    """
+    axis = rotations.rotate(record.quaternion_xyzw, rotations.UP)
+    mean_axis = (axis + filters.previous("axis", axis)) / 2
+    mean_velocity = (record.velocity + last_velocity) / 2
+    thrust = unknowns[_UNKNOWNS.thrust_scale] * filters.lag("motors", arrived, loop.motor_lag)
+    force = thrust * mean_axis - unknowns[_UNKNOWNS.drag] * mean_velocity
+    expected = filters.lag("reported", force, loop.velocity_lag) - GRAVITY * rotations.UP
+    reported = (record.velocity - last_velocity) / filters.dt
+    misfit = filters.low_pass("thrust_raw", ca.dot(mean_axis, expected - reported), _VIBRATION)
+    fast = filters.high_pass("thrust_misfit_1", misfit, _BAND_EDGE)
+    fast = filters.high_pass("thrust_misfit_2", fast, _BAND_EDGE)
+    fast = filters.low_pass("thrust_smooth", fast, _VIBRATION)
+    slow = filters.low_pass("weight_misfit", misfit, _BAND_EDGE)
+    return fast, slow
+
+
+def _velocity_misfit(filters: Filters, record: RecordedStep, loop: Loop, last_velocity: ca.SX) -> ca.SX:
+    """The reported velocity against the change of position."""
+    mean_velocity = (record.velocity + last_velocity) / 2
+    travel = record.position - filters.previous("position", record.position)
+    travel = ca.if_else(filters.fresh, mean_velocity * filters.dt, travel)
+    slip = loop.slip(travel, last_velocity, record.velocity, filters.dt)
+    return filters.low_pass("velocity_smooth", filters.low_pass("velocity_raw", slip, _BAND_EDGE), _BAND_EDGE)
+
+
 @functools.cache
 def _fit(law: Law) -> tuple[GaussNewton, slice]:
-    inputs, unknowns = ca.SX.sym("w", _INPUTS.size), ca.SX.sym("theta", _UNKNOWNS.size)
-    w, guess = _INPUTS.split(inputs), _UNKNOWNS.split(unknowns)
-    now, filters, dt = RECORD.split(w.record), Filters(w.dt, w.fresh), w.dt
+    """Return the learner, and where its state holds the misfits' powers."""
+    inputs = ca.SX.sym("inputs", _INPUTS.size)
+    unknowns = ca.SX.sym("unknowns", _UNKNOWNS.size)
+    record = read(RecordedStep, RECORD, inputs[_INPUTS.record])
+    filters = Filters(inputs[_INPUTS.dt], inputs[_INPUTS.fresh])
     loop = _loop(ca.vertsplit(unknowns), ca.exp)
+    arrived = law.arrived_command(filters, record, loop)
+    loop = law.feedback_loop(loop, policy.Gains.from_log(record.log_gains).rate[0])
 
-    def fast(name: str, signal: ca.SX) -> ca.SX:
-        """Keep the probe's band, and drop wind and drag."""
-        return filters.high_pass(f"{name}_2", filters.high_pass(f"{name}_1", signal, 0.1), 0.1)
-
-    # Gyro against rate command.
-    arrived, arrived_thrust = law.arrived(filters, now, loop)
-    loop = law.feedback(loop, policy.Gains.from_log(now.log_gains).rate[0])
-    rates = filters.recall("rates", now.body_rates[:2])
-    rates = filters.store("rates", rates + dt * loop.acceleration(filters, arrived, rates))
-    rate_misfit = filters.high_pass("rate_misfit", rates - now.body_rates[:2], 0.3)
-
-    # Acceleration along the thrust axis against thrust command.
-    axis, before = (
-        rotations.rotate(now.quaternion_xyzw, rotations.UP),
-        filters.previous("velocity", now.velocity),
+    rate_misfit = _rate_misfit(filters, record, loop, arrived.rates)
+    last_velocity = filters.previous("velocity", record.velocity)
+    misfits = (
+        rate_misfit,
+        *_thrust_misfits(filters, record, loop, unknowns, arrived.thrust, last_velocity),
+        _velocity_misfit(filters, record, loop, last_velocity),
     )
-    axis, speed = (axis + filters.previous("axis", axis)) / 2, (now.velocity + before) / 2
-    thrust = guess.thrust_scale * filters.lag("motors", arrived_thrust, loop.motor_lag)
-    reported = filters.lag("reported", thrust * axis - guess.drag * speed, loop.velocity_lag)
-    acceleration = (now.velocity - before) / dt
-    misfit = ca.dot(axis, reported - GRAVITY * rotations.UP - acceleration)
-    smooth = filters.low_pass("thrust_raw", misfit, 0.03)
-    thrust_misfit = filters.low_pass("thrust_smooth", fast("thrust_misfit", smooth), 0.03)
-    # Its slow part fixes the thrust scale. In the probe's band, less thrust and less lag look alike.
-    weight_misfit = filters.low_pass("weight_misfit", smooth, 0.1)
-
-    # Reported velocity against the change of position.
-    travel = ca.if_else(w.fresh, speed * dt, now.position - filters.previous("position", now.position))
-    misfit = loop.slip(travel, before, now.velocity, dt)
-    velocity_misfit = filters.low_pass("velocity_smooth", filters.low_pass("velocity_raw", misfit, 0.1), 0.1)
-
-    misfits = (rate_misfit, thrust_misfit, weight_misfit, velocity_misfit)
-    gyro = filters.high_pass("gyro_signal", now.body_rates[:2], 0.3)
-    powers = [ca.sumsqr(part) / part.numel() for part in misfits]
+    gyro = filters.high_pass("gyro_signal", record.body_rates[:2], _GYRO_DRIFT)
+    powers = [ca.sumsqr(misfit) / misfit.numel() for misfit in misfits]
     powers += [_steady_power(filters, "misfit", rate_misfit), _steady_power(filters, "gyro", gyro)]
-    filters.low_pass("power", ca.vertcat(*powers), 0.3)
+    filters.low_pass("power", ca.vertcat(*powers), _POWER_MEMORY)
+
+    # asinh takes the weight off outliers, such as a lost command.
+    noises = ca.vertsplit(inputs[_INPUTS.noise])
+    residuals = [2 * ca.asinh(misfit / noise / 2) for misfit, noise in zip(misfits, noises, strict=True)]
     problem = Problem(
         state=filters.old,
-        action=ca.SX.sym("u"),
+        action=ca.SX.sym("action"),
         parameters=unknowns,
         inputs=inputs,
         policy=ca.SX(0),
         dynamics=filters.new,
-        # asinh takes the weight off outliers, such as a lost command.
-        residuals=[
-            2 * ca.asinh(part / noise / 2) for part, noise in zip(misfits, ca.vertsplit(w.noise), strict=True)
-        ],
+        residuals=residuals,
         initial=_LOWER,
         lower=_LOWER,
         upper=_UPPER,
@@ -123,19 +153,30 @@ def _fit(law: Law) -> tuple[GaussNewton, slice]:
 class Identifier:
     """Fits a `Loop` to the step records of a probed flight, starting from the profile's or from `delay`."""
 
-    def __init__(self, config: Config, delay: float | None = None, law: Law = CASCADE) -> None:
-        template, self._power = _fit(law)
+    def __init__(self, config: Config, law: Law, delay: float | None = None) -> None:
+        template, self._powers = _fit(law)
         self._fit = template.copy()
         nominal = Loop.nominal(config)
-        self.loop = nominal = nominal if delay is None else nominal._replace(delay=delay)
-        lag, gain = math.log(max(nominal.motor_lag, 1e-9)), math.log(nominal.rate_gain)
-        guess = [nominal.delay, lag, gain, *nominal[3:], config["nominal.thrust_scale"], 0.3]
-        self._fit.parameters[:] = self._anchor = np.clip(guess, _LOWER, _UPPER)
-        for index in (getattr(_UNKNOWNS, name) for name in law.known):
-            self._fit.lower[index] = self._fit.upper[index] = self._anchor[index]
+        self.loop = nominal if delay is None else nominal._replace(delay=delay)
+        guess = _UNKNOWNS.pack(
+            delay=self.loop.delay,
+            log_motor_lag=math.log(max(nominal.motor_lag, 1e-9)),
+            log_rate_gain=math.log(nominal.rate_gain),
+            rate_damping=nominal.rate_damping,
+            rate_integral=nominal.rate_integral,
+            velocity_lag=nominal.velocity_lag,
+            thrust_scale=config["nominal.thrust_scale"],
+            drag=_USUAL_DRAG,
+        )
+        self._anchor = np.clip(guess, _LOWER, _UPPER)
+        self._fit.parameters[:] = self._anchor
+        for name in law.known_loop_fields:
+            index = getattr(_UNKNOWNS, name)
+            self._fit.lower[index] = self._anchor[index]
+            self._fit.upper[index] = self._anchor[index]
         self._record = self._fit.inputs[_INPUTS.record]
-        self._fit.inputs[_INPUTS.noise] = 10 * _LEAST_NOISE
-        self.spread = _UNKNOWNS.split(_PRIOR_SPREAD)
+        self._fit.inputs[_INPUTS.noise] = 10 * _LEAST_NOISE  # Until it has been measured.
+        self.spread = _UNKNOWNS.split(_PRIOR_SPREAD)  # The estimate's standard deviations.
         self.seconds = 0.0  # Of data fitted.
         self.unexplained = 1.0  # The share of the gyro's recent power, vibration aside, that the fit misses.
         self.restart()
@@ -146,26 +187,30 @@ class Identifier:
 
     def observe(self, record: Array, dt: float) -> None:
         """Take the record that follows the last one by `dt`."""
-        fit, counts = self._fit, self._unbroken > _SETTLE
+        fit = self._fit
+        counts = self._unbroken > _SETTLE
         self._record[...] = record
-        fit.inputs[_INPUTS.dt], fit.inputs[_INPUTS.fresh] = dt, self._unbroken == 0
-        fit.blend[0], fit.blend[1] = 1 - counts * dt / _MEMORY, counts * dt / _CORRELATION
+        fit.inputs[_INPUTS.dt] = dt
+        fit.inputs[_INPUTS.fresh] = self._unbroken == 0
+        fit.blend[0] = 1 - counts * dt / _MEMORY
+        fit.blend[1] = counts * dt / _CORRELATION
         fit.run()
         self._unbroken += dt
         self.seconds += counts * dt
 
     def refit(self) -> None:
         """Move the estimate to the best fit of what has been observed."""
-        fit, prior = self._fit, _PRIOR_SPREAD**-2
+        fit = self._fit
+        prior = _PRIOR_SPREAD**-2
         if not math.isfinite(fit.curvature.sum() + fit.gradient.sum()):
             fit.forget()
             self.restart()
             return
-        *misfits, missed, gyro = fit.state[self._power].tolist()
+        *misfits, missed, gyro = fit.state[self._powers].tolist()
         fit.inputs[_INPUTS.noise] = np.sqrt(misfits + _LEAST_NOISE**2)
         self.unexplained += 0.3 * (min(abs(missed) / max(gyro, 1e-9), 2) - self.unexplained)
         pull = prior * (fit.parameters - self._anchor)
-        fit.descend(fraction=0.6, limit=0.3 * _PRIOR_SPREAD, damping=prior, pull=pull)
+        fit.descend(fraction=_FRACTION, limit=_LARGEST_STEP, damping=prior, pull=pull)
         self.spread = _UNKNOWNS.split(np.sqrt(np.linalg.inv(fit.curvature + np.diag(prior)).diagonal()))
         self.loop = _loop(fit.parameters.tolist(), math.exp)
 

@@ -13,16 +13,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ocp_ros.kernels.layout import Array
-from ocp_ros.quadrotor.law import CASCADE, Law
+from ocp_ros.quadrotor.laws import CASCADE
+from ocp_ros.quadrotor.laws.law import Law
 from ocp_ros.quadrotor.loop import GYRO_LAG, Loop
 from ocp_ros.quadrotor.records import LOOPS
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
 _BANDS = 6  # Each band is its own constraint, since a loop may have several peaks.
-_HEADING_PID, _YAW_RATE_GAIN = (0.35, 6.0, 1.0), 13.0  # D, P and I; and the rate P through the inertia, 1/s.
-_NUDGE = 1e-6
+_LOWEST_FREQUENCY = 0.5  # rad/s: below any crossover.
+_HIGHEST_FREQUENCY = 1000.0  # rad/s: above any, for when the Nyquist frequency is higher still.
+_INTEGRATORS = np.array([[1], [1], [2], [2]])  # In each of `LOOPS`, besides any integral gain.
+_UNSTABLE = 99.0  # The peak sensitivity that stands for an unstable loop.
+_HEADING_PID = (0.35, 6.0, 1.0)  # The firmware's D, P and I on the heading.
+_YAW_RATE_GAIN = 13.0  # 1/s: the firmware's P on the yaw rate, through the inertia.
+_NUDGE = 1e-6  # Of a log gain, for the finite differences.
 _NUDGES = np.vstack([np.zeros(len(GAIN_NAMES)), _NUDGE * np.eye(len(GAIN_NAMES))])
-_GUST_BAND = 1j * np.geomspace(0.3, 20, 18)  # rad/s
+_GUST_BAND = 1j * np.geomspace(0.3, 20, 18)  # rad/s: where gusts move the vehicle.
+_WANDER = 3.0  # rad/s: below this, a force that no estimator cancels grows as a random walk does.
+_TILT, _YAW, _XY, _Z = range(len(LOOPS))
 
 
 class Margins(NamedTuple):
@@ -35,7 +43,7 @@ class Margins(NamedTuple):
     @property
     def peak_sensitivities(self) -> Array:
         """One for each loop, and 99 for an unstable one."""
-        return 1 / np.maximum(self.distances.min(axis=1) * self.stable, 1 / 99)
+        return 1 / np.maximum(self.distances.min(axis=1) * self.stable, 1 / _UNSTABLE)
 
 
 class Loops(NamedTuple):
@@ -43,24 +51,27 @@ class Loops(NamedTuple):
 
     loop: Loop
     thrust_gain: float  # The true thrust scale over the one that the controller divides by.
-    period: float
-    ideal: bool
+    period: float  # s between commands.
+    ideal: bool  # Whether the vehicle closes the thesis's own rate loop.
     law: Law = CASCADE
     constants: tuple[float, ...] = ()
 
     @functools.lru_cache(maxsize=4)  # noqa: B019  (Paused gains on a known loop cost nothing.)
     def margins(self, log_gains: tuple[float, ...]) -> Margins:
         """Return the margins of these gains."""
-        points = self.law.points
-        s = 0.5j * (min(np.pi / self.period, 1000.0) / 0.5) ** np.linspace(0, 1, _BANDS * points)
-        curves = 1 + self._open(np.exp(log_gains), np.tile(s, (len(LOOPS), 1)))
+        points = self.law.limits.frequencies_per_band
+        highest = min(np.pi / self.period, _HIGHEST_FREQUENCY)
+        s = 1j * _LOWEST_FREQUENCY * (highest / _LOWEST_FREQUENCY) ** np.linspace(0, 1, _BANDS * points)
+        curves = 1 + self._open_loops(np.exp(log_gains), np.tile(s, (len(LOOPS), 1)))
+
         # Nyquist's criterion: with the integrators taken out, a stable curve makes no net turn about zero.
-        bare = curves * (s / (s + 1)) ** np.array([[1], [1], [2], [2]])
-        turn = np.angle(bare[:, 0]) + np.angle(bare[:, 1:] / bare[:, :-1]).sum(axis=1)
+        bare = curves * (s / (s + 1)) ** _INTEGRATORS
+        net_turn = np.angle(bare[:, 0]) + np.angle(bare[:, 1:] / bare[:, :-1]).sum(axis=1)
+
         nearest = np.abs(curves).reshape(-1, _BANDS, points).argmin(axis=2) + points * np.arange(_BANDS)
         distances = np.abs(1 + self._nudged(log_gains, s[nearest]))
         slopes = (distances[:, 1:] - distances[:, :1]).transpose(0, 2, 1) / _NUDGE
-        return Margins(distances[:, 0], slopes, np.abs(turn) < np.pi)
+        return Margins(distances[:, 0], slopes, stable=np.abs(net_turn) < np.pi)
 
     def gust_slopes(self, log_gains: Array, steady: bool) -> Array:
         """Return, for xy and z, the derivatives of log RMS position error under a broadband force.
@@ -68,35 +79,54 @@ class Loops(NamedTuple):
         With `steady` the force also wanders slowly, as it does when no estimator cancels that part.
         """
         s = _GUST_BAND
-        response = 1 / (s**2 * (1 + self._nudged(log_gains, np.tile(s, (len(LOOPS), 1)))[2:]))
-        log_rms = np.log(np.abs(response * (1 + steady * 3 / s)) ** 2 @ s.imag) / 2
-        return self.law.gust_weight * (log_rms[:, 1:] - log_rms[:, :1]) / _NUDGE
+        position_loops = self._nudged(log_gains, np.tile(s, (len(LOOPS), 1)))[_XY:]
+        response = 1 / (s**2 * (1 + position_loops))
+        log_rms = np.log(np.abs(response * (1 + steady * _WANDER / s)) ** 2 @ s.imag) / 2
+        return self.law.limits.gust_weight * (log_rms[:, 1:] - log_rms[:, :1]) / _NUDGE
 
     def _nudged(self, log_gains: ArrayLike, s: np.ndarray) -> np.ndarray:
         """L as loops × (the gains, then each one nudged) × frequencies."""
-        return self._open(np.exp(_NUDGES + log_gains).T[:, :, None], s)
+        return self._open_loops(np.exp(_NUDGES + log_gains).T[:, :, None], s)
 
-    def _open(self, gains: Array, s: np.ndarray) -> np.ndarray:
+    def _open_loops(self, gains: Array, s: np.ndarray) -> np.ndarray:
         """L(s) of tilt, yaw, xy and z, each at its own row of `s`."""
-        i_xy, i_z, p_xy, p_z, v_xy, v_z, r_xy, r_z, w_xy, w_z = gains
-        loop, hold = self.law.weakest(self.law.feedback(self.loop, w_xy)), self.period / 2
-        trim_xy, trim_z = self.law.attitude_integral(gains, self.constants)
-        wait = np.exp(-s * (loop.delay + hold))
-        motors, reported = loop.motor_lag * s + 1, s / (loop.velocity_lag * s + 1)
-        inner = s * motors * (np.exp(s * hold) if self.ideal else GYRO_LAG * s + 1)
-        rate_gain = w_xy if self.ideal else loop.rate_gain
+        integral_xy, integral_z, position_xy, position_z, velocity_xy, velocity_z = gains[:6]
+        attitude_xy, attitude_z, rate_xy, rate_z = gains[6:]
+        attitude_integral_xy, attitude_integral_z = self.law.attitude_integral(gains, self.constants)
+        loop = self._weakest_loop(rate_xy)
+        rate_gain = rate_xy if self.ideal else loop.rate_gain
+
+        hold = self.period / 2
+        delay = np.exp(-s * (loop.delay + hold))
+        motors = loop.motor_lag * s + 1
+        reported_velocity = s / (loop.velocity_lag * s + 1)
+        # The reciprocal of the way from a commanded angular acceleration to the measured rate.
+        rate_plant = s * motors * (np.exp(s * hold) if self.ideal else GYRO_LAG * s + 1)
 
         def tilt(row: int) -> np.ndarray:
-            behind = (inner[row] / rate_gain + loop.rate_damping * s[row]) / (s[row] + loop.rate_integral)
-            return r_xy / w_xy * (1 + trim_xy / s[row]) * wait[row] / (s[row] + s[row] ** 2 * behind)
+            rate_lag = rate_plant[row] / rate_gain + loop.rate_damping * s[row]
+            rate_lag = rate_lag / (s[row] + loop.rate_integral)
+            controller = attitude_xy / rate_xy * (1 + attitude_integral_xy / s[row])
+            return controller * delay[row] / (s[row] + s[row] ** 2 * rate_lag)
 
-        yaw = r_z / w_z * (1 + trim_z / s[1]) * wait[1] / (s[1] * (1 + inner[1] / w_z))
-        if (
-            self.law is CASCADE and not self.ideal
-        ):  # The firmware's PID holds the heading, whatever the gains.
-            pid = np.polyval(_HEADING_PID, s[1]) / s[1] ** 2
-            yaw = np.broadcast_to(pid / (1 + s[1] * motors[1] / _YAW_RATE_GAIN), yaw.shape)
+        controller = attitude_z / rate_z * (1 + attitude_integral_z / s[_YAW])
+        yaw = controller * delay[_YAW] / (s[_YAW] * (1 + rate_plant[_YAW] / rate_z))
+        if not (self.law.runs_on_board or self.ideal):
+            # The firmware's PID holds the heading, whatever the gains.
+            pid = np.polyval(_HEADING_PID, s[_YAW]) / s[_YAW] ** 2
+            yaw = np.broadcast_to(pid / (1 + s[_YAW] * motors[_YAW] / _YAW_RATE_GAIN), yaw.shape)
+
         mass = self.thrust_gain / s**2
-        xy = (i_xy / s[2] + p_xy + v_xy * reported[2]) * mass[2] / (1 + 1 / tilt(2))
-        z = (i_z / s[3] + p_z + v_z * reported[3]) * (mass[3] * wait[3] / motors[3])
-        return np.array([tilt(0), yaw, xy, z])
+        controller = integral_xy / s[_XY] + position_xy + velocity_xy * reported_velocity[_XY]
+        xy = controller * mass[_XY] / (1 + 1 / tilt(_XY))
+        controller = integral_z / s[_Z] + position_z + velocity_z * reported_velocity[_Z]
+        z = controller * (mass[_Z] * delay[_Z] / motors[_Z])
+        return np.array([tilt(_TILT), yaw, xy, z])
+
+    def _weakest_loop(self, rate_gain_xy: Array) -> Loop:
+        """The loop that the margins must hold for: the one that a large motion meets."""
+        loop = self.law.feedback_loop(self.loop, rate_gain_xy)
+        return loop._replace(
+            rate_gain=np.minimum(loop.rate_gain, self.law.limits.saturated_rate_gain),
+            motor_lag=max(loop.motor_lag, self.law.limits.saturated_motor_lag),
+        )

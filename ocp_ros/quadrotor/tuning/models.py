@@ -7,7 +7,8 @@ from the recorded one, in the world frame, so nothing is singular at any heading
 from __future__ import annotations
 
 from collections.abc import Callable
-from types import SimpleNamespace
+from dataclasses import fields
+from typing import NamedTuple
 
 import casadi as ca
 import numpy as np
@@ -17,98 +18,155 @@ from ocp_ros.kernels.layout import Layout
 from ocp_ros.learning.problem import Problem
 from ocp_ros.quadrotor import gains, policy, rotations
 from ocp_ros.quadrotor.control.anticipation import anticipate
-from ocp_ros.quadrotor.law import CASCADE, CONSTANTS, Law
+from ocp_ros.quadrotor.laws import CASCADE
+from ocp_ros.quadrotor.laws.context import ModelContext, ModelState, RecordedStep, read
+from ocp_ros.quadrotor.laws.law import CONSTANTS, Actuation, Law
 from ocp_ros.quadrotor.loop import GYRO_LAG, Loop
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.thesis import COST_WEIGHTS
 
+# What a model is given at each step. `ModelContext` describes the fields.
 INPUTS = Layout(
     record=RECORD.size,
     dt=1,
     loop=len(Loop._fields),
-    thrust_gain=1,  # True thrust scale over the one that the controller divides by.
-    root_weights=len(COST_WEIGHTS),
+    thrust_gain=1,
+    root_weights=len(COST_WEIGHTS),  # The square root of the weight on each of `_Residuals`.
     most_thrust=1,
     ideal=1,
     estimating=1,
     constants=CONSTANTS.size,
 )
 _ACTION = Layout(thrust=1, rates=3)
-_MEASURED = ("integral", "position_error", "velocity_error", "turn", "body_rates")
+_RECORDED_STATES = ("integral", "position_error", "velocity_error", "body_rates")
 
 
-def _published(s: SimpleNamespace) -> list[ca.SX]:
+class _Residuals(NamedTuple):
+    """What the cost squares, in the order of `COST_WEIGHTS`."""
+
+    position: ca.SX
+    velocity: ca.SX
+    rate: ca.SX
+    thrust: ca.SX
+    torque: ca.SX
+
+
+def _instant_vehicle(model: ModelContext, command: Actuation, law: Law) -> _Residuals:
     """Equation 5.18 and its cost: commands act at once, so more gain always looks better."""
-    x, dt, store = s.x, s.filters.dt, s.filters.store
-    torque = policy.angular_acceleration(s.k, s.u.rates, x.body_rates)
+    state = model.state
+    filters = model.filters
+    dt = filters.dt
+    thrust_axis = rotations.rotate(model.quaternion_xyzw, rotations.UP)
+    torque = policy.angular_acceleration(model.gains, command.rates, state.body_rates)
     # Euler's rule diverges at a radio's 10 ms, which would be unfair, so there the rate loop is exact.
-    exact = (1 - ca.exp(-dt * s.k.rate)) * (s.u.rates - x.body_rates)
-    store("position_error", x.position_error + dt * x.velocity_error)
-    store("velocity_error", x.velocity_error + dt * s.u.thrust * rotations.rotate(s.attitude, rotations.UP))
-    store("turn", x.turn + dt * s.rotation @ x.body_rates)
-    store("body_rates", x.body_rates + ca.if_else(s.w.ideal, dt * torque, exact))
-    return [x.position_error, x.velocity_error, x.body_rates - s.record.feed_rates, s.u.thrust, torque]
+    exact_change = (1 - ca.exp(-dt * model.gains.rate)) * (command.rates - state.body_rates)
+    filters.store("position_error", state.position_error + dt * state.velocity_error)
+    filters.store("velocity_error", state.velocity_error + dt * command.thrust * thrust_axis)
+    filters.store("turn", state.turn + dt * model.recorded_rotation @ state.body_rates)
+    filters.store("body_rates", state.body_rates + ca.if_else(model.ideal, dt * torque, exact_change))
+    return _Residuals(
+        position=state.position_error,
+        velocity=state.velocity_error,
+        rate=state.body_rates - model.record.feed_rates,
+        thrust=command.thrust,
+        torque=torque,
+    )
 
 
-def _lagged(s: SimpleNamespace) -> list[ca.SX]:
+def _lagged_vehicle(model: ModelContext, command: Actuation, law: Law) -> _Residuals:
     """The same vehicle behind the identified delay, motor lag, rate loop and velocity filter.
 
     Its cost charges for feedback alone: the thrust and rates that the reference needs are free.
     """
-    x, record, filters, dt = s.x, s.record, s.filters, s.filters.dt
-    loop = s.law.feedback(Loop(*ca.vertsplit(s.w.loop)), s.k.rate[0])
-    loop = loop._replace(rate_gain=ca.if_else(s.w.ideal, s.k.rate, loop.rate_gain))
+    state = model.state
+    record = model.record
+    filters = model.filters
+    dt = filters.dt
+    loop = law.feedback_loop(model.loop, model.gains.rate[0])
+    loop = loop._replace(rate_gain=ca.if_else(model.ideal, model.gains.rate, loop.rate_gain))
+
     # Delays and lags are linear, so their states can be departures from the record, which are zero.
-    flown = record.thrust * record.thrust_scale
-    thrust = s.w.thrust_gain * (flown + loop.thrust(filters, s.u.thrust - flown))
-    arrived = record.rate_command + filters.delay("rate_delay", s.u.rates - record.rate_command, loop.delay)
-    acceleration = loop.acceleration(filters, arrived, x.body_rates, (1 - s.w.ideal) * GYRO_LAG)
-    turned = dt * s.rotation @ (x.body_rates + dt / 2 * acceleration - record.body_rates)
-    axis = s.rotation[:, 2] + ca.cross(x.turn + turned / 2, s.rotation[:, 2])
-    velocity = filters.recall("velocity", ca.DM.zeros(3))
-    faster = filters.store("velocity", velocity + dt * (thrust * axis - record.drag * velocity))
-    filters.store("position_error", x.position_error + dt * (velocity + faster) / 2)
-    filters.store(
-        "velocity_error", faster + (x.velocity_error - faster) * ca.exp(-dt / (loop.velocity_lag + 1e-9))
+    recorded_thrust = record.thrust * record.thrust_scale
+    thrust = model.thrust_gain * (recorded_thrust + loop.thrust(filters, command.thrust - recorded_thrust))
+    extra_rates = filters.delay("rate_delay", command.rates - record.rate_command, loop.delay)
+    gyro_lag = (1 - model.ideal) * GYRO_LAG
+    angular_acceleration = loop.acceleration(
+        filters, record.rate_command + extra_rates, state.body_rates, gyro_lag
     )
-    filters.store("turn", x.turn + turned)
-    filters.store("body_rates", x.body_rates + dt * acceleration)
-    thrust_feedback = s.u.thrust - rotations.norm(record.feed_force) - record.feed_thrust
-    return [x.position_error, x.velocity_error, s.u.rates - record.feed_rates, thrust_feedback, acceleration]
+    mean_rates = state.body_rates + dt / 2 * angular_acceleration
+    turned = dt * model.recorded_rotation @ (mean_rates - record.body_rates)
+    recorded_axis = model.recorded_rotation[:, 2]
+    thrust_axis = recorded_axis + ca.cross(state.turn + turned / 2, recorded_axis)
+
+    # The true velocity's error. The law sees it only through the velocity filter.
+    velocity = filters.recall("velocity", ca.DM.zeros(3))
+    next_velocity = velocity + dt * (thrust * thrust_axis - record.drag * velocity)
+    filter_memory = ca.exp(-dt / (loop.velocity_lag + 1e-9))
+    filters.store("velocity", next_velocity)
+    filters.store("position_error", state.position_error + dt * (velocity + next_velocity) / 2)
+    filters.store("velocity_error", next_velocity + (state.velocity_error - next_velocity) * filter_memory)
+    filters.store("turn", state.turn + turned)
+    filters.store("body_rates", state.body_rates + dt * angular_acceleration)
+    return _Residuals(
+        position=state.position_error,
+        velocity=state.velocity_error,
+        rate=command.rates - record.feed_rates,
+        thrust=command.thrust - rotations.norm(record.feed_force) - record.feed_thrust,
+        torque=angular_acceleration,
+    )
+
+
+def _context(inputs: ca.SX, log_gains: ca.SX | None, confidence: ca.SX | None) -> ModelContext:
+    """Return the model with these gains and confidences in a forecast. None stands for the recorded ones."""
+    record = read(RecordedStep, RECORD, inputs[INPUTS.record])
+    rotation = rotations.matrix(record.quaternion_xyzw)
+    filters = Filters(inputs[INPUTS.dt])
+    state = ModelState(*(filters.recall(field.name, ca.DM.zeros(3)) for field in fields(ModelState)))
+    feed = policy.FeedForward(record.feed_force, record.feed_thrust, record.feed_rates)
+    if confidence is not None:
+        extra_confidence = confidence - record.confidence
+        feed = anticipate(feed, extra_confidence, record.forecast_force, record.forecast_rate, rotation)
+    return ModelContext(
+        filters=filters,
+        record=record,
+        recorded_rotation=rotation,
+        state=state,
+        quaternion_xyzw=rotations.multiply(ca.vertcat(state.turn / 2, 1), record.quaternion_xyzw),
+        gains=policy.Gains.from_log(record.log_gains if log_gains is None else log_gains),
+        feed_forward=feed,
+        loop=Loop(*ca.vertsplit(inputs[INPUTS.loop])),
+        thrust_gain=inputs[INPUTS.thrust_gain],
+        most_thrust=inputs[INPUTS.most_thrust],
+        ideal=inputs[INPUTS.ideal],
+        estimating=inputs[INPUTS.estimating],
+        constants=inputs[INPUTS.constants],
+    )
 
 
 def _problem(
-    vehicle: Callable[[SimpleNamespace], list[ca.SX]], law: Law = CASCADE, of_gains: bool = True
+    vehicle: Callable[[ModelContext, Actuation, Law], _Residuals], law: Law, of_gains: bool = True
 ) -> Problem:
-    inputs, action = ca.SX.sym("w", INPUTS.size), ca.SX.sym("u", _ACTION.size)
-    lower, upper = (gains.LOWER, gains.UPPER) if of_gains else (np.zeros(2), np.ones(2))
-    theta, w = ca.SX.sym("theta", lower.size), INPUTS.split(inputs)
-    record, filters = RECORD.split(w.record), Filters(w.dt)
-    rotation, u = rotations.matrix(record.quaternion_xyzw), _ACTION.split(action)
-    k = policy.Gains.from_log(theta if of_gains else record.log_gains)
-    feed = policy.FeedForward(record.feed_force, record.feed_thrust, record.feed_rates)
-    if not of_gains:
-        feed = anticipate(
-            feed, theta - record.confidence, record.forecast_force, record.forecast_rate, rotation
-        )
-    x = SimpleNamespace(**{name: filters.recall(name, ca.DM.zeros(3)) for name in _MEASURED})
-    attitude = rotations.multiply(ca.vertcat(x.turn / 2, 1), record.quaternion_xyzw)
-    s = SimpleNamespace(
-        x=x, u=u, w=w, k=k, record=record, filters=filters, attitude=attitude, rotation=rotation, law=law
-    )
-    thrust, rates = law.policy(s, feed)
-    errors = vehicle(s)
+    """Return the problem of tuning the log gains, or else the two confidences in a forecast."""
+    lower = gains.LOWER if of_gains else np.zeros(2)
+    upper = gains.UPPER if of_gains else np.ones(2)
+    inputs = ca.SX.sym("inputs", INPUTS.size)
+    action = ca.SX.sym("action", _ACTION.size)
+    parameters = ca.SX.sym("parameters", lower.size)
+    model = _context(inputs, parameters, None) if of_gains else _context(inputs, None, parameters)
+
+    command = law.model_policy(model)
+    residuals = vehicle(model, Actuation(action[_ACTION.thrust], action[_ACTION.rates]), law)
+    root_weights = ca.vertsplit(inputs[INPUTS.root_weights])
+    recorded_state = {name: getattr(model.record, name) for name in _RECORDED_STATES}
     return Problem(
-        state=filters.old,
+        state=model.filters.old,
         action=action,
-        parameters=theta,
+        parameters=parameters,
         inputs=inputs,
-        observer=filters.layout.join(**{name: getattr(record, name) for name in _MEASURED if name != "turn"}),
-        policy=_ACTION.join(thrust=thrust, rates=rates),
-        dynamics=filters.new,
-        residuals=[
-            weight * error for weight, error in zip(ca.vertsplit(w.root_weights), errors, strict=True)
-        ],
+        observer=model.filters.layout.join(**recorded_state),
+        policy=_ACTION.join(thrust=command.thrust, rates=command.rates),
+        dynamics=model.filters.new,
+        residuals=[weight * residual for weight, residual in zip(root_weights, residuals, strict=True)],
         initial=lower,
         lower=lower,
         upper=upper,
@@ -117,14 +175,14 @@ def _problem(
 
 def published_problem() -> Problem:
     """The model that the thesis's tuners differentiate."""
-    return _problem(_published)
+    return _problem(_instant_vehicle, CASCADE)
 
 
 def lagged_problem(law: Law = CASCADE) -> Problem:
     """The model that the guarded tuner differentiates."""
-    return _problem(_lagged, law)
+    return _problem(_lagged_vehicle, law)
 
 
 def confidence_problem() -> Problem:
     """The same model, with the confidences in a forecast as its parameters."""
-    return _problem(_lagged, of_gains=False)
+    return _problem(_lagged_vehicle, CASCADE, of_gains=False)

@@ -23,19 +23,31 @@ class Pauses:
     """The longest-lasting of the present reasons not to learn, and the activity last announced."""
 
     def __init__(self) -> None:
-        self.cause, self.until = Activity.WAITING, -math.inf
+        self._cause = Activity.WAITING
+        self._until = -math.inf
         self.activity = Activity.WAITING
         self.events: deque[Event] = deque(maxlen=1000)
         self._said: dict[Activity, float] = {}
 
     def hold(self, cause: Activity, time: float) -> None:
         """Pause for a cause that is present at `time`."""
-        if time + _HOLD[cause] > self.until:
-            self.cause, self.until = cause, time + _HOLD[cause]
+        until = time + _HOLD[cause]
+        if until > self._until:
+            self._cause = cause
+            self._until = until
+
+    def clear(self) -> None:
+        """End any pause, as when the clock has jumped."""
+        self._until = -math.inf
+
+    def cause(self, time: float) -> Activity | None:
+        """Return why learning is on hold at `time`, if it is."""
+        return self._cause if time < self._until else None
 
     def announce(self, activity: Activity, time: float) -> None:
         """Set the activity, with an event if it is news."""
-        if activity != self.activity and abs(time - self._said.get(activity, -math.inf)) > _REPEAT:
+        since_said = abs(time - self._said.get(activity, -math.inf))
+        if activity != self.activity and since_said > _REPEAT:
             self._said[activity] = time
             self.events.append(Event(time, "tuner", activity.name.lower(), activity.sentence))
         self.activity = activity

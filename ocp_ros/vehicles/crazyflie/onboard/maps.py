@@ -11,7 +11,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ocp_ros.quadrotor.gains import by_name
-from ocp_ros.quadrotor.onboard.law import MAX_COUNTS, REFERENCE_RATE, check_method
+from ocp_ros.quadrotor.laws import check_method
+from ocp_ros.quadrotor.laws.firmware import MAX_COUNTS, REFERENCE_RATE
 from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.catalog.controller import GAIN_NAMES, GAINS
 from ocp_ros.settings.catalog.onboard import OWN_GAINS

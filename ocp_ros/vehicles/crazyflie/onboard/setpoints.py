@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.laws import LAWS
 from ocp_ros.quadrotor.mission.descent import TILT_GAIN
 from ocp_ros.quadrotor.mission.motion import body_axes
 from ocp_ros.quadrotor.mission.thrust import expected_hover
-from ocp_ros.quadrotor.onboard.law import LAWS
 from ocp_ros.quadrotor.records import SETPOINT
 from ocp_ros.quadrotor.signals import GRAVITY, Command
 from ocp_ros.settings import Config
@@ -29,7 +29,7 @@ def parameters_for(setpoint: Array, config: Mapping[str, Any]) -> dict[str, floa
 def first_parameters(config: Config) -> dict[str, float]:
     """Return the parameters to take off with."""
     law = LAWS[config["onboard.controller"]]
-    start = law.starting(config)
+    start = law.starting_log_gains(config)
     trim = law.attitude_integral(np.exp(start), law.constants(config))
     first = SETPOINT.pack(
         log_gains=start, attitude_integral=trim, mass_ratio=expected_hover(config) / GRAVITY

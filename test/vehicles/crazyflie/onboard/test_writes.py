@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from ocp_ros.flights.onboard import proven_parameters
 from ocp_ros.quadrotor import gains
+from ocp_ros.quadrotor.laws import LAWS
 from ocp_ros.quadrotor.loop import Loop
-from ocp_ros.quadrotor.onboard.law import LAWS
 from ocp_ros.quadrotor.tuning.margins import Loops
 from ocp_ros.vehicles.crazyflie.onboard.maps import start_onboard
 from ocp_ros.vehicles.crazyflie.onboard.setpoints import first_parameters

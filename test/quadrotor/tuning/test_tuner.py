@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ocp_ros.quadrotor.records import RECORD, UPDATE, Activity
-from ocp_ros.quadrotor.tuner import Tuner
+from ocp_ros.quadrotor.tuning.tuner import Tuner
 
 HALVED = {"controller.gain_scale": 0.5, "plant.gust": 0.3}
 

@@ -8,7 +8,7 @@ from ocp_ros.flights.onboard import proven_parameters
 from ocp_ros.quadrotor.mission import Phase
 from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.trajectories.shapes import sine_loop
-from ocp_ros.quadrotor.tuner import Tuner
+from ocp_ros.quadrotor.tuning.tuner import Tuner
 from ocp_ros.settings import InputError
 from ocp_sim.experiments.streaming import PERIOD, full_states
 from ocp_sim.lockstep import Simulation, fly

@@ -1,0 +1,136 @@
+"""The thesis's cascade, flown over the radio: feed-forward, feedback, probe and limits."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import casadi as ca
+
+from ocp_ros.kernels.filters import Filters
+from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor import gains, policy, rotations
+from ocp_ros.quadrotor.control.anticipation import anticipate, unestimated
+from ocp_ros.quadrotor.control.feed_forward import feed_forward
+from ocp_ros.quadrotor.control.probe import probe
+from ocp_ros.quadrotor.laws.context import ModelContext, RecordedStep, StepContext
+from ocp_ros.quadrotor.laws.law import CONSTANTS, Action, Actuation, least_thrust
+from ocp_ros.quadrotor.laws.limits import PerTerm, TuningLimits
+from ocp_ros.quadrotor.loop import Loop
+from ocp_ros.settings import Config
+
+_LIMITS = TuningLimits(
+    # At ten steps a second, a gain can double in half a second.
+    largest_step=PerTerm(integral=0.14, position=0.14, velocity=0.14, attitude=0.14, rate=0.14),
+    # Every loop slows, and the outer ones most: they must stay slower than the inner.
+    back_off=PerTerm(integral=0.4, position=0.55, velocity=0.75, attitude=0.82, rate=1.0),
+)
+_CONFIDENCE_SMOOTHING = 0.1  # s: the tuner's interval, so that its steps do not jolt the command.
+
+
+@dataclass(frozen=True)
+class Cascade:
+    """The host closes the position and attitude loops, and sends thrust and body rates."""
+
+    limits: TuningLimits = _LIMITS
+    runs_on_board: ClassVar[bool] = False
+    known_loop_fields: ClassVar[tuple[str, ...]] = ()
+
+    def starting_log_gains(self, config: Config) -> Array:
+        return gains.starting(config)
+
+    def constants(self, config: Mapping[str, Any]) -> tuple[float, ...]:
+        return (0.0,) * CONSTANTS.size
+
+    def act(self, step: StepContext) -> Action:
+        filters = step.filters
+        sample = step.sample
+        setup = step.setup
+        forces = step.forces
+
+        loop_to_lead = step.loop if step.estimating else None
+        feed = feed_forward(filters, sample, step.rotation, forces, loop_to_lead, step.period)
+        confidence = filters.low_pass("confidence", step.forecast_confidence, _CONFIDENCE_SMOOTHING)
+        forecast_force, forecast_rate = unestimated(filters, setup.forecast, sample.time, step.loop)
+        forecast_force *= step.estimating
+        forecast_rate *= step.estimating
+        feed = anticipate(feed, confidence, forecast_force, forecast_rate, step.rotation)
+
+        integral = filters.recall("integral", ca.DM.zeros(3))
+        position_error = sample.position - sample.target_position
+        velocity_error = forces.velocity - sample.target_velocity
+        most_force = setup.most_thrust * forces.thrust_scale
+        thrust, rates, force = policy.cascade(
+            step.gains,
+            (integral, position_error, velocity_error),
+            sample.quaternion_xyzw,
+            sample.target_heading,
+            feed,
+            most_force,
+        )
+        time_aloft = step.airborne * filters.dt
+        filters.store("integral", policy.integrate(integral, position_error, time_aloft, step.estimating))
+
+        probe_thrust, probe_rates = probe(filters, step.probe_strength)
+        wanted_thrust = (thrust + probe_thrust) / forces.thrust_scale
+        sent_thrust = policy.clip(wanted_thrust, least_thrust(setup.most_thrust), setup.most_thrust)
+        force_is_limited = rotations.norm(force) > 0.999 * most_force
+        tilt = rotations.tilt_towards(force)
+        wanted_attitude = rotations.multiply(tilt, rotations.about_z(sample.target_heading))
+        return Action(
+            record_fields={
+                "thrust": sent_thrust,
+                "rate_command": policy.clip(rates + probe_rates, -setup.most_rate, setup.most_rate),
+                "heading_command": rotations.euler_yaw(wanted_attitude),
+                "integral": integral,
+                "position_error": position_error,
+                "velocity_error": velocity_error,
+                "feed_force": feed.force,
+                "feed_thrust": feed.thrust,
+                "feed_rates": feed.rates,
+                "forecast_force": forecast_force,
+                "forecast_rate": forecast_rate,
+                "confidence": confidence,
+                "saturated": ca.logic_or(sent_thrust != wanted_thrust, force_is_limited),
+            },
+            motion=ca.vertcat(rates[:2], thrust),
+            expected_motion=ca.vertcat(feed.rates[:2], rotations.norm(feed.force) + feed.thrust),
+        )
+
+    def model_policy(self, model: ModelContext) -> Actuation:
+        state = model.state
+        next_integral = policy.integrate(
+            state.integral, state.position_error, model.filters.dt, model.estimating
+        )
+        model.filters.store("integral", next_integral)
+        thrust, rates, _ = policy.cascade(
+            model.gains,
+            (state.integral, state.position_error, state.velocity_error),
+            model.quaternion_xyzw,
+            model.record.target_heading,
+            model.feed_forward,
+            model.most_thrust * model.record.thrust_scale,
+        )
+        return Actuation(thrust, rates)
+
+    def arrived_command(self, filters: Filters, record: RecordedStep, loop: Loop) -> Actuation:
+        """The last step's command, late by the radio's delay.
+
+        The rates are probed at higher frequencies than the thrust, so their delay has more Padé sections.
+        """
+        sent_rates = filters.previous("rate_command", record.rate_command[:2])
+        sent_thrust = filters.previous("thrust", record.thrust)
+        rates = filters.delay("rate_delay", sent_rates, loop.delay, sections=5)
+        thrust = filters.delay("thrust_delay", sent_thrust, loop.delay, sections=2)
+        return Actuation(thrust, rates)
+
+    def feedback_loop(self, loop: Loop, rate_gain_xy: Any) -> Loop:
+        return loop
+
+    def stiffness(self, thrust_scale: float) -> float:
+        """The command is divided by the thrust scale, so the gains mean the same at any mass."""
+        return 1.0
+
+    def attitude_integral(self, gains: Array, constants: Sequence[float]) -> tuple[Any, float]:
+        return 0.0, 0.0

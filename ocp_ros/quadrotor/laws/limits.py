@@ -1,0 +1,51 @@
+"""How far and how fast the tuner and the guard may move one law's gains."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class PerTerm(NamedTuple):
+    """One number for each of the five kinds of gain, in the order of `GAIN_NAMES`."""
+
+    integral: float
+    position: float
+    velocity: float
+    attitude: float
+    rate: float
+
+
+class PerLoop(NamedTuple):
+    """One number for each of the four loops, in the order of `LOOPS`."""
+
+    tilt: float = 0.0
+    yaw: float = 0.0
+    xy: float = 0.0
+    z: float = 0.0
+
+
+@dataclass(frozen=True)
+class TuningLimits:
+    """Each law's file gives the reason for its values."""
+
+    # The largest change of each log gain in one step of the guarded tuner.
+    largest_step: PerTerm
+    # What the guard multiplies the gains by, when they oscillate and no others have flown well.
+    back_off: PerTerm
+    # What it tries first on the horizontal gains, if that differs.
+    first_back_off: PerTerm | None = None
+    # A loop whose starting gains exceed `tuner.max_sensitivity` may go on doing so, up to this factor,
+    # as long as it gets no stiffer. Zero allows nothing.
+    inherited_sensitivity: PerLoop = PerLoop()  # noqa: RUF009  (A named tuple is immutable.)
+    # How finely the margins sample each band of the Nyquist curve.
+    frequencies_per_band: int = 24
+    # The weight on resisting disturbances that the flight has not shown.
+    gust_weight: float = 1.0
+    # After this many long gaps of the radio, the tuner keeps wider margins.
+    tolerated_gaps: float = math.inf
+    # The margins must hold for a rate loop this slow (1/s) and motors this slow (s), whatever was
+    # measured. The measurement is of small motions, and a large one saturates the motors.
+    saturated_rate_gain: float = math.inf
+    saturated_motor_lag: float = 0.0

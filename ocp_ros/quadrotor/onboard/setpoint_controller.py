@@ -1,0 +1,116 @@
+"""The controller of a vehicle that closes its own loops: it sends setpoints, gains and the mass."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.control.step import SETUP
+from ocp_ros.quadrotor.controller import Controller
+from ocp_ros.quadrotor.laws import law_for
+from ocp_ros.quadrotor.records import RECORD, SETPOINT
+from ocp_ros.quadrotor.signals import GRAVITY, Command, Mode, Reference, State
+from ocp_ros.settings import Config
+
+WRITE_PERIOD = 0.25  # s between changes of the parameters.
+_GAIN_WORTH_WRITING = 0.015  # A smaller relative change is not worth a packet.
+_MASS_WORTH_WRITING = 0.004  # Likewise: 0.2 g of 50.
+# The largest factors on the attitude integral's gain in one period. The firmware multiplies what it has
+# summed by the new gain, so a fast rise would jolt the vehicle.
+_INTEGRAL_RISE = 1.15
+_INTEGRAL_FALL = 1.44
+_LONGEST_MEAN = 24  # Weighings: 6 s, longer than a lap.
+_NEW_LOAD = 0.08  # The relative change of the mass at which its mean starts again.
+
+
+class _MeanMass:
+    """A long mean of the mass over the nominal one, which starts again when the load changes.
+
+    A quick estimate would add feedback that the exported parameters lack.
+    """
+
+    def __init__(self, mass_ratio: float) -> None:
+        self.mean = mass_ratio
+        self._recent = mass_ratio
+        self._weighings = 1.0
+
+    def add(self, mass_ratio: float) -> None:
+        self._recent += 0.5 * (mass_ratio - self._recent)
+        load_changed = abs(self._recent / self.mean - 1) > _NEW_LOAD
+        self._weighings = 2 if load_changed else min(self._weighings + 0.5, _LONGEST_MEAN)
+        self.mean += (mass_ratio - self.mean) / self._weighings
+
+
+class SetpointController(Controller):
+    """Its commands carry a `SETPOINT`. Their thrust is what the vehicle is reckoned to command itself."""
+
+    def __init__(self, config: Config) -> None:
+        self._last_write = -math.inf
+        self._law = law_for(config)
+        super().__init__(config, self._law)
+        self._setup[SETUP.attitude_integral] = self._attitude_integral()
+
+    def reset(self, thrust_scale: float | None = None) -> None:
+        super().reset(thrust_scale)
+        self._mass = _MeanMass(1 / self.record[RECORD.thrust_scale])
+        self._setup[SETUP.mass_ratio] = self._mass.mean
+
+    def step(self, state: State, reference: Reference, mode: Mode = Mode.LEARNING) -> Command:
+        if abs(state.time - self._last_write) >= WRITE_PERIOD:
+            self._last_write = state.time
+            self._move_gains()
+            if mode != Mode.GROUNDED and not self.record[RECORD.saturated]:
+                self._weigh()
+        last_command = self._command
+        command = super().step(state, reference, mode)
+        if command is not last_command:
+            command.onboard = self._kernel["setpoint"].copy()
+            command.body_rates = self._kernel["setpoint_rates"].copy()
+        return command
+
+    def lift(self, command: Command, thrust: float) -> Command:
+        """Ask for the thrust as an acceleration: in attitude mode, Mellinger's integral would wind up."""
+        setpoint = command.onboard.copy()
+        setpoint[SETPOINT.acceleration][2] += (thrust - command.thrust) / setpoint[SETPOINT.mass_ratio]
+        return replace(command, thrust=thrust, onboard=setpoint)
+
+    def fall_back(self, out_of_control: bool) -> None:
+        """Go back to the vehicle's own gains, as far as the guard allows. The mass stays."""
+        self.set_gains(self.safe_start)
+
+    @property
+    def hover_thrust(self) -> float:
+        record = RECORD.split(self.record)
+        return float((GRAVITY - record.bias[2]) / record.thrust_scale)
+
+    def _slew_to(self, log_gains: Array, speed_up: float = 1.0) -> None:
+        """The gains move once in each `WRITE_PERIOD`, and not at every step."""
+        super()._slew_to(log_gains, speed_up)
+        self._largest_change = self._setup[SETUP.slew] * WRITE_PERIOD
+        self._setup[SETUP.slew] = 0.0
+
+    def _roll_back(self, time: float) -> None:
+        super()._roll_back(time)
+        self._last_write = -math.inf  # A rollback does not wait for its turn.
+
+    def _move_gains(self) -> None:
+        in_force = self.record[RECORD.log_gains]
+        goal = self._setup[SETUP.goal_log_gains]
+        # The starting gains are reached exactly, since only they fly with the vehicle's own integral.
+        to_write = (np.abs(goal - in_force) > _GAIN_WORTH_WRITING) | np.isclose(goal, self._start)
+        moved = np.clip(goal, in_force - self._largest_change, in_force + self._largest_change)
+        in_force[to_write] = moved[to_write]
+        integral = self._setup[SETUP.attitude_integral]
+        integral[:] = np.clip(self._attitude_integral(), integral / _INTEGRAL_FALL, integral * _INTEGRAL_RISE)
+
+    def _attitude_integral(self) -> tuple[float, float]:
+        in_force = np.exp(self.record[RECORD.log_gains])
+        return self._law.attitude_integral(in_force, self._law.constants(self.config))
+
+    def _weigh(self) -> None:
+        self._mass.add(self.hover_thrust / GRAVITY)
+        if abs(self._mass.mean / self._setup[SETUP.mass_ratio] - 1) > _MASS_WORTH_WRITING:
+            self._setup[SETUP.mass_ratio] = self._mass.mean

@@ -1,0 +1,130 @@
+"""What the tuner knows of the loop, and when it probes to know more."""
+
+from __future__ import annotations
+
+import math
+
+from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.control.probe import strength_for
+from ocp_ros.quadrotor.laws.law import Law
+from ocp_ros.quadrotor.loop import Loop
+from ocp_ros.quadrotor.tuning.identification import Identifier
+from ocp_ros.quadrotor.tuning.margins import Loops
+from ocp_ros.settings import Config
+
+_READY = 1.5  # s of data before the margins are trusted,
+_UNEXPLAINED = 0.5  # and the most of the gyro's power that the fit may then miss.
+_UNEXPLAINED_LATER = 0.75  # After a whole first burst, which averages more noise away.
+_RIVAL_DELAYS = (0.005, 0.045, 0.075)  # s. The fit has local minima in the delay, so several begin.
+_PROFILE_ADVANTAGE = 0.8  # On the misfit of the fit that began at the profile, so that it wins a near tie.
+_FIRST_BURST = 4.0  # s of data, at least.
+_LONGEST_BURST = 8.0  # s of data, after which more would not make a vague fit better.
+_LATER_BURST = 2.5  # s of data, to refresh a fit.
+_REST = 45.0  # s between bursts, since lag and delay drift with the battery and the radio.
+_OTHER_MASS = 0.15  # A change of the thrust scale's logarithm, as when a payload falls off.
+_KNOWN_DELAY = 0.002  # s: a standard deviation that hardly changes the margins.
+_KNOWN_LAG = 0.15  # Likewise, relative to the motors' lag.
+_SPARE_DELAY = 0.002  # s, added to what the margins allow for.
+_MOST_DELAY_DOUBT = 0.01  # s: the most that is added for a vague fit.
+_LEFT_LAG = 0.2  # Of the velocity's lag, allowed for even though the estimator takes it out.
+
+
+class ProbeScheduler:
+    """Probes until the loop is known, and again when there is reason to doubt it.
+
+    The `ideal` vehicle's loop is taken as known, until it oscillates.
+    """
+
+    def __init__(self, config: Config, law: Law) -> None:
+        self._config = config
+        self._law = law
+        self._constants = law.constants(config)
+        self._period = 1 / config["nominal.rate"]
+        self._ideal = config["nominal.rate_loop"] == "ideal"
+        self._estimating = config["estimator.method"] != "none"
+        self.identifier = Identifier(config, law)
+        self.probing = False
+        self.doubt()
+        self.ready = self._ideal
+        self._taken_as_known = self._ideal
+
+    def doubt(self) -> None:
+        """Measure everything anew. The last estimate stands until then."""
+        self._fits = [Identifier(self._config, self._law, delay) for delay in (None, *_RIVAL_DELAYS)]
+        self.ready = False  # Whether the loop is known.
+        self._taken_as_known = False  # Whether that is without measuring.
+        self._data_wanted = _FIRST_BURST  # s
+        self._data_for_this_mass = 0.0  # s that a fit must hold before it describes the present vehicle.
+        self._last_probed = -math.inf
+        self._probed_thrust_scale = math.nan
+
+    @property
+    def current(self) -> bool:
+        """Whether enough is known to raise a gain: the loop has been measured, at the present mass."""
+        return self.ready and self._fits[0].seconds >= self._data_for_this_mass
+
+    @property
+    def probe(self) -> float:
+        """How strongly to excite the loop, from 0 to 1."""
+        return self.probing * (strength_for(self.identifier.loop.motor_lag) if self.ready else 1.0)
+
+    def observe(self, record: Array, dt: float) -> None:
+        """Take every record. Only a probed loop is fitted: under feedback alone, the fit would be biased."""
+        if self.probing:
+            self._period += dt * (dt - self._period)  # As it is, whatever was stated.
+            for fit in self._fits:
+                fit.observe(record, dt)
+
+    def interrupt(self) -> None:
+        """Take note that the next record does not follow on from the last."""
+        for fit in self._fits:
+            fit.restart()
+
+    def review(self, time: float, thrust_scale: float, may_probe: bool) -> Loops:
+        """Refit, decide whether to probe from now on, and return a cautious model."""
+        if self.probing:
+            self._refit()
+        else:
+            self.interrupt()
+        self.probing = may_probe and not self._taken_as_known and self._needs_data(time, thrust_scale)
+        measured = self.identifier.seconds > 0 and not self._estimating
+        thrust_gain = self.identifier.thrust_scale / thrust_scale if measured else 1.0
+        thrust_gain *= self._law.stiffness(thrust_scale)
+        return Loops(self._cautious(), thrust_gain, self._period, self._ideal, self._law, self._constants)
+
+    def _refit(self) -> None:
+        for fit in self._fits:
+            fit.refit()
+        from_profile = self._fits[0]
+        best = min(
+            self._fits, key=lambda fit: fit.unexplained * (_PROFILE_ADVANTAGE if fit is from_profile else 1)
+        )
+        most_unexplained = _UNEXPLAINED if best.seconds < _FIRST_BURST else _UNEXPLAINED_LATER
+        if best.seconds > _READY and best.unexplained < most_unexplained:
+            self._fits = [best]
+            self.identifier = best
+            self.ready = True
+
+    def _needs_data(self, time: float, thrust_scale: float) -> bool:
+        fit = self._fits[0]
+        vague = not self.ready or fit.spread.delay > _KNOWN_DELAY or fit.spread.log_motor_lag > _KNOWN_LAG
+        if fit.seconds < self._data_wanted or (vague and fit.seconds < _LONGEST_BURST):
+            self._last_probed = time
+            self._probed_thrust_scale = thrust_scale
+            return True
+        if abs(math.log(thrust_scale / self._probed_thrust_scale)) > _OTHER_MASS:
+            self._data_wanted = fit.seconds + _LATER_BURST
+            self._data_for_this_mass = self._data_wanted
+        elif abs(time - self._last_probed) > _REST:
+            self._data_wanted = fit.seconds + _LATER_BURST
+        return False
+
+    def _cautious(self) -> Loop:
+        loop = self.identifier.loop
+        if self._taken_as_known:
+            doubt = 3 * _SPARE_DELAY
+        else:
+            doubt = min(2 * self.identifier.spread.delay, _MOST_DELAY_DOUBT)
+        lag_is_cancelled = self._estimating and not self._law.runs_on_board
+        velocity_lag = (_LEFT_LAG if lag_is_cancelled else 1.0) * loop.velocity_lag
+        return loop._replace(delay=loop.delay + _SPARE_DELAY + doubt, velocity_lag=velocity_lag)

@@ -1,0 +1,202 @@
+"""`tuner.method=guarded`: Gauss-Newton through delay and lag, projected onto the stability margins."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections import deque
+
+import numpy as np
+
+from ocp_ros.kernels.layout import Array, Layout
+from ocp_ros.learning.gauss_newton import GaussNewton
+from ocp_ros.quadrotor import gains
+from ocp_ros.quadrotor.laws.law import Law
+from ocp_ros.quadrotor.records import RECORD, Activity
+from ocp_ros.quadrotor.tuning.margins import Loops, Margins
+from ocp_ros.quadrotor.tuning.method import INTERVAL, LAGGED_COST_WEIGHTS, LEARNING, Conditions, hold_gains
+from ocp_ros.quadrotor.tuning.models import INPUTS, lagged_problem
+from ocp_ros.quadrotor.tuning.pauses import Pauses
+from ocp_ros.settings import Config
+from ocp_ros.settings.catalog.controller import GAIN_NAMES
+
+_MEMORY = 1.5  # s that the cost is averaged over.
+_FRACTION = 0.25  # Of the Gauss-Newton step, each interval.
+
+# These three are in proportion to the cost, so that they mean the same at a millimetre as at a metre.
+_DAMPING = 0.4  # A gain that barely changes the cost moves slowly,
+_PRIOR = 0.004  # and stays near where it started.
+_GUSTS = 3.0  # Until the flight has shown its own disturbances, gains should resist broadband ones.
+_GUSTS_FADE = 4.0  # s: a lap.
+_GUSTS_LEFT = 0.5  # And a little after that, lest they fit this one trajectory only.
+_FLOOR = 0.5e-3**2  # m²: a cost below this is not worth tuning for.
+
+_SETTLED_CHANGE = 0.15  # Of a log gain. Less than this counts as converged,
+_SETTLED_STEPS = 30  # over this many steps.
+_MATTERING = gains.mask(GAIN_NAMES[2:])  # Beside an estimator, the integral gains hardly do.
+_DIVERGED = 400.0  # Curvature over cost: a change of 5% in a gain would then double the error.
+
+_MARGIN_RECOVERY = 0.5  # The share of a missing margin that one step asks back.
+_DISTRUST = 0.7  # What each widening of the margins leaves of the allowed sensitivity above 1,
+_LEAST_TRUST = 0.4  # down to this. Wider margins than that would only make the vehicle sluggish.
+_INHERITANCE_ENDS = 0.4  # A loop keeps none of its starting gains' thin margin once log Kᵖ has risen so far.
+_LOST = 6.0  # Beyond this peak sensitivity, a margin's slope may point deeper into instability.
+
+_GAINS = Layout(**dict.fromkeys(GAIN_NAMES, 1))
+_MODE = INPUTS.record.start + RECORD.mode
+# Making a cascade λ times faster multiplies its position, velocity and attitude gains by about λ², λ and λ.
+# That way is made cheap: one gain at a time, the cost has ridges that take many laps to get around.
+_FASTER = np.array(
+    [
+        _GAINS.pack(position_xy=2, velocity_xy=1, attitude_xy=0.8, rate_xy=0.8),
+        _GAINS.pack(position_z=2, velocity_z=1),
+    ]
+)
+_METRIC = np.linalg.inv(np.eye(len(GAIN_NAMES)) + 4.0 * _FASTER.T @ _FASTER)
+# For each of `LOOPS`, innermost first, the way out of instability.
+_SLOWER = np.array(
+    [
+        _GAINS.pack(attitude_xy=0.5),
+        _GAINS.pack(attitude_z=0.5),
+        _GAINS.pack(integral_xy=1, position_xy=1, velocity_xy=0.4),
+        _GAINS.pack(integral_z=1, position_z=1, velocity_z=0.4),
+    ]
+)
+
+
+@functools.cache
+def _template(law: Law) -> GaussNewton:
+    return GaussNewton(lagged_problem(law))
+
+
+class ProjectedDescent:
+    """A `Method` that holds the sensitivity and a running quadratic model of the cost."""
+
+    cost_weights = LAGGED_COST_WEIGHTS
+    needs_loop = True
+    learns_confidence = True
+    update_period = math.inf
+
+    def __init__(self, law: Law, config: Config) -> None:
+        self._learner = _template(law).copy()
+        self._config = config
+        self._largest_step = np.repeat(law.limits.largest_step, 2)
+        self._anchor = np.zeros(len(GAIN_NAMES))  # The gains that the prior pulls towards.
+        self._recent_gains: deque[Array] = deque(maxlen=_SETTLED_STEPS)
+        self._gust_weight = _GUSTS
+        self._trust = 1.0
+
+    @property
+    def log_gains(self) -> Array:
+        return self._learner.parameters
+
+    def configure(self, config: Config) -> None:
+        self._config = config
+        hold_gains(self._learner, config)
+
+    def restart(self, log_gains: Array) -> None:
+        self._learner.forget()
+        self._learner.reset(log_gains)
+        self._anchor[:] = log_gains
+        self._recent_gains.clear()
+
+    def drop_sensitivity(self) -> None:
+        self._learner.reset()
+
+    def note_rollback(self) -> None:
+        """If the gains that oscillated were this method's own, keep wider margins from now on."""
+        if self._recent_gains:
+            self.widen_margins()
+
+    def widen_margins(self) -> None:
+        """Keep wider margins from now on."""
+        self._trust = max(_DISTRUST * self._trust, _LEAST_TRUST)
+
+    def observe(self, inputs: Array, activity: Activity, undisturbed: bool) -> None:
+        """Advance the sensitivity whenever the vehicle flies, and count the cost only while learning."""
+        if not inputs.item(_MODE):
+            return
+        learner = self._learner
+        counts = undisturbed and activity in LEARNING
+        share = counts * inputs.item(INPUTS.dt) / _MEMORY
+        learner.inputs[...] = inputs
+        learner.blend[0] = 1 - share
+        learner.blend[1] = share
+        learner.run()
+
+    def decide(self, conditions: Conditions, pauses: Pauses) -> Activity:
+        if self._diverging:
+            self._learner.forget()
+            pauses.hold(Activity.DIVERGING, conditions.time)
+        if conditions.forbidden is not None:
+            return conditions.forbidden
+        pause = pauses.cause(conditions.time)
+        if pause is not None:
+            return pause
+        if not conditions.moving:
+            return Activity.UNEXCITED
+        if not conditions.loop_is_current:
+            return Activity.IDENTIFYING
+        if not self._escape_instability(conditions.margins):
+            self._descend(conditions.loops, conditions.margins)
+        return Activity.CONVERGED if self._converged else Activity.LEARNING
+
+    def _escape_instability(self, margins: Margins) -> bool:
+        """Slow the innermost loop that has no margin to speak of, and return whether there was one."""
+        learner = self._learner
+        can_slow = _SLOWER @ (learner.parameters > learner.lower) > 0
+        lost = can_slow & (margins.peak_sensitivities > _LOST)
+        if not lost.any():
+            return False
+        slower = learner.parameters - self._largest_step * _SLOWER[lost.argmax()]
+        learner.parameters[:] = np.clip(slower, learner.lower, learner.upper)
+        return True
+
+    def _descend(self, loops: Loops, margins: Margins) -> None:
+        """Move the gains, keeping each loop's least margin to first order, or bringing it nearer."""
+        learner = self._learner
+        cost_scale = 2 * learner.cost[0] + _FLOOR
+        steady_forces = loops.law.runs_on_board or self._config["estimator.method"] == "none"
+        pull = _PRIOR * _METRIC @ (learner.parameters - self._anchor)
+        pull += self._gust_weight * loops.gust_slopes(learner.parameters, steady_forces).mean(axis=0)
+        self._gust_weight += INTERVAL / _GUSTS_FADE * (_GUSTS_LEFT - self._gust_weight)
+        learner.descend(
+            fraction=_FRACTION,
+            limit=self._largest_step,
+            damping=_DAMPING * cost_scale * _METRIC,
+            pull=cost_scale * pull,
+            slopes=margins.slopes.reshape(margins.distances.size, -1),
+            needs=_MARGIN_RECOVERY * (self._least_margins(loops) - margins.distances).ravel(),
+        )
+        self._recent_gains.append(learner.parameters * _MATTERING)
+
+    def _least_margins(self, loops: Loops) -> Array | float:
+        """Return the margin to keep in each band of each loop.
+
+        A law may inherit a smaller one from its starting gains: to stay as stiff, and not to get stiffer.
+        """
+        max_sensitivity = self._config["tuner.max_sensitivity"]
+        least = 1 / (1 + self._trust * (max_sensitivity - 1))
+        inherited = loops.law.limits.inherited_sensitivity
+        if not any(inherited):
+            return least
+        start = loops.margins(tuple(self._anchor.tolist()))
+        starting_margins = start.distances * start.stable[:, None]
+        thinnest = 1 / np.maximum(max_sensitivity * np.array(inherited), 1)[:, None]
+        excused = np.maximum(least - np.maximum(starting_margins, thinnest), 0)
+        stiffened = (self.log_gains - self._anchor)[_GAINS.position_xy] / _INHERITANCE_ENDS
+        return least - excused * np.clip(1 - stiffened, 0, 1)
+
+    @property
+    def _converged(self) -> bool:
+        """Whether the gains that matter have stopped moving."""
+        if len(self._recent_gains) < _SETTLED_STEPS:
+            return False
+        return bool(np.abs(self._recent_gains[-1] - self._recent_gains[0]).max() < _SETTLED_CHANGE)
+
+    @property
+    def _diverging(self) -> bool:
+        """Whether the sensitivity has grown far beyond the error that it explains, as in an unstable loop."""
+        learner = self._learner
+        bounded = learner.curvature.diagonal().max() < _DIVERGED * (learner.cost[0] + _FLOOR)
+        return not (bounded and math.isfinite(learner.gradient.sum()))
