@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import struct
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,9 +14,13 @@ from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor import gains
 from ocp_ros.quadrotor.control.foresight import Foresight
 from ocp_ros.quadrotor.control.guard import CALM, LOOK_EVERY, Guard
-from ocp_ros.quadrotor.control.step import ANSWER, SAMPLE, SETUP, control_kernel
+from ocp_ros.quadrotor.control.step import ANSWER, SETUP, TARGET, control_kernel
 from ocp_ros.quadrotor.estimation.forces import UNKNOWNS
+from ocp_ros.quadrotor.estimation.samples import REPORT, THRUST_MODEL
+from ocp_ros.quadrotor.estimation.state_estimator import StateEstimator
+from ocp_ros.quadrotor.estimation.timing import LATEST_TIME, LEAST_QUATERNION, in_range
 from ocp_ros.quadrotor.laws import CASCADE
+from ocp_ros.quadrotor.laws.cascade import most_slope
 from ocp_ros.quadrotor.laws.law import Law
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.records import LOOP, RECORD, UPDATE
@@ -30,7 +35,7 @@ from ocp_ros.quadrotor.signals import (
     State,
     check_shapes,
 )
-from ocp_ros.settings import Config
+from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 from ocp_ros.settings.catalog.tuner import METHODS, UNGUARDED
 
@@ -39,27 +44,43 @@ _LARGEST_UPDATE = 1e12  # Of its norm, which its time dominates. NaN fails the s
 _SETTLE = 0.6  # s for new gains to calm the vehicle, before the guard acts again.
 _FAST_SLEW = 10.0  # Times the slew limit: for a rollback, and for the published tuners, which had none.
 _PROBATION = 15.0  # s for which gains set by hand are guarded under any tuner.
+_COMPLAINT_INTERVAL = 5.0  # s of flight between two events about bad input.
+# The last five fields of `TARGET`, which one call writes in a fifth of the time of five.
+_TARGET_SCALARS = struct.Struct("5d")
+_TARGET_SCALARS_OFFSET = 8 * TARGET.heading
 
 
 class Controller:
-    """Turns states into commands, and owns the gains in force, the force estimate and the guard."""
+    """Turns states into commands, and owns the gains in force, the estimators and the guard.
+
+    It alone writes `record`, which describes its latest step.
+    """
 
     def __init__(self, config: Config, law: Law = CASCADE) -> None:
         self.config = config
         self.events: deque[Event] = deque(maxlen=1000)
 
         self._kernel = control_kernel(config["estimator.method"], law).copy()
+        self._estimator = StateEstimator(config)
+        self._kernel.share(
+            estimate=self._estimator.estimate,
+            report=self._estimator.report,
+            pose=self._estimator.pose,
+            model=self._estimator.model,
+        )
         self.record = self._kernel["record"]
         self._setup = self._kernel["setup"]
         # `step` runs on every state, so its views of the kernel's buffers are made once.
         self._answer = self._kernel["answer"]
-        self._sample = self._kernel["sample"]
-        self._sample_views = SAMPLE.split(self._sample)
+        self._target = self._kernel["target"]
+        self._target_views = TARGET.split(self._target)
         self._rate_command = self.record[RECORD.rate_command]
 
         self._start = law.starting_log_gains(config)
         self._guard = Guard(self._start, law.limits)
         self._method = config["tuner.method"]
+        self.accepted = False  # Whether the latest state was answered.
+        self._last_complaint = -math.inf
         self._last_look = -math.inf
         self._last_rollback = -math.inf
         self._last_set_by_hand = -math.inf
@@ -69,6 +90,7 @@ class Controller:
         self._setup[SETUP.period] = 1 / config["nominal.rate"]
         self._setup[SETUP.most_thrust] = config["nominal.max_thrust"] / config["nominal.mass"]
         self._setup[SETUP.most_rate] = config["nominal.max_body_rate"]
+        self._setup[SETUP.most_slope] = most_slope(config)
         self._setup[SETUP.constants] = law.constants(config)
         self._kernel["update"][LOOP] = Loop.nominal(config)
         self._slew_to(self._start)
@@ -86,23 +108,44 @@ class Controller:
         self.record[RECORD.bias] = 0
         self.record[RECORD.integral] = 0
         self._command = Command(min(self.hover_thrust, self._setup[SETUP.most_thrust]), np.zeros(3))
+        self._estimator.model[:] = THRUST_MODEL.pack(
+            thrust=self._command.thrust, thrust_scale=thrust_scale, drag=drag, loop=self.loop
+        )
 
     def observe(self, pose: Pose) -> None:
         """Take a pose from motion capture."""
-        self._pose = pose
+        self._estimator.observe(pose)
 
     def step(self, state: State, reference: Reference, mode: Mode = Mode.LEARNING) -> Command:
         """Answer one state. One that is not finite, or is out of order, gets the last command again."""
         if self._foresight.active:
             self._foresight.advance(state.time, self.record, self._kernel["update"])
-        self._write_sample(state, reference, mode)
+        self._write_target(reference, mode)
+        self._estimator.step(state, airborne=mode != Mode.GROUNDED)
         self._kernel.run()
         accepted, thrust, heading, rate_xy, rate_z, _, _ = self._answer.tolist()
+        self.accepted = accepted == 1
         if accepted:
             self._command = Command(thrust, self._rate_command.copy(), heading, (rate_xy, rate_z), state.time)
             if abs(state.time - self._last_look) >= LOOK_EVERY or self.record[RECORD.oscillation] >= 1:
                 self._consult_guard(state.time, mode)
+        else:
+            self._explain_refusal(state)
         return self._command
+
+    def annotate(self, phase: int, lap: float, command: Command | None = None) -> None:
+        """Record the flight's phase and lap, and a `command` that was sent in place of this step's own."""
+        record = self.record
+        record[RECORD.phase] = phase
+        record[RECORD.lap] = lap
+        if command is not None:
+            record[RECORD.thrust] = command.thrust
+            record[RECORD.rate_command] = command.body_rates
+            self._estimator.model[THRUST_MODEL.thrust] = command.thrust
+
+    def note_latency(self, seconds: float) -> None:
+        """Record how long after its state's arrival this step's command went out."""
+        self.record[RECORD.latency] = seconds
 
     def lift(self, command: Command, thrust: float) -> Command:
         """Return one of its commands with another thrust, for leaving the floor."""
@@ -157,9 +200,20 @@ class Controller:
         if config["controller.forecast"] != self._foresight.source:
             self._foresight = Foresight(config["controller.forecast"], self._setup[SETUP.forecast])
         self.config = config
+        self._setup[SETUP.most_slope] = most_slope(config)
         if changed:
             self.set_gains(changed)
         self._slew_to(self._setup[SETUP.wanted_log_gains])
+
+    @property
+    def estimate(self) -> State | None:
+        """The best estimate of the latest state, or None if that was refused."""
+        return self._estimator.state if self.accepted else None
+
+    @property
+    def loop(self) -> Loop:
+        """The delay and the lags that the commands allow for."""
+        return Loop(*self._kernel["update"][LOOP].tolist())
 
     @property
     def gains(self) -> dict[str, float]:
@@ -189,25 +243,47 @@ class Controller:
         lift = GRAVITY - record.bias[2] - self.gains["integral_z"] * record.integral[2]
         return float(lift / record.thrust_scale)
 
-    def _write_sample(self, state: State, reference: Reference, mode: Mode) -> None:
-        views = self._sample_views
+    def _write_target(self, reference: Reference, mode: Mode) -> None:
+        views = self._target_views
+        snap = reference.snap
+        asked = reference.asked
         try:
-            views.position[...] = state.position
-            views.velocity[...] = state.velocity
-            views.quaternion_xyzw[...] = state.quaternion_xyzw
-            views.body_rates[...] = state.body_rates
-            views.target_position[...] = reference.position
-            views.target_velocity[...] = reference.velocity
-            views.target_acceleration[...] = reference.acceleration
-            views.target_jerk[...] = reference.jerk
+            views.position[...] = reference.position
+            views.velocity[...] = reference.velocity
+            views.acceleration[...] = reference.acceleration
+            views.jerk[...] = reference.jerk
+            if snap is not None:
+                views.snap[...] = snap
+            if asked is not None:
+                views.asked[...] = asked
         except ValueError:
-            check_shapes(state, reference)
+            check_shapes(reference)
             raise
-        sample = self._sample
-        sample[SAMPLE.target_heading] = reference.heading
-        sample[SAMPLE.target_heading_rate] = reference.heading_rate
-        sample[SAMPLE.time] = state.time
-        sample[SAMPLE.mode] = int(mode)
+        scalars = (reference.heading, reference.heading_rate, snap is not None, asked is not None, mode)
+        _TARGET_SCALARS.pack_into(self._target, _TARGET_SCALARS_OFFSET, *scalars)
+
+    def _explain_refusal(self, state: State) -> None:
+        """A late or repeated state is routine. Anything else would otherwise go unnoticed."""
+        if math.isfinite(state.time) and abs(state.time) >= LATEST_TIME:
+            raise InputError(
+                f"State.time is {state.time:g}, which is no time in seconds: is it in nanoseconds?"
+            )
+        if not in_range(self._target):
+            cause = "The reference holds a value that is not finite, or is absurdly large."
+            self._target.fill(0.0)  # A snap that is no longer given must not linger.
+        elif not (
+            math.isfinite(state.time)
+            and in_range(self._estimator.report[REPORT.span("position", "airborne")])
+        ):
+            cause = "The state holds a value that is not finite, or is absurdly large."
+        elif math.hypot(*state.quaternion_xyzw) <= LEAST_QUATERNION:
+            cause = "The state's quaternion is no rotation."
+        else:
+            return
+        time = self.record.item(RECORD.time)
+        if abs(time - self._last_complaint) > _COMPLAINT_INTERVAL:
+            self._last_complaint = time
+            self.events.append(Event(time, "controller", "refused", f"{cause} The last command stands."))
 
     def _slew_to(self, log_gains: Array, speed_up: float = 1.0) -> None:
         """Head for these gains, `speed_up` times faster than the slew limit."""

@@ -40,10 +40,6 @@ class Loop(NamedTuple):
         arrived = filters.delay("thrust_delay", commanded, self.delay, sections)
         return filters.lag("motors", arrived, self.motor_lag)
 
-    def slip(self, travel: ca.SX, before: ca.SX, velocity: ca.SX, dt: ca.SX) -> ca.SX:
-        """Return the velocity that a step's `travel` shows, less what the reported ones account for."""
-        return (travel - self.velocity_lag * (velocity - before)) / dt - (velocity + before) / 2
-
     def acceleration(self, filters: Filters, arrived: ca.SX, rates: ca.SX, gyro_lag: Any = GYRO_LAG) -> ca.SX:
         """Return the mean angular acceleration α over a step, for a rate command that has `arrived`.
 

@@ -15,8 +15,8 @@ from ocp_ros.quadrotor.signals import GRAVITY
 SOFT_CLAMP = ca.DM([268.0, 268.0, 56.0])  # B, rad/s²
 INTEGRAL_LIMIT = ca.DM([2.0, 2.0, 0.4])  # m·s
 _INTEGRAL_BAND = 0.02  # m
-_LEAST_LIFT = 0.2 * GRAVITY  # The thrust vector never vanishes or points down.
-_STEEPEST = 1.7  # Tangent of the largest tilt that is asked for, 60°.
+LEAST_LIFT = 0.2 * GRAVITY  # m/s²: the thrust vector never vanishes or points down.
+_STEERING_TILT = 0.3  # The tangent of the tilt that is left to steer by, with no thrust to spare.
 
 
 class Gains(NamedTuple):
@@ -40,6 +40,13 @@ class FeedForward(NamedTuple):
     force: ca.SX  # aᵈ + g, less the estimated disturbance; world frame.
     thrust: ca.SX  # Along the body's z axis, on top of the force.
     rates: ca.SX  # ωᵈ; body frame.
+
+
+class Reach(NamedTuple):
+    """The longest and the steepest thrust vector that may be asked for."""
+
+    force: ca.SX  # m/s²
+    slope: ca.SX  # The tangent of the tilt.
 
 
 def clip(value: Any, low: Any, high: Any) -> ca.SX:
@@ -74,11 +81,11 @@ def integrate(integral: ca.SX, position_error: ca.SX, dt: ca.SX, estimating: Any
     return clip(integral + dt * clip(position_error, -band, band), -INTEGRAL_LIMIT, INTEGRAL_LIMIT)
 
 
-def reachable(force: ca.SX, most: ca.SX) -> ca.SX:
+def reachable(force: ca.SX, reach: Reach) -> ca.SX:
     """Shorten a thrust vector to one that the motors can give, keeping height before position."""
-    lift = clip(force[2], _LEAST_LIFT, most)
-    # Even with no thrust to spare, some tilt is left to steer by.
-    room = ca.fmin(ca.sqrt(ca.fmax(most**2 - lift**2, (0.3 * lift) ** 2)), _STEEPEST * lift)
+    lift = clip(force[2], LEAST_LIFT, reach.force)
+    spare = ca.sqrt(ca.fmax(reach.force**2 - lift**2, (_STEERING_TILT * lift) ** 2))
+    room = ca.fmin(spare, reach.slope * lift)
     return ca.vertcat(force[:2] * ca.fmin(1, room / rotations.norm(force[:2])), lift)
 
 
@@ -100,9 +107,9 @@ def cascade(
     quaternion_xyzw: ca.SX,
     heading: ca.SX,
     feed: FeedForward,
-    most: ca.SX,
+    reach: Reach,
 ) -> tuple[ca.SX, ca.SX, ca.SX]:
     """Return thrust ξ, rates ω_cmd and the thrust vector z, from (integral, position, velocity) errors."""
-    force = reachable(thrust_vector(k, *errors, feed.force), most)
+    force = reachable(thrust_vector(k, *errors, feed.force), reach)
     thrust = ca.dot(force, rotations.rotate(quaternion_xyzw, rotations.UP)) + feed.thrust
     return thrust, rate_command(k, attitude_error(quaternion_xyzw, force, heading), feed.rates), force

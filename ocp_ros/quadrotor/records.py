@@ -66,6 +66,11 @@ RECORD = Layout(
     pose_latency=1,  # s, as learned in flight.
     marker_tilt=2,  # rad about the body's x and y: the marker frame against the thrust axis.
     asked_position=3,  # The target before look-ahead shaped it. Errors are measured from here.
+    target_snap=3,
+    force=3,  # m/s², world frame: thrust and air over the last step, as the state estimator found them.
+    velocity_lag=1,  # s by which the reported velocity trails, as learned in flight.
+    thrust_bend=1,  # Of the thrust's curve: 0 is a straight line.
+    force_bandwidth=2,  # rad/s, horizontal and vertical: how fast the force estimate follows a gust.
 )
 
 # Tuner to controller: whole gains, the identified loop, and what the tuner is doing.

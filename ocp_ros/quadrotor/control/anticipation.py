@@ -12,7 +12,7 @@ import numpy as np
 
 from ocp_ros.kernels.filters import Filters
 from ocp_ros.kernels.layout import Array, Layout
-from ocp_ros.quadrotor.estimation import forces
+from ocp_ros.quadrotor.estimation.forces import SMOOTHING, Forces, change_smoothing
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.policy import FeedForward
 from ocp_ros.quadrotor.rotations import UP
@@ -32,7 +32,9 @@ def window(forecast: Forecast, time: float) -> Array:
     return WINDOW.pack(time=time, slopes=np.clip(slopes, -_STEEPEST, _STEEPEST).ravel())
 
 
-def unestimated(filters: Filters, ahead: ca.SX, time: ca.SX, loop: Loop) -> tuple[ca.SX, ca.SX]:
+def unestimated(
+    filters: Filters, ahead: ca.SX, time: ca.SX, loop: Loop, forces: Forces
+) -> tuple[ca.SX, ca.SX]:
     """Return the force that the estimator will have missed, and its rate, by the time a command acts."""
     known = WINDOW.split(ahead)
 
@@ -40,11 +42,12 @@ def unestimated(filters: Filters, ahead: ca.SX, time: ca.SX, loop: Loop) -> tupl
         place = (time + lead - known.time) / _SPACING
         return ca.reshape(known.slopes, 3, _KNOTS) @ ca.fmax(1 - ca.fabs(place - ca.DM(range(_KNOTS))), 0)
 
-    smoothed = filters.low_pass("forecast_smoothed", slope(0), forces.SMOOTHING + loop.velocity_lag)
-    estimated = filters.low_pass("forecast_estimated", smoothed, 1 / forces.BANDWIDTH)
-    force = (forces.SMOOTHING + loop.velocity_lag) * smoothed + estimated / forces.BANDWIDTH
-    force += (loop.delay + loop.motor_lag) * slope(loop.delay)[2] * UP
-    followed = filters.low_pass("forecast_followed", estimated, forces.DRIFT_SMOOTHING)
+    # The estimator's filters, one after the other, applied to the forecast's slope.
+    smoothed = filters.low_pass("forecast_smoothed", slope(0), SMOOTHING)
+    estimated = filters.low_pass("forecast_estimated", smoothed, 1 / forces.bandwidth)
+    followed = filters.low_pass("forecast_followed", estimated, change_smoothing(forces.bandwidth))
+    force = SMOOTHING * smoothed + estimated / forces.bandwidth
+    force += ((loop.delay + loop.motor_lag) * slope(loop.delay)[2] - loop.motor_lag * followed[2]) * UP
     return force, slope(loop.delay + 1 / loop.rate_gain + loop.rate_damping) - followed
 
 

@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import casadi as ca
 
 from ocp_ros.kernels.filters import Filters
-from ocp_ros.quadrotor.estimation.forces import DRIFT_SMOOTHING, Forces
+from ocp_ros.quadrotor.estimation.forces import Forces
+from ocp_ros.quadrotor.laws.context import Sample
 from ocp_ros.quadrotor.loop import GYRO_LAG, Loop
-from ocp_ros.quadrotor.policy import FeedForward, clip
+from ocp_ros.quadrotor.policy import LEAST_LIFT, FeedForward, clip
 from ocp_ros.quadrotor.rotations import UP, norm
 from ocp_ros.quadrotor.signals import GRAVITY
 
-_MOST_JERK, _MOST_SNAP = 150.0, 300.0  # m/s³ and m/s⁴: beyond these, the reference has jumped.
+# Beyond these, the reference has jumped.
+_MOST_JERK = 150.0  # m/s³
+_MOST_SNAP = 1500.0  # m/s⁴, where the reference gives it,
+_MOST_DERIVED_SNAP = 300.0  # and where it is the change of the jerk.
+_LEAST_INTEGRAL = 1e-3  # 1/s: keeps a time constant finite where the rate loop has no integral.
+
+
+def reference_snap(filters: Filters, jerk: ca.SX, given: ca.SX, is_given: ca.SX, period: ca.SX) -> ca.SX:
+    """Return the snap that the reference gives, or else the change of its jerk."""
+    derived = filters.slope("snap", clip(jerk, -_MOST_JERK, _MOST_JERK), period / 2)
+    derived = clip(derived, -_MOST_DERIVED_SNAP, _MOST_DERIVED_SNAP)
+    return ca.if_else(is_given, clip(given, -_MOST_SNAP, _MOST_SNAP), derived)
 
 
 def feed_forward(
-    filters: Filters, sample: Any, rotation: ca.SX, forces: Forces, loop: Loop | None, period: ca.SX
+    filters: Filters, sample: Sample, rotation: ca.SX, forces: Forces, loop: Loop | None, period: ca.SX
 ) -> FeedForward:
     """Cancel the estimated forces and, given a `loop`, send each command early by its own delay and lag.
 
@@ -25,32 +35,35 @@ def feed_forward(
     turns at n × ḟ / |f|.
     """
     jerk = clip(sample.target_jerk, -_MOST_JERK, _MOST_JERK)
-    snap = clip(filters.slope("snap", jerk, period / 2), -_MOST_SNAP, _MOST_SNAP)
-    f = sample.target_acceleration + GRAVITY * UP - forces.bias + forces.drag * sample.target_velocity
-    f_dot = jerk + forces.drag * sample.target_acceleration
-    f_ddot = snap + forces.drag * jerk
+    force = sample.target_acceleration + GRAVITY * UP - forces.bias + forces.drag * sample.target_velocity
+    force_rate = jerk + forces.drag * sample.target_acceleration
+    force_acceleration = sample.target_snap + forces.drag * jerk
 
-    size = ca.fmax(norm(f), 0.2 * GRAVITY)
-    n = f / size
-    size_dot = ca.dot(n, f_dot)
-    turn = ca.cross(n, f_dot) / size
+    size = ca.fmax(norm(force), LEAST_LIFT)
+    direction = force / size
+    size_rate = ca.dot(direction, force_rate)
+    turn = ca.cross(direction, force_rate) / size
     # Tilting about a changing axis twists the body; this much yaw rate keeps the heading.
-    yaw_rate = sample.target_heading_rate - turn[2] / ca.fmax(1 + n[2], 0.5)
+    yaw_rate = sample.target_heading_rate - turn[2] / ca.fmax(1 + direction[2], 0.5)
     axis = rotation[:, 2]
     thrust = forces.axial_drag * ca.dot(axis, sample.target_velocity)
-    if loop is not None:
-        wait = loop.delay + period / 2  # A command is held for a period.
-        size_ddot = ca.dot(n, f_ddot) + (ca.sumsqr(f_dot) - size_dot**2) / size
-        thrust += (wait + loop.motor_lag) * (
-            size_dot + forces.axial_drag * ca.dot(axis, sample.target_acceleration)
-        )
-        thrust += wait * (wait / 2 + loop.motor_lag) * size_ddot
-        turn_dot = (ca.cross(n, f_ddot) - 2 * size_dot * turn) / size - yaw_rate * ca.cross(n, turn)
-        behind = (1 / loop.rate_gain + loop.rate_damping) * turn_dot
-        turn += (wait - GYRO_LAG) * turn_dot + filters.high_pass(
-            "behind", behind, 1 / (loop.rate_integral + 1e-3)
-        )
-        # Turn with the estimate too, or the tilt would follow a gust only as fast as the attitude loop.
-        drift = filters.slope("drag_change", forces.drag, DRIFT_SMOOTHING) * sample.target_velocity
-        turn += ca.cross(n, drift - filters.slope("bias_change", forces.bias, DRIFT_SMOOTHING)) / size
-    return FeedForward(f, thrust, ca.vertcat(rotation[:, :2].T @ turn, yaw_rate))
+    if loop is None:
+        return FeedForward(force, thrust, ca.vertcat(rotation[:, :2].T @ turn, yaw_rate))
+
+    wait = loop.delay + period / 2  # A command is held for a period.
+    size_acceleration = ca.dot(direction, force_acceleration) + (ca.sumsqr(force_rate) - size_rate**2) / size
+    thrust_rate = size_rate + forces.axial_drag * ca.dot(axis, sample.target_acceleration)
+    thrust += (wait + loop.motor_lag) * thrust_rate + wait * (wait / 2 + loop.motor_lag) * size_acceleration
+
+    # In the body's frame, which turns about the thrust axis meanwhile.
+    turn_rate = (ca.cross(direction, force_acceleration) - 2 * size_rate * turn) / size
+    turn_rate -= yaw_rate * ca.cross(direction, turn)
+    # The rate loop trails its command, until its integral has caught up.
+    trailing = (1 / loop.rate_gain + loop.rate_damping) * turn_rate
+    trailing = filters.high_pass("trailing", trailing, 1 / (loop.rate_integral + _LEAST_INTEGRAL))
+    turn += (wait - GYRO_LAG) * turn_rate + trailing
+
+    # Move with the estimate too, or a gust would be met only as fast as the attitude loop and the motors are.
+    turn -= ca.cross(direction, forces.change) / size
+    thrust -= loop.motor_lag * ca.dot(direction, forces.change)
+    return FeedForward(force, thrust, ca.vertcat(rotation[:, :2].T @ turn, yaw_rate))

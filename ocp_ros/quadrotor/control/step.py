@@ -1,9 +1,10 @@
-"""One whole control step as a kernel: timing, estimator, the control law, and the monitor."""
+"""One whole control step as a kernel: the force estimator, the control law, and the monitor."""
 
 from __future__ import annotations
 
 import functools
-from dataclasses import fields, replace
+from dataclasses import replace
+from typing import Any
 
 import casadi as ca
 
@@ -12,8 +13,11 @@ from ocp_ros.kernels.kernel import Kernel
 from ocp_ros.kernels.layout import Layout
 from ocp_ros.quadrotor import policy, rotations
 from ocp_ros.quadrotor.control.anticipation import WINDOW
+from ocp_ros.quadrotor.control.feed_forward import reference_snap
 from ocp_ros.quadrotor.control.oscillation import oscillation
-from ocp_ros.quadrotor.estimation.forces import UNKNOWNS, estimate_forces
+from ocp_ros.quadrotor.estimation import timing
+from ocp_ros.quadrotor.estimation.forces import UNKNOWNS, Motion, estimate_forces
+from ocp_ros.quadrotor.estimation.samples import ESTIMATE, POSE, REPORT, THRUST_MODEL
 from ocp_ros.quadrotor.laws.context import LawSetup, RecordedStep, Sample, StepContext, read
 from ocp_ros.quadrotor.laws.law import CONSTANTS, Law
 from ocp_ros.quadrotor.loop import Loop
@@ -21,13 +25,26 @@ from ocp_ros.quadrotor.records import LOOP, RECORD, UPDATE
 from ocp_ros.quadrotor.signals import GRAVITY, Mode
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
-# What the caller gives at each step.
-SAMPLE = Layout(**{field.name: RECORD.sizes[field.name] for field in fields(Sample)})
+# What the caller gives at each step, besides the estimate: a `Reference`, and the `Mode`.
+TARGET = Layout(
+    position=3,
+    velocity=3,
+    acceleration=3,
+    jerk=3,
+    snap=3,
+    asked=3,
+    heading=1,
+    heading_rate=1,
+    has_snap=1,
+    has_asked=1,
+    mode=1,
+)
 # What changes now and then. `LawSetup` describes the fields that a law reads.
 SETUP = Layout(
     period=1,  # s between states, as the profile states it.
     most_thrust=1,
     most_rate=1,
+    most_slope=1,
     first_guess=UNKNOWNS.size,  # Where the force estimator starts.
     goal_log_gains=len(GAIN_NAMES),  # What the gains slew to: the wanted ones, unless comparing.
     wanted_log_gains=len(GAIN_NAMES),
@@ -45,7 +62,10 @@ ANSWER = Layout(
     accepted=1, thrust=1, heading=1, rate_xy=1, rate_z=1, tilt_oscillation=1, thrust_oscillation=1
 )
 _BUFFERS = {
-    "sample": SAMPLE.size,
+    "estimate": ESTIMATE.size,
+    "report": REPORT.size,
+    "pose": POSE.size,
+    "target": TARGET.size,
     "setup": SETUP.size,
     "update": UPDATE.size,
     "record": RECORD.size,
@@ -53,14 +73,9 @@ _BUFFERS = {
     "restart_monitor": 1,  # 1 makes the oscillation monitor forget what it has counted.
 }
 
-_LARGEST_VALUE = 1e7  # Of any number in a sample but its time. Its square cannot overflow a filter.
-_LARGEST_TIME = 1e12  # s: far beyond any clock in seconds.
-_LEAST_QUATERNION = 0.1  # A shorter one is no rotation that was merely left unnormalised.
-_SHORTEST_STEP = 1e-6  # s: keeps time rising, and divisions by the step finite.
-_LONGEST_STEP = 0.25  # s: a longer gap is not integrated over.
 _TUNER_TIMEOUT = 1.0  # s: a dead tuner's probe and confidences lapse.
 
-# A change is a jump if it is larger than these allow.
+# A change of the target is a jump if it is larger than these allow.
 _POSITION_NOISE = 0.05  # m
 _STAMP_JITTER = 0.015  # s, during which the vehicle travels on.
 _VELOCITY_BIAS = 0.3  # m/s
@@ -72,31 +87,42 @@ _MOST_ACCELERATION = 30.0  # m/s²: more than the motors and gravity give togeth
 def control_kernel(estimator: str, law: Law) -> Kernel:
     """Build the step for one estimator and law. Each controller runs its own copy."""
     buffers = {name: ca.SX.sym(name, size) for name, size in _BUFFERS.items()}
-    given = read(Sample, SAMPLE, buffers["sample"])
+    estimate = ESTIMATE.split(buffers["estimate"])
+    report = REPORT.split(buffers["report"])
+    target = TARGET.split(buffers["target"])
     last = read(RecordedStep, RECORD, buffers["record"])
     setup = buffers["setup"]
     update = buffers["update"]
     fresh = buffers["fresh"]
     loop = Loop(*ca.vertsplit(update[LOOP]))
 
-    # Timing.
-    stated_period = setup[SETUP.period]
-    elapsed = given.time - last.time
-    continuous = ca.logic_not(fresh) * (ca.fabs(elapsed) < _LONGEST_STEP)
-    dt = ca.if_else(continuous, ca.fmax(elapsed, _SHORTEST_STEP), stated_period)
+    clock = timing.place(estimate.time, last.time, setup[SETUP.period], fresh)
+    dt = clock.dt
     filters = Filters(dt, fresh)
-    quaternion_length = ca.norm_2(given.quaternion_xyzw)
-    sample = replace(
-        given,
-        time=ca.if_else(continuous, ca.fmax(given.time, last.time + _SHORTEST_STEP), given.time),
-        quaternion_xyzw=given.quaternion_xyzw / quaternion_length,
-        mode=ca.fmin(given.mode, Mode.AIRBORNE + setup[SETUP.may_learn]),
+    period = _measured_period(filters, setup[SETUP.period])
+    sample = Sample(
+        time=clock.time,
+        position=estimate.position,
+        velocity=estimate.velocity,
+        quaternion_xyzw=estimate.quaternion_xyzw,
+        body_rates=estimate.body_rates,
+        target_position=target.position,
+        target_velocity=target.velocity,
+        target_acceleration=target.acceleration,
+        target_jerk=target.jerk,
+        target_snap=reference_snap(filters, target.jerk, target.snap, target.has_snap, period),
+        target_heading=target.heading,
+        target_heading_rate=target.heading_rate,
+        mode=ca.fmin(target.mode, Mode.AIRBORNE + setup[SETUP.may_learn]),
     )
     rotation = rotations.matrix(sample.quaternion_xyzw)
     airborne = sample.mode > Mode.GROUNDED
-    state_jumped = _jumped(filters, "state", sample.position, sample.velocity)
-    target_jumped = _jumped(filters, "target", sample.target_position, sample.target_velocity)
-    period = _measured_period(filters, stated_period)
+    reported = replace(
+        sample,
+        position=report.position,
+        velocity=report.velocity,
+        quaternion_xyzw=report.quaternion_xyzw / ca.norm_2(report.quaternion_xyzw),
+    )
 
     # The gains slew towards their goal, and a gap earns them no larger change.
     largest_change = setup[SETUP.slew] * ca.fmin(dt, 2 * period)
@@ -111,19 +137,20 @@ def control_kernel(estimator: str, law: Law) -> Kernel:
         first_guess,
         loop=law.feedback_loop(loop, gains.rate[0]),
         last_thrust=ca.if_else(fresh, GRAVITY / first_guess[UNKNOWNS.thrust_scale], last.thrust),
-        thrust_axis=rotation[:, 2],
-        position=sample.position,
-        velocity=sample.velocity,
-        trusted=airborne * continuous * ca.logic_not(state_jumped),
-        measured=update[UPDATE.measured],
+        motion=Motion(estimate.force, sample.velocity, rotation[:, 2], rotation @ sample.body_rates),
+        trusted=airborne * clock.continuous * ca.logic_not(estimate.jumped),
+        loop_is_measured=update[UPDATE.measured],
+        rollbacks=setup[SETUP.rollbacks],
     )
 
     tuner_alive = airborne * (ca.fabs(sample.time - update[UPDATE.time]) < _TUNER_TIMEOUT)
+    fed_back = reported if law.runs_on_board else sample
     action = law.act(
         StepContext(
             filters=filters,
-            sample=sample,
-            rotation=rotation,
+            sample=fed_back,
+            rotation=rotations.matrix(fed_back.quaternion_xyzw),
+            heading_offset=0 if law.runs_on_board else estimate.heading_offset,
             airborne=airborne,
             period=period,
             setup=read(LawSetup, SETUP, setup),
@@ -144,6 +171,10 @@ def control_kernel(estimator: str, law: Law) -> Kernel:
         sequence=buffers["record"][RECORD.sequence] + 1,
         **vars(sample),
         **action.record_fields,
+        **_measurements(estimate, reported, report.specific_force, POSE.split(buffers["pose"])),
+        asked_position=ca.if_else(target.has_asked, target.asked, target.position),
+        thrust_bend=forces.curve.bend,
+        force_bandwidth=forces.bandwidth[1:],
         thrust_scale=forces.thrust_scale,
         bias=forces.bias,
         drag=forces.drag,
@@ -153,16 +184,12 @@ def control_kernel(estimator: str, law: Law) -> Kernel:
         wanted_log_gains=setup[SETUP.wanted_log_gains],
         epoch=setup[SETUP.epoch],
         rollbacks=setup[SETUP.rollbacks],
-        jumped=ca.logic_or(state_jumped, target_jumped),
+        jumped=ca.logic_or(estimate.jumped, _jumped(filters, target.position, target.velocity)),
         oscillation=ca.mmax(oscillation_levels),
     )
 
-    # NaN fails these comparisons too. No sample that passes can overflow a filter, and so block the next.
-    in_order = ca.logic_not(continuous * (elapsed < -stated_period))
-    values = ca.vertcat(*(value for name, value in vars(given).items() if name != "time"))
-    bounded = (ca.sumsqr(values) < _LARGEST_VALUE**2) * (ca.fabs(sample.time) < _LARGEST_TIME)
-    is_rotation = quaternion_length > _LEAST_QUATERNION
-    accepted = in_order * bounded * is_rotation * (ca.sumsqr(filters.new) < ca.inf)
+    # No sample that passes can overflow a filter, and so block the next.
+    accepted = clock.usable * timing.in_range(buffers["target"]) * (ca.sumsqr(filters.new) < ca.inf)
     answer = ANSWER.join(
         accepted=accepted,
         thrust=record[RECORD.thrust],
@@ -172,9 +199,16 @@ def control_kernel(estimator: str, law: Law) -> Kernel:
         tilt_oscillation=oscillation_levels[0],
         thrust_oscillation=oscillation_levels[1],
     )
+    record = ca.if_else(accepted, record, buffers["record"])
     outputs = {
         "answer": answer,
-        "record": ca.if_else(accepted, record, buffers["record"]),
+        "record": record,
+        "model": THRUST_MODEL.join(
+            thrust=record[RECORD.thrust],
+            thrust_scale=record[RECORD.thrust_scale],
+            drag=record[RECORD.drag],
+            loop=update[LOOP],
+        ),
         "memory": ca.if_else(accepted, filters.new, filters.old),
         "fresh": fresh * ca.logic_not(accepted),
         "restart_monitor": ca.SX(0),
@@ -183,16 +217,34 @@ def control_kernel(estimator: str, law: Law) -> Kernel:
     return Kernel("control", {**buffers, "memory": filters.old}, outputs)
 
 
+def _measurements(estimate: Any, reported: Sample, specific_force: ca.SX, pose: Any) -> dict[str, ca.SX]:
+    """Return the record's fields that say what the estimate was made from."""
+    return {
+        "reported_position": reported.position,
+        "reported_velocity": reported.velocity,
+        "reported_quaternion_xyzw": reported.quaternion_xyzw,
+        "specific_force": specific_force,
+        "pose_time": pose.time,
+        "pose_position": pose.position,
+        "pose_quaternion_xyzw": pose.quaternion_xyzw,
+        "source": estimate.source,
+        "pose_latency": estimate.pose_latency,
+        "marker_tilt": estimate.marker_tilt,
+        "velocity_lag": estimate.velocity_lag,
+        "force": estimate.force,
+    }
+
+
 def _measured_period(filters: Filters, stated_period: ca.SX) -> ca.SX:
     """The mean step over the last second, whatever was stated. A gap counts as four periods at most."""
     return filters.low_pass("period", ca.fmin(filters.dt, 4 * stated_period), 1.0)
 
 
-def _jumped(filters: Filters, name: str, position: ca.SX, velocity: ca.SX) -> ca.SX:
-    """Whether a position or velocity has changed by more than motion, noise and stamp jitter explain."""
+def _jumped(filters: Filters, position: ca.SX, velocity: ca.SX) -> ca.SX:
+    """Whether the target has changed by more than motion, noise and stamp jitter explain."""
     dt = filters.dt
-    last_velocity = filters.previous(f"{name}_velocity", velocity)
-    last_position = filters.previous(f"{name}_position", position)
+    last_velocity = filters.previous("target_velocity", velocity)
+    last_position = filters.previous("target_position", position)
     unexplained = position - last_position - dt * (velocity + last_velocity) / 2
     allowed = _POSITION_NOISE + _STAMP_JITTER * ca.norm_2(velocity) + _VELOCITY_BIAS * dt
     position_jumped = ca.norm_2(unexplained) > allowed

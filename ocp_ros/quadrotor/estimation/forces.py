@@ -1,10 +1,13 @@
 """The force estimator: thesis section 5.4 for a quadrotor.
 
-    v̇ + g = s · ξ · z_b  +  b  −  d · v  −  c · (z_b · v) z_b
+    v̇ + g = s · T(ξ) · z_b  +  b  −  d · v  −  c · (z_b · v) z_b  +  h · z̈_b
 
-ξ is the thrust command after delay and lag, and z_b the body's z axis. The unknowns are the thrust scale s
-(payload, battery), a bias b (wind) and drags d and c. The attitude is measured, not modelled, so the fit is
-the same whatever the gains are, and can be much faster than the position loop.
+ξ is the thrust command after delay and lag, T the thrust's curve, and z_b the body's z axis. The unknowns are
+the thrust scale s (payload, battery), a bias b (wind), the drags d and c, and the curve's bend. The last term
+is no force: it is what a sensor at a height h above the centre of mass feels when the body turns.
+
+The attitude is measured, not modelled, so the fit is the same whatever the gains are, and can be much faster
+than the position loop. It is as fast as the disturbances need and the sensors' noise allows.
 """
 
 from __future__ import annotations
@@ -16,41 +19,63 @@ import casadi as ca
 from ocp_ros.kernels.filters import Filters
 from ocp_ros.kernels.layout import Layout
 from ocp_ros.learning.estimators import gradient_update, kalman_update
+from ocp_ros.quadrotor.estimation.thrust_curve import ThrustCurve
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.policy import clip
-from ocp_ros.quadrotor.rotations import UP
 from ocp_ros.quadrotor.signals import GRAVITY
 
-UNKNOWNS = Layout(thrust_scale=1, bias=3, drag=1, axial_drag=1)
-SMOOTHING = 0.03  # s: the low-pass on the observation and on its regressors alike.
-DRIFT_SMOOTHING = 0.08  # s: the low-pass on the estimate's rate of change.
-BANDWIDTH = 10.0  # rad/s: how fast the bias follows a gust.
-_CAUTION, _SLOWEST = 0.3, 0.2  # Of that bandwidth.
-_ROUGH = 0.025  # m/s of smoothed slip, at which the estimator is halfway to its slowest.
+UNKNOWNS = Layout(thrust_scale=1, bias=3, drag=1, axial_drag=1, bend=1, sensor_height=1)
+SMOOTHING = 0.02  # s: the low-pass on the observation and on its regressors alike.
 
-_LOWER = UNKNOWNS.pack(thrust_scale=0.3, bias=-8, drag=0, axial_drag=-1.5)
-_UPPER = UNKNOWNS.pack(thrust_scale=3, bias=8, drag=2.5, axial_drag=1.5)
-_SPREAD = UNKNOWNS.pack(thrust_scale=0.2, bias=0.3, drag=0.8, axial_drag=0.6)
-_WIDEST = _SPREAD * UNKNOWNS.pack(thrust_scale=1, bias=20, drag=1, axial_drag=1)
-# Random walks. The fast ones are in proportion to the noise, which fixes their bandwidth.
-_FAST_DRIFT = BANDWIDTH**2 * UNKNOWNS.pack(thrust_scale=0.75 / GRAVITY**2, bias=(1, 1, 0.25))
-_SLOW_DRIFT = UNKNOWNS.pack(drag=1e-3, axial_drag=1e-3)
-_LEAST_NOISE, _CORRELATION = 2e-4, 0.04  # (m/s²)²·s and s
-_RATES = (
-    BANDWIDTH / 2 * UNKNOWNS.pack(thrust_scale=0.5 / GRAVITY**2, bias=(1, 1, 0.5), drag=0.1, axial_drag=0.1)
-)
+_LOWER = UNKNOWNS.pack(thrust_scale=0.3, bias=-8, drag=0, axial_drag=-1.5, bend=-0.4, sensor_height=-0.2)
+_UPPER = UNKNOWNS.pack(thrust_scale=3, bias=8, drag=2.5, axial_drag=1.5, bend=0.9, sensor_height=0.2)
+# Standard deviations: at first, and at most.
+_SPREAD = UNKNOWNS.pack(thrust_scale=0.2, bias=0.3, drag=0.8, axial_drag=0.6, bend=0.2, sensor_height=0.01)
+_WIDEST = _SPREAD + UNKNOWNS.pack(bias=6)
+# Random walks. The quick ones are in proportion to the noise, which fixes their bandwidth.
+_QUICK_DRIFT = UNKNOWNS.pack(thrust_scale=0.75 / GRAVITY**2, bias=(1, 1, 0.25))
+_SLOW_DRIFT = UNKNOWNS.pack(drag=1e-4, axial_drag=1e-4, bend=2e-5, sensor_height=1e-7)  # Per s.
+_LEAST_NOISE = 2e-4  # (m/s²)²·s
+_CORRELATION = 0.04  # s for which an innovation lasts.
+_NOISE_MEMORY = 0.5  # s
 # In a hover a vertical bias and the thrust scale look alike. The bias fades, so what lasts counts as mass.
 _FADE = UNKNOWNS.pack(bias=(0, 0, 0.3))  # 1/s
+_MASS_MEMORY = 4.0  # s: a lap. What changes faster is a disturbance.
+
+# The thesis's gradient estimator has fixed rates, in 1/s, and learns only what the thesis's does.
+_GRADIENT_BANDWIDTH = 10.0
+_GRADIENT_RATES = UNKNOWNS.pack(thrust_scale=0.5 / GRAVITY**2, bias=(1, 1, 0.5), drag=0.1, axial_drag=0.1)
+_LONGEST_GRADIENT_STEP = 0.02  # s: a longer one would overshoot.
+
+_SLOWEST = 8.0  # rad/s
+_FASTEST = 35.0  # rad/s: about where a Crazyflie's rate loop rings.
+_UNMEASURED = 3.0  # rad/s, vertically, until the loop is known: through a wrong lag it would ring.
+_GUST_SMOOTHING = 0.08  # s, twice over. What passes is disturbance, and what is much faster is noise.
+_GUST_ATTACK = 0.1  # s in which the bandwidth rises for a gust,
+_GUST_RELEASE = 2.0  # and in which it falls again.
+_NOISE_WEIGHT = 4.0  # 1/s²: noise alone gives a gust's power about this many times its own.
+_CALM = 0.02  # (m/s³)²: a disturbance that changes more slowly than this is not worth hurrying for.
+
+
+class Motion(NamedTuple):
+    """What the state estimator has found, in the world frame."""
+
+    force: ca.SX  # v̇ + g over the last step.
+    velocity: ca.SX
+    thrust_axis: ca.SX
+    angular_velocity: ca.SX
 
 
 class Forces(NamedTuple):
-    """The estimate, and the velocity with the reported one's lag taken out."""
+    """The estimate."""
 
     thrust_scale: ca.SX
     bias: ca.SX
     drag: ca.SX
     axial_drag: ca.SX
-    velocity: ca.SX
+    curve: ThrustCurve
+    change: ca.SX  # m/s³: how fast the estimated force moves because the estimate does.
+    bandwidth: ca.SX  # rad/s, for each axis.
     disturbance: ca.SX  # The fast part of the estimate, and what it has yet to catch.
 
 
@@ -60,61 +85,120 @@ def estimate_forces(
     first_guess: ca.SX,
     loop: Loop,
     last_thrust: ca.SX,
-    thrust_axis: ca.SX,
-    position: ca.SX,
-    velocity: ca.SX,
+    motion: Motion,
     trusted: ca.SX,
-    measured: ca.SX,
+    loop_is_measured: ca.SX,
+    rollbacks: ca.SX,
 ) -> Forces:
-    """One step of the estimator. `trusted` is 1 in the air, and 0 on the ground and across a jump.
-
-    It runs slower while the velocity disagrees with the position, lest it take the velocity's errors for
-    gusts. Vertically it also does until the `loop` has been `measured`: through a wrong lag it would ring.
-    """
+    """One step of the estimator. `trusted` is 1 in the air, and 0 on the ground and across a jump."""
     if method == "none":
-        return Forces(**vars(UNKNOWNS.split(first_guess)), velocity=velocity, disturbance=ca.DM.zeros(3))
-    dt, last_velocity = filters.dt, filters.previous("velocity", velocity)
-    axis, speed = (thrust_axis + filters.previous("axis", thrust_axis)) / 2, (velocity + last_velocity) / 2
-    pushes = ca.horzcat(loop.thrust(filters, last_thrust, 2) * axis, -speed, -ca.dot(axis, speed) * axis)
-    pushes = filters.lag("reported", pushes, loop.velocity_lag)
-    regressors = ca.horzcat(pushes[:, 0], ca.DM.eye(3), pushes[:, 1:])
+        guess = UNKNOWNS.split(first_guess)
+        zero = ca.DM.zeros(3)
+        straight = ThrustCurve(bend=0, hover=GRAVITY)
+        return Forces(guess.thrust_scale, zero, guess.drag, 0, straight, zero, zero + _SLOWEST, zero)
 
-    push = (velocity - last_velocity) / dt + GRAVITY * UP
-    observed = filters.low_pass("observed", trusted * push, SMOOTHING)
-    smooth = filters.low_pass("regressors", trusted * regressors, SMOOTHING)
-    smooth = ca.project(smooth, regressors.sparsity())
-    estimate = filters.recall("estimate", first_guess) * (1 - trusted * dt * _FADE)
+    dt = filters.dt
+    last = filters.recall("estimate", first_guess)
+    hover = filters.low_pass("hover", GRAVITY / last[UNKNOWNS.thrust_scale], _MASS_MEMORY / 2)
+    regressors = _regressors(filters, loop, last_thrust, motion, last[UNKNOWNS.thrust_scale], hover)
+    smooth = ca.project(
+        filters.low_pass("regressors", trusted * regressors, SMOOTHING), regressors.sparsity()
+    )
+    observed = filters.low_pass("observed", trusted * motion.force, SMOOTHING)
+    estimate = last * (1 - trusted * dt * _FADE)
     innovation = observed - smooth @ estimate
-    slip = loop.slip(position - filters.previous("position", position), last_velocity, velocity, dt)
-    sure = ca.if_else(measured, 1, _CAUTION)  # Until then, a slip may be only the velocity's lag.
-    haste = ca.fmin(_haste(filters, sure * trusted * slip), ca.vertcat(1, 1, sure))
+
+    slow = ca.SX(estimate)
+    slow[UNKNOWNS.bias] = 0
+    slow[UNKNOWNS.thrust_scale] = filters.low_pass("scale", estimate[UNKNOWNS.thrust_scale], _MASS_MEMORY)
+    disturbance = observed - smooth @ slow
     if method == "kalman":
-        covariance = filters.recall("covariance", ca.diag(_SPREAD**2))
-        # The noise is measured, so that a gust or a knock, which only the bias can explain, spares the drags.
-        power = ca.sumsqr(innovation)
-        noise = _LEAST_NOISE + _CORRELATION * (filters.low_pass("power", power, 0.5) + power) / 2
-        drift = trusted * dt * (noise * _FAST_DRIFT + _SLOW_DRIFT)
-        noises = noise / haste**2 / dt
-        estimate, covariance = kalman_update(estimate, covariance, smooth, innovation, drift, noises)
-        filters.store("covariance", _capped(covariance))
+        bandwidth = _bandwidth(filters, disturbance, rollbacks)
     else:
-        estimate = gradient_update(estimate, smooth, haste * innovation, ca.fmin(dt, 0.02) * _RATES)
+        bandwidth = ca.SX(_GRADIENT_BANDWIDTH * ca.DM.ones(3))
+    bandwidth[2] = ca.if_else(loop_is_measured, bandwidth[2], _UNMEASURED)
+    if method == "kalman":
+        estimate = _kalman_step(filters, estimate, smooth, innovation, bandwidth, trusted)
+    else:
+        rates = ca.fmin(dt, _LONGEST_GRADIENT_STEP) / 2 * _GRADIENT_RATES
+        estimate = gradient_update(estimate, smooth, bandwidth * innovation, rates)
     estimate = filters.store("estimate", clip(estimate, _LOWER, _UPPER))
-    unlagged = velocity + trusted * loop.velocity_lag * (regressors @ estimate - GRAVITY * UP)
+
     known = UNKNOWNS.split(estimate)
-    scale = filters.low_pass("scale", known.thrust_scale, 4.0)
-    slow = UNKNOWNS.join(thrust_scale=scale, drag=known.drag, axial_drag=known.axial_drag)
-    return Forces(**vars(known), velocity=unlagged, disturbance=observed - smooth @ slow)
+    real = slice(0, UNKNOWNS.sensor_height)
+    moved = smooth[:, real] @ (estimate - last)[real]
+    return Forces(
+        thrust_scale=known.thrust_scale,
+        bias=known.bias,
+        drag=known.drag,
+        axial_drag=known.axial_drag,
+        curve=ThrustCurve(known.bend, hover),
+        change=filters.low_pass("force_change", moved / dt, change_smoothing(bandwidth)),
+        bandwidth=bandwidth,
+        disturbance=disturbance,
+    )
 
 
-def _haste(filters: Filters, slip: ca.SX) -> ca.SX:
-    """The share of the bandwidth that the velocity is good for. A real gust causes no slip."""
-    smooth = filters.low_pass("slip_smooth", filters.low_pass("slip", slip, 0.15), 0.15)
-    power = filters.low_pass("slip_power", ca.sumsqr(smooth) / _ROUGH**2, 2.0)
-    return _SLOWEST + (1 - _SLOWEST) / (1 + power**2)
+def change_smoothing(bandwidth: ca.SX) -> ca.SX:
+    """Return the time constant (s) of the low-pass on the estimate's rate of change."""
+    return 0.8 / bandwidth
 
 
-def _capped(covariance: ca.SX) -> ca.SX:
-    """Stop the uncertainty of whatever a long hover does not show from growing for ever."""
+def _regressors(
+    filters: Filters, loop: Loop, last_thrust: ca.SX, motion: Motion, thrust_scale: ca.SX, hover: ca.SX
+) -> ca.SX:
+    """Return the force of one unit of each unknown over the last step, as columns."""
+    axis = (motion.thrust_axis + filters.previous("axis", motion.thrust_axis)) / 2
+    velocity = (motion.velocity + filters.previous("velocity", motion.velocity)) / 2
+    axis_rate = ca.cross(motion.angular_velocity, motion.thrust_axis)
+    axis_acceleration = (axis_rate - filters.previous("axis_rate", axis_rate)) / filters.dt
+    commanded = ca.vertcat(last_thrust, ThrustCurve.bent_part(last_thrust, hover))
+    straight, bent = ca.vertsplit(loop.thrust(filters, commanded, sections=2))
+    return ca.horzcat(
+        straight * axis,
+        ca.DM.eye(3),
+        -velocity,
+        -ca.dot(axis, velocity) * axis,
+        thrust_scale * bent * axis,
+        axis_acceleration,
+    )
+
+
+def _bandwidth(filters: Filters, disturbance: ca.SX, rollbacks: ca.SX) -> ca.SX:
+    """Return how fast to follow each axis: the more its changes stand out from its noise, the faster.
+
+    An oscillation may be this estimator's doing, so each of the guard's rollbacks halves the most.
+    """
+    smooth = filters.low_pass("gust_smooth", disturbance, _GUST_SMOOTHING)
+    change = _pooled(filters.slope("gust_change", smooth, _GUST_SMOOTHING) ** 2)
+    last = filters.recall("gust_power", ca.DM.zeros(2))
+    recent = filters.low_pass("gust_recent", change, _GUST_ATTACK)
+    gusts = filters.store("gust_power", ca.fmax(recent, last + (recent - last) * filters.dt / _GUST_RELEASE))
+    rough = _pooled(filters.high_pass("rough", disturbance, SMOOTHING) ** 2)
+    noise = filters.low_pass("rough_power", rough, _GUST_RELEASE)
+    wanted = _SLOWEST * ca.sqrt(gusts / (_NOISE_WEIGHT * noise + _CALM))
+    horizontal, vertical = ca.vertsplit(ca.fmax(ca.fmin(wanted, _FASTEST * 0.5**rollbacks), _SLOWEST))
+    return ca.vertcat(horizontal, horizontal, vertical)
+
+
+def _pooled(power: ca.SX) -> ca.SX:
+    """Return the horizontal and the vertical power of one axis."""
+    return ca.vertcat((power[0] + power[1]) / 2, power[2])
+
+
+def _kalman_step(
+    filters: Filters, estimate: ca.SX, regressors: ca.SX, innovation: ca.SX, bandwidth: ca.SX, trusted: ca.SX
+) -> ca.SX:
+    """The noise is measured, so that a gust or a knock, which only the bias can explain, spares the drags."""
+    power = ca.sumsqr(innovation)
+    noise = _LEAST_NOISE + _CORRELATION * (filters.low_pass("power", power, _NOISE_MEMORY) + power) / 2
+    speeds = UNKNOWNS.join(thrust_scale=bandwidth[2], bias=bandwidth)
+    drift = trusted * filters.dt * (noise * speeds**2 * _QUICK_DRIFT + _SLOW_DRIFT)
+    covariance = filters.recall("covariance", ca.diag(_SPREAD**2))
+    noises = ca.repmat(noise / filters.dt, 3)
+    estimate, covariance = kalman_update(estimate, covariance, regressors, innovation, drift, noises)
+
+    # Stop the uncertainty of whatever a long hover does not show from growing for ever.
     shrink = ca.diag(ca.fmin(1, _WIDEST / ca.sqrt(ca.diag(covariance))))
-    return shrink @ covariance @ shrink
+    filters.store("covariance", shrink @ covariance @ shrink)
+    return estimate

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -27,6 +28,12 @@ _LIMITS = TuningLimits(
     back_off=PerTerm(integral=0.4, position=0.55, velocity=0.75, attitude=0.82, rate=1.0),
 )
 _CONFIDENCE_SMOOTHING = 0.1  # s: the tuner's interval, so that its steps do not jolt the command.
+_TILT_SHARE = 0.97  # Of `safety.max_tilt`: the rest is for the attitude loop's overshoot.
+
+
+def most_slope(config: Mapping[str, Any]) -> float:
+    """Return the tangent of the largest tilt that the cascade asks for."""
+    return math.tan(_TILT_SHARE * config["safety.max_tilt"])
 
 
 @dataclass(frozen=True)
@@ -52,28 +59,28 @@ class Cascade:
         loop_to_lead = step.loop if step.estimating else None
         feed = feed_forward(filters, sample, step.rotation, forces, loop_to_lead, step.period)
         confidence = filters.low_pass("confidence", step.forecast_confidence, _CONFIDENCE_SMOOTHING)
-        forecast_force, forecast_rate = unestimated(filters, setup.forecast, sample.time, step.loop)
+        forecast_force, forecast_rate = unestimated(filters, setup.forecast, sample.time, step.loop, forces)
         forecast_force *= step.estimating
         forecast_rate *= step.estimating
         feed = anticipate(feed, confidence, forecast_force, forecast_rate, step.rotation)
 
         integral = filters.recall("integral", ca.DM.zeros(3))
         position_error = sample.position - sample.target_position
-        velocity_error = forces.velocity - sample.target_velocity
-        most_force = setup.most_thrust * forces.thrust_scale
+        velocity_error = sample.velocity - sample.target_velocity
+        most_force = forces.thrust_scale * forces.curve.thrust(setup.most_thrust)
         thrust, rates, force = policy.cascade(
             step.gains,
             (integral, position_error, velocity_error),
             sample.quaternion_xyzw,
             sample.target_heading,
             feed,
-            most_force,
+            policy.Reach(most_force, setup.most_slope),
         )
         time_aloft = step.airborne * filters.dt
         filters.store("integral", policy.integrate(integral, position_error, time_aloft, step.estimating))
 
         probe_thrust, probe_rates = probe(filters, step.probe_strength)
-        wanted_thrust = (thrust + probe_thrust) / forces.thrust_scale
+        wanted_thrust = forces.curve.command((thrust + probe_thrust) / forces.thrust_scale)
         sent_thrust = policy.clip(wanted_thrust, least_thrust(setup.most_thrust), setup.most_thrust)
         force_is_limited = rotations.norm(force) > 0.999 * most_force
         tilt = rotations.tilt_towards(force)
@@ -82,7 +89,9 @@ class Cascade:
             record_fields={
                 "thrust": sent_thrust,
                 "rate_command": policy.clip(rates + probe_rates, -setup.most_rate, setup.most_rate),
-                "heading_command": rotations.euler_yaw(wanted_attitude),
+                "heading_command": rotations.wrapped(
+                    rotations.euler_yaw(wanted_attitude) + step.heading_offset
+                ),
                 "integral": integral,
                 "position_error": position_error,
                 "velocity_error": velocity_error,
@@ -110,7 +119,7 @@ class Cascade:
             model.quaternion_xyzw,
             model.record.target_heading,
             model.feed_forward,
-            model.most_thrust * model.record.thrust_scale,
+            policy.Reach(_most_force(model), model.most_slope),
         )
         return Actuation(thrust, rates)
 
@@ -134,3 +143,7 @@ class Cascade:
 
     def attitude_integral(self, gains: Array, constants: Sequence[float]) -> tuple[Any, float]:
         return 0.0, 0.0
+
+
+def _most_force(model: ModelContext) -> ca.SX:
+    return model.record.thrust_scale * model.record.thrust_curve.thrust(model.most_thrust)

@@ -13,8 +13,10 @@ import casadi as ca
 from ocp_ros.kernels.filters import Filters
 from ocp_ros.kernels.layout import Layout
 from ocp_ros.quadrotor.estimation.forces import Forces
+from ocp_ros.quadrotor.estimation.thrust_curve import ThrustCurve
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.policy import FeedForward, Gains
+from ocp_ros.quadrotor.signals import GRAVITY
 
 View = TypeVar("View")
 
@@ -38,6 +40,7 @@ class Sample:
     target_velocity: ca.SX
     target_acceleration: ca.SX
     target_jerk: ca.SX
+    target_snap: ca.SX
     target_heading: ca.SX
     target_heading_rate: ca.SX
     mode: ca.SX
@@ -49,6 +52,7 @@ class LawSetup:
 
     most_thrust: ca.SX  # m/s², over the nominal mass.
     most_rate: ca.SX  # rad/s
+    most_slope: ca.SX  # The tangent of the largest tilt.
     forecast: ca.SX  # The disturbance's next half second, laid out as `WINDOW`.
     constants: ca.SX  # Laid out as `CONSTANTS`.
     attitude_integral: ca.SX  # 1/s: the firmware's attitude I over P gain, in xy and z.
@@ -60,8 +64,9 @@ class StepContext:
     """One control step in flight, after the estimators have run."""
 
     filters: Filters  # The step's length, and the law's memory between steps.
-    sample: Sample
+    sample: Sample  # The best estimate; or for a law that runs on board, what the vehicle itself believes.
     rotation: ca.SX  # From the body frame to the world's.
+    heading_offset: ca.SX  # rad: the heading that the vehicle believes, less the sample's.
     airborne: ca.SX  # 1 or 0.
     period: ca.SX  # s between states, as measured.
     setup: LawSetup
@@ -88,6 +93,8 @@ class RecordedStep(Sample):
     feed_thrust: ca.SX
     feed_rates: ca.SX
     thrust_scale: ca.SX
+    thrust_bend: ca.SX
+    force: ca.SX
     drag: ca.SX
     forecast_force: ca.SX
     forecast_rate: ca.SX
@@ -97,6 +104,11 @@ class RecordedStep(Sample):
     turn_integral: ca.SX
     lead: ca.SX
     probe: ca.SX
+
+    @property
+    def thrust_curve(self) -> ThrustCurve:
+        """The curve as it was known at this step."""
+        return ThrustCurve(self.thrust_bend, hover=GRAVITY / self.thrust_scale)
 
 
 @dataclass(frozen=True)
@@ -124,6 +136,7 @@ class ModelContext:
     loop: Loop
     thrust_gain: ca.SX  # The true thrust scale over the one that the controller divides by.
     most_thrust: ca.SX  # m/s², over the nominal mass.
+    most_slope: ca.SX  # The tangent of the largest tilt.
     ideal: ca.SX  # 1 for a vehicle that closes the thesis's own rate loop.
     estimating: ca.SX  # 1 if a force estimator runs.
     constants: ca.SX  # Laid out as `CONSTANTS`.

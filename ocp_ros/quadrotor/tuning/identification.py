@@ -1,4 +1,4 @@
-"""Delay, motor lag, rate loop and velocity filter, from the commands and the states that follow them.
+"""Delay, motor lag and the rate loop, from the commands and the states that follow them.
 
 It is the tuner again: the "policy parameters" are the loop's timing, the cost is the misfit of a simulated
 loop, and the sensitivity recursion with Gauss-Newton steps is then a recursive prediction-error fit.
@@ -23,7 +23,6 @@ from ocp_ros.quadrotor.laws.context import RecordedStep, read
 from ocp_ros.quadrotor.laws.law import Law
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.records import RECORD
-from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_ros.settings import Config
 
 # Each unknown's least and greatest value, and its standard deviation about the profile's guess.
@@ -33,14 +32,13 @@ _RANGES = {
     "log_rate_gain": (math.log(15), math.log(1000), 1.0),  # 1/s
     "rate_damping": (-0.005, 0.15, 0.03),  # s
     "rate_integral": (0.0, 6.0, 1.0),  # 1/s
-    "velocity_lag": (0.0, 0.12, 0.03),  # s
     "thrust_scale": (0.3, 3.0, 0.4),
     "drag": (-2.0, 4.0, 1.0),  # 1/s
 }
 _UNKNOWNS = Layout(**dict.fromkeys(_RANGES, 1))
 _LOWER, _UPPER, _PRIOR_SPREAD = np.array(list(_RANGES.values())).T
 _USUAL_DRAG = 0.3  # 1/s: the first guess.
-_LEAST_NOISE = np.array([0.02, 0.02, 0.1, 0.002])  # Of the four misfits: rad/s, m/s², m/s² and m/s.
+_LEAST_NOISE = np.array([0.02, 0.02, 0.1])  # Of the three misfits: rad/s, m/s² and m/s².
 _INPUTS = Layout(record=RECORD.size, dt=1, fresh=1, noise=_LEAST_NOISE.size)
 _CORRELATION = 0.05  # s of data that count as one independent sample.
 _MEMORY = 4.0  # s of probing.
@@ -52,12 +50,19 @@ _LARGEST_STEP = 0.3 * _PRIOR_SPREAD  # The fit is linear only nearby.
 _VIBRATION = 0.03  # Faster than this is noise.
 _BAND_EDGE = 0.1  # Slower than this are the wind and the drag.
 _GYRO_DRIFT = 0.3  # Slower than this are the rate loop's trim and the trajectory.
+_HOVER_MEMORY = 2.0  # That the thrust which holds the weight is averaged over.
 _POWER_MEMORY = 0.3  # That a misfit's power is averaged over.
 
 
-def _loop(unknowns: list[Any], exp: Callable[[Any], Any]) -> Loop:
-    delay, log_motor_lag, log_rate_gain, *rest = unknowns[: len(Loop._fields)]
-    return Loop(delay, exp(log_motor_lag), exp(log_rate_gain), *rest)
+def _loop(unknowns: Any, exp: Callable[[Any], Any]) -> Loop:
+    return Loop(
+        delay=unknowns[_UNKNOWNS.delay],
+        motor_lag=exp(unknowns[_UNKNOWNS.log_motor_lag]),
+        rate_gain=exp(unknowns[_UNKNOWNS.log_rate_gain]),
+        rate_damping=unknowns[_UNKNOWNS.rate_damping],
+        rate_integral=unknowns[_UNKNOWNS.rate_integral],
+        velocity_lag=0.0,  # The state estimator learns this one.
+    )
 
 
 def _steady_power(filters: Filters, name: str, signal: ca.SX) -> ca.SX:
@@ -78,35 +83,28 @@ def _rate_misfit(filters: Filters, record: RecordedStep, loop: Loop, arrived_rat
 
 
 def _thrust_misfits(
-    filters: Filters, record: RecordedStep, loop: Loop, unknowns: ca.SX, arrived: ca.SX, last_velocity: ca.SX
+    filters: Filters, record: RecordedStep, loop: Loop, unknowns: ca.SX, arrived: ca.SX
 ) -> tuple[ca.SX, ca.SX]:
-    """The acceleration along the thrust axis that the `arrived` thrust should give, against the reported.
+    """The acceleration along the thrust axis that the `arrived` thrust should give, against the measured.
 
     Its fast part fixes the lag, and its slow part the thrust scale: in the probe's band alone, less thrust
     and less lag look alike.
     """
     axis = rotations.rotate(record.quaternion_xyzw, rotations.UP)
     mean_axis = (axis + filters.previous("axis", axis)) / 2
-    mean_velocity = (record.velocity + last_velocity) / 2
-    thrust = unknowns[_UNKNOWNS.thrust_scale] * filters.lag("motors", arrived, loop.motor_lag)
-    force = thrust * mean_axis - unknowns[_UNKNOWNS.drag] * mean_velocity
-    expected = filters.lag("reported", force, loop.velocity_lag) - GRAVITY * rotations.UP
-    reported = (record.velocity - last_velocity) / filters.dt
-    misfit = filters.low_pass("thrust_raw", ca.dot(mean_axis, expected - reported), _VIBRATION)
+    mean_velocity = (record.velocity + filters.previous("velocity", record.velocity)) / 2
+    curve = record.thrust_curve
+    hover = filters.low_pass("hover", curve.hover, _HOVER_MEMORY)
+    thrust = filters.lag("motors", curve._replace(hover=hover).thrust(arrived), loop.motor_lag)
+    expected = (
+        unknowns[_UNKNOWNS.thrust_scale] * thrust * mean_axis - unknowns[_UNKNOWNS.drag] * mean_velocity
+    )
+    misfit = filters.low_pass("thrust_raw", ca.dot(mean_axis, expected - record.force), _VIBRATION)
     fast = filters.high_pass("thrust_misfit_1", misfit, _BAND_EDGE)
     fast = filters.high_pass("thrust_misfit_2", fast, _BAND_EDGE)
     fast = filters.low_pass("thrust_smooth", fast, _VIBRATION)
     slow = filters.low_pass("weight_misfit", misfit, _BAND_EDGE)
     return fast, slow
-
-
-def _velocity_misfit(filters: Filters, record: RecordedStep, loop: Loop, last_velocity: ca.SX) -> ca.SX:
-    """The reported velocity against the change of position."""
-    mean_velocity = (record.velocity + last_velocity) / 2
-    travel = record.position - filters.previous("position", record.position)
-    travel = ca.if_else(filters.fresh, mean_velocity * filters.dt, travel)
-    slip = loop.slip(travel, last_velocity, record.velocity, filters.dt)
-    return filters.low_pass("velocity_smooth", filters.low_pass("velocity_raw", slip, _BAND_EDGE), _BAND_EDGE)
 
 
 @functools.cache
@@ -121,12 +119,7 @@ def _fit(law: Law) -> tuple[GaussNewton, slice]:
     loop = law.feedback_loop(loop, policy.Gains.from_log(record.log_gains).rate[0])
 
     rate_misfit = _rate_misfit(filters, record, loop, arrived.rates)
-    last_velocity = filters.previous("velocity", record.velocity)
-    misfits = (
-        rate_misfit,
-        *_thrust_misfits(filters, record, loop, unknowns, arrived.thrust, last_velocity),
-        _velocity_misfit(filters, record, loop, last_velocity),
-    )
+    misfits = (rate_misfit, *_thrust_misfits(filters, record, loop, unknowns, arrived.thrust))
     gyro = filters.high_pass("gyro_signal", record.body_rates[:2], _GYRO_DRIFT)
     powers = [ca.sumsqr(misfit) / misfit.numel() for misfit in misfits]
     powers += [_steady_power(filters, "misfit", rate_misfit), _steady_power(filters, "gyro", gyro)]
@@ -164,7 +157,6 @@ class Identifier:
             log_rate_gain=math.log(nominal.rate_gain),
             rate_damping=nominal.rate_damping,
             rate_integral=nominal.rate_integral,
-            velocity_lag=nominal.velocity_lag,
             thrust_scale=config["nominal.thrust_scale"],
             drag=_USUAL_DRAG,
         )

@@ -33,6 +33,7 @@ INPUTS = Layout(
     thrust_gain=1,
     root_weights=len(COST_WEIGHTS),  # The square root of the weight on each of `_Residuals`.
     most_thrust=1,
+    most_slope=1,
     ideal=1,
     estimating=1,
     constants=CONSTANTS.size,
@@ -137,6 +138,7 @@ def _context(inputs: ca.SX, log_gains: ca.SX | None, confidence: ca.SX | None) -
         loop=Loop(*ca.vertsplit(inputs[INPUTS.loop])),
         thrust_gain=inputs[INPUTS.thrust_gain],
         most_thrust=inputs[INPUTS.most_thrust],
+        most_slope=inputs[INPUTS.most_slope],
         ideal=inputs[INPUTS.ideal],
         estimating=inputs[INPUTS.estimating],
         constants=inputs[INPUTS.constants],

@@ -8,6 +8,7 @@ from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.control.probe import strength_for
 from ocp_ros.quadrotor.laws.law import Law
 from ocp_ros.quadrotor.loop import Loop
+from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.tuning.identification import Identifier
 from ocp_ros.quadrotor.tuning.margins import Loops
 from ocp_ros.settings import Config
@@ -43,6 +44,7 @@ class ProbeScheduler:
         self._ideal = config["nominal.rate_loop"] == "ideal"
         self._estimating = config["estimator.method"] != "none"
         self.identifier = Identifier(config, law)
+        self._velocity_lag = 0.0
         self.probing = False
         self.doubt()
         self.ready = self._ideal
@@ -80,8 +82,15 @@ class ProbeScheduler:
         for fit in self._fits:
             fit.restart()
 
-    def review(self, time: float, thrust_scale: float, may_probe: bool) -> Loops:
+    @property
+    def loop(self) -> Loop:
+        """The best estimate."""
+        return self.identifier.loop._replace(velocity_lag=self._velocity_lag)
+
+    def review(self, time: float, record: Array, may_probe: bool) -> Loops:
         """Refit, decide whether to probe from now on, and return a cautious model."""
+        thrust_scale = record.item(RECORD.thrust_scale)
+        self._velocity_lag = round(record.item(RECORD.velocity_lag), 3)  # Finer changes move no margin.
         if self.probing:
             self._refit()
         else:
@@ -120,11 +129,10 @@ class ProbeScheduler:
         return False
 
     def _cautious(self) -> Loop:
-        loop = self.identifier.loop
+        loop = self.loop
         if self._taken_as_known:
             doubt = 3 * _SPARE_DELAY
         else:
             doubt = min(2 * self.identifier.spread.delay, _MOST_DELAY_DOUBT)
-        lag_is_cancelled = self._estimating and not self._law.runs_on_board
-        velocity_lag = (_LEFT_LAG if lag_is_cancelled else 1.0) * loop.velocity_lag
+        velocity_lag = (1.0 if self._law.runs_on_board else _LEFT_LAG) * loop.velocity_lag
         return loop._replace(delay=loop.delay + _SPARE_DELAY + doubt, velocity_lag=velocity_lag)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.laws import check_method, law_for
+from ocp_ros.quadrotor.laws.cascade import most_slope
 from ocp_ros.quadrotor.records import LOOP, RECORD, UPDATE, Activity
 from ocp_ros.quadrotor.signals import Event, Mode
 from ocp_ros.quadrotor.tuning.confidence import ConfidenceStep
@@ -73,6 +74,7 @@ class Tuner:
         weights = [weight * config[f"cost.{term}"] for term, weight in self._method.cost_weights.items()]
         self._inputs[INPUTS.root_weights] = np.sqrt(weights)
         self._inputs[INPUTS.most_thrust] = config["nominal.max_thrust"] / config["nominal.mass"]
+        self._inputs[INPUTS.most_slope] = most_slope(config)
         self._inputs[INPUTS.ideal] = config["nominal.rate_loop"] == "ideal"
         self._inputs[INPUTS.estimating] = config["estimator.method"] != "none"
         self._inputs[INPUTS.constants] = self._law.constants(config)
@@ -160,7 +162,7 @@ class Tuner:
 
         loop_is_used = self._method.needs_loop or self._inputs[INPUTS.estimating]
         may_probe = bool(loop_is_used and (moving or _has_forecast(record)) and mode != Mode.GROUNDED)
-        loops = self._probing.review(time, record[RECORD.thrust_scale], may_probe)
+        loops = self._probing.review(time, record, may_probe)
         self._inputs[INPUTS.loop] = loops.loop
         self._inputs[INPUTS.thrust_gain] = loops.thrust_gain
         self._margins = loops.margins(tuple(self._method.log_gains.tolist()))
@@ -204,7 +206,7 @@ class Tuner:
             confidence=confidence.learner.parameters if confidence else 0,
             peak_sensitivity=self._margins.peak_sensitivities,
             activity=self._pauses.activity,
-            **self._probing.identifier.loop._asdict(),
+            **self._probing.loop._asdict(),
         )
         return self.update
 

@@ -1,0 +1,45 @@
+"""A measured attitude beside the gyro: which of the two to believe when they disagree."""
+
+from __future__ import annotations
+
+import casadi as ca
+
+from ocp_ros.kernels.filters import Filters
+from ocp_ros.quadrotor import rotations
+from ocp_ros.quadrotor.estimation.inertial import InertialFilter
+from ocp_ros.quadrotor.estimation.monitor import Monitor, slip, slip_power
+
+_FLIP = 0.35  # rad in one sample: far more than the gyro could miss, so the measurement has flipped.
+_WRONG_GYRO = 0.5  # rad/s of slip: more than any filter's corrections, so the gyro is at fault.
+_NO_GYRO = 0.1  # rad²/s: so much doubt that the measured attitude is simply followed.
+_NOISE_GUESS = 0.003  # rad
+_LEAST_NOISE = 3e-4  # rad
+
+
+def gyro_doubt(filters: Filters, body_rates: ca.SX) -> ca.SX:
+    """Return the spectral density of the gyro's error, beyond its noise. `AttitudeCheck` must follow."""
+    # Rates that never change were not measured, as in a `State` that leaves them out.
+    unchanged = ca.sumsqr(body_rates - filters.previous("gyro_reading", body_rates)) == 0
+    absent = filters.low_pass("gyro_unchanged", unchanged, 0.05) > 0.8
+    return _NO_GYRO * ca.logic_or(absent, filters.recall("gyro_wrong", 0))
+
+
+class AttitudeCheck:
+    """Compares one measured attitude with the prediction. A sudden disagreement is the measurement's fault,
+    and one that grows quickly and steadily is the gyro's.
+    """
+
+    def __init__(
+        self, filters: Filters, motion: InertialFilter, measured: ca.SX, predicted: ca.SX, present: ca.SX
+    ) -> None:
+        turn = rotations.multiply(measured, rotations.conjugate(predicted))
+        self.innovation = rotations.log(turn + ca.DM([0, 0, 0, 1e-12]))  # Exactly half a turn has no sign.
+        self.monitor = Monitor(filters, "attitude", self.innovation)
+        gate = _FLIP + 4 * ca.sqrt(motion.variance("attitude"))
+        self.flipped = present * (rotations.norm(self.monitor.change) > gate)
+        self.counts = present * ca.logic_not(self.flipped)
+        self.noise = self.monitor.white_noise(_NOISE_GUESS, _LEAST_NOISE, self.counts)
+        self.slip_power = slip_power(
+            filters, "attitude", slip(filters, "attitude", self.counts * self.monitor.change)
+        )
+        self.gyro_wrong = filters.store("gyro_wrong", self.slip_power > _WRONG_GYRO**2)

@@ -1,0 +1,84 @@
+"""One whole step of the state estimator as a kernel, from poses or from the vehicle's reports."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import casadi as ca
+
+from ocp_ros.kernels.filters import Filters
+from ocp_ros.kernels.kernel import Kernel
+from ocp_ros.kernels.layout import Layout
+from ocp_ros.quadrotor import rotations
+from ocp_ros.quadrotor.estimation import from_poses, from_reports, timing
+from ocp_ros.quadrotor.estimation.inertial import Drive
+from ocp_ros.quadrotor.estimation.samples import ESTIMATE, POSE, REPORT, THRUST_MODEL
+from ocp_ros.quadrotor.loop import Loop
+from ocp_ros.quadrotor.records import Source
+from ocp_ros.quadrotor.rotations import UP
+from ocp_ros.quadrotor.signals import GRAVITY
+
+SETUP = Layout(period=1, gyro_lag=1)
+
+_SOLVERS = {Source.POSES: from_poses.solve, Source.REPORTED: from_reports.solve}
+# s. The force estimator learns from this filter's velocity, so only its slow part may come back here.
+_MODEL_SMOOTHING = 1.0
+
+
+@functools.cache
+def estimation_kernel(source: Source) -> Kernel:
+    """Build the step for one source. Each estimator runs its own copy."""
+    layouts = {"report": REPORT, "pose": POSE, "setup": SETUP, "model": THRUST_MODEL}
+    symbols = {name: ca.SX.sym(name, layout.size) for name, layout in layouts.items()}
+    report, pose, setup, model = (layout.split(symbols[name]) for name, layout in layouts.items())
+    first = ca.SX.sym("first")
+    last_time = ca.SX.sym("last_time")
+
+    clock = timing.place(report.time, last_time, setup.period, first)
+    length = ca.norm_2(report.quaternion_xyzw)
+    report.time = clock.time
+    report.quaternion_xyzw /= length
+    filters = Filters(clock.dt, fresh=ca.logic_not(clock.continuous))
+    drive = _drive(filters, report, model)
+    solution = _SOLVERS[source](filters, report, pose, drive, setup.gyro_lag)
+
+    # The accelerometer shows a force at once. Without one, the corrections of the velocity show it.
+    motion = solution.motion
+    velocity = ca.if_else(drive.measured, motion.predicted_velocity, motion.velocity)
+    estimate = ESTIMATE.join(
+        time=clock.time,
+        position=motion.position,
+        velocity=motion.velocity,
+        quaternion_xyzw=motion.attitude,
+        body_rates=report.body_rates,
+        force=(velocity - motion.last_velocity) / clock.dt + GRAVITY * UP,
+        jumped=solution.jumped,
+        **solution.fields,
+    )
+    sound = clock.usable * timing.in_range(symbols["report"][1:]) * (length > timing.LEAST_QUATERNION)
+    accepted = sound * timing.in_range(estimate[1 : ESTIMATE.force.start])
+    estimate[ESTIMATE.time] = ca.if_else(accepted, clock.time, math.nan)
+    outputs = {
+        "estimate": estimate,
+        "memory": ca.if_else(sound, filters.new, filters.old),
+        "last_time": ca.if_else(sound, clock.time, last_time),
+        # A filter that has lost its way on a sound report starts again at the next.
+        "first": ca.if_else(sound, ca.logic_not(accepted), first),
+    }
+    inputs = {**symbols, "first": first, "last_time": last_time, "memory": filters.old}
+    return Kernel(f"estimate_{source.name.lower()}", inputs, outputs)
+
+
+def _drive(filters: Filters, report: Any, model: Any) -> Drive:
+    """Return the accelerometer's specific force, or else the one that the commands should have given."""
+    measured = ca.sumsqr(report.specific_force) > 0
+    rotation = rotations.matrix(report.quaternion_xyzw)
+    slow = filters.low_pass("model", ca.vertcat(model.thrust_scale, model.drag), _MODEL_SMOOTHING)
+    thrust = slow[0] * Loop(*ca.vertsplit(model.loop)).thrust(filters, model.thrust, sections=2)
+    standing = GRAVITY * rotation[2, :].T
+    modelled = ca.if_else(report.airborne, thrust * UP - slow[1] * rotation.T @ report.velocity, standing)
+    return Drive(
+        report.body_rates, ca.if_else(measured, report.specific_force, modelled), measured, report.airborne
+    )
