@@ -5,9 +5,12 @@ from __future__ import annotations
 import argparse
 import signal
 import threading
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 from ocp_ros.cli.flight_options import add_set_argument, assignments, number
 from ocp_ros.cli.result import Result
+from ocp_ros.settings import Config, InputError
 from ocp_sim.emulator import FAULTS, Emulator, Fault, Model
 from ocp_sim.emulator.model import POSITIONING, TAGS
 from ocp_sim.scenarios import DEFAULT_SCENARIO, DEFAULT_VEHICLE, load_scenario
@@ -22,7 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--vehicle", metavar="PROFILE", help=f"a built-in profile or a YAML file ({DEFAULT_VEHICLE})")
     add("--payload", metavar="GRAMS", type=number(0.0, 0, 50_000, "g"), help="the payload that it carries")
     add("--protocol", type=int, choices=TAGS, default=Model.protocol, help="the firmware's (%(default)s)")
-    add("--positioning", choices=POSITIONING, default=Model.positioning, help="(%(default)s)")
+    add("--positioning", choices=POSITIONING, help=f"({Model.positioning}, or mocap with --mocap)")
+    add("--mocap", metavar="TOPIC", help="publish motion capture's poses on this topic, as PoseStamped")
     add(
         "--fault",
         action="append",
@@ -44,12 +48,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Result:
     payload = {} if args.payload is None else {"plant.payload": args.payload / 1000}
     config = load_scenario(args.scenario, args.vehicle, payload | assignments(args))
-    model = Model(args.protocol, config["crazyflie.brushless"], args.positioning)
+    model = Model(args.protocol, config["crazyflie.brushless"], _positioning(args, config), serial=args.seed)
     emulator = Emulator(config, model, args.port, args.seed, [Fault.parse(text) for text in args.fault])
     leave = threading.Event()
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, lambda *_: leave.set())
-    with emulator:
+    with _motion_capture(args.mocap) as emulator.on_pose, emulator:
         what = f"{model.device} ({config['nominal.name']}), firmware {model.tag}"
         print(f"{what}, at {emulator.uri}. Ctrl-C switches it off.", flush=True)
         leave.wait(args.duration or None)
@@ -63,3 +67,21 @@ def run(args: argparse.Namespace) -> Result:
     outcome = "Crashed" if emulator.crashed else "No crash"
     text = f"{outcome}; highest {emulator.highest:.2f} m; supervisor: {stage}."
     return Result(data, text, ok=not emulator.crashed)
+
+
+def _positioning(args: argparse.Namespace, config: Config) -> str:
+    """Return the positioning that an option or `plant.sensing` asks for. The default is a deck."""
+    sensing = config["plant.sensing"]
+    chosen = sensing != config.settings["plant.sensing"].default or "plant.sensing" in assignments(args)
+    wishes = {args.positioning, args.mocap and "mocap", sensing if chosen else None} & set(POSITIONING)
+    if len(wishes) > 1:
+        raise InputError(f"the vehicle has one kind of positioning, not {' and '.join(sorted(wishes))}")
+    return wishes.pop() if wishes else Model.positioning
+
+
+def _motion_capture(topic: str | None) -> AbstractContextManager[Any]:
+    if not topic:
+        return nullcontext()
+    from ocp_sim.pose_publisher import publishing_poses  # Only this option needs ROS.
+
+    return publishing_poses(topic)

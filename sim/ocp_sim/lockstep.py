@@ -8,11 +8,11 @@ import numpy as np
 
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.quadrotor.estimation.pose_gate import PoseGate
+from ocp_ros.quadrotor.factory import make_controller
 from ocp_ros.quadrotor.mission import Flight, Phase
-from ocp_ros.quadrotor.onboard.controller import make_controller
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.signals import Command, Event, Pose, State
-from ocp_ros.quadrotor.tuner import Tuner
+from ocp_ros.quadrotor.tuning.tuner import Tuner
 from ocp_ros.settings import Config, InputError
 from ocp_sim import forecaster
 from ocp_sim.plant.onboard import make_plant
@@ -33,13 +33,17 @@ class Simulation:
     """A flight that can be advanced a stretch at a time, and acted on in between.
 
     `corrupt` gets every state and pose on its way from the vehicle, and returns it, another one, or None.
+    Unless it is `automatic`, the vehicle waits to be told what to do through `flight`.
     """
 
-    def __init__(self, config: Config, seed: int = 0, corrupt: Corruption | None = None) -> None:
+    def __init__(
+        self, config: Config, seed: int = 0, corrupt: Corruption | None = None, automatic: bool = True
+    ) -> None:
         self._corrupt = corrupt
-        _check_length(config)
+        if automatic:
+            _check_length(config)
         self.config, self.seed = config, seed
-        believed = config.without("plant").replace({"flight.auto_take_off": True})
+        believed = config.without("plant").replace({"flight.auto_take_off": automatic})
         self.flight = Flight(believed, make_controller(believed))
         self.tuner = Tuner(believed)
         self.plant = make_plant(config, seed)
@@ -52,16 +56,22 @@ class Simulation:
     def advance(self, seconds: float) -> None:
         """Fly on for this long. The battery's voltage and the forecast come ten times a second."""
         plant, flight = self.plant, self.flight
-        steps, stretch = round(seconds / plant.period), round(forecaster.PERIOD / plant.period)
-        for done in range(0, steps, stretch):
-            flight.report_vehicle(plant.battery_v)
-            self._battery.append((plant.time, plant.battery_v))
-            if forecast := forecaster.forecast(plant):
-                flight.controller.expect(forecast)
-            self._fly(min(stretch, steps - done))
+        stretch = round(forecaster.PERIOD / plant.period)
+        end = plant.vehicle.steps + round(seconds / plant.period)
+        while plant.vehicle.steps < end:
+            into_stretch = plant.vehicle.steps % stretch
+            if into_stretch == 0:
+                self._report_slow_signals()
+            self._fly(min(stretch - into_stretch, end - plant.vehicle.steps))
             for events in (flight.events, self.tuner.events):
                 self._events += events
                 events.clear()
+
+    def _report_slow_signals(self) -> None:
+        self.flight.report_vehicle(self.plant.battery_v)
+        self._battery.append((self.plant.time, self.plant.battery_v))
+        if forecast := forecaster.forecast(self.plant):
+            self.flight.controller.expect(forecast)
 
     def _fly(self, steps: int) -> None:
         """The inner loop, in which every name is local because it runs millions of times."""
@@ -121,7 +131,7 @@ class Simulation:
             facts={"seed": self.seed},
             battery=np.array(self._battery),
         )
-        log.crashed = self.plant.crashed or bool((log.position[log.tracking, 2] <= 0).any())
+        log.crashed = self.plant.fell or bool((log.position[log.tracking, 2] <= 0).any())
         log.failure = (
             self.flight.failure or failure or ("The vehicle hit the floor." if log.crashed else None)
         )

@@ -17,6 +17,12 @@ _AIRFRAME = (
     Setting("plant.drag", (0.0156, 0.0156, 0.0219), "Linear drag along the body's axes.", "N·s/m", 0, 100),
     Setting("plant.panel", 0.0, "Drag that a panel adds along the body's x and y.", "N·s/m", 0, 100),
     Setting("plant.rate_pid", (250.0, 500.0, 2.5), "The firmware's roll and pitch rate PID.", "", 0, 5000),
+    Setting(
+        "plant.firmware",
+        "fitting",
+        "The firmware's build: the one for these motors, or the released binary, made for standard ones.",
+        choices=("fitting", "released"),
+    ),
     Setting("plant.payload", 0.0, "Mass that the vehicle carries.", "kg", 0, 50, live=True),
     Setting("plant.payload_offset", _ZERO, "Where the payload is, in the body frame.", "m", -1, 1, live=True),
     Setting("plant.payload_drop", 0.0, "When the payload falls off; 0 is never.", "s", 0, 1e6, live=True),

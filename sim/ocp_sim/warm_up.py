@@ -1,6 +1,6 @@
 """Compile a default flight's kernels ahead of time: `python -m ocp_sim.warm_up`."""
 
-from ocp_ros.quadrotor.tuner import Tuner
+from ocp_ros.quadrotor.tuning.tuner import Tuner
 from ocp_sim.lockstep import Simulation
 from ocp_sim.scenarios import load_scenario
 

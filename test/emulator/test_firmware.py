@@ -16,12 +16,14 @@ from ocp_sim.plant.body import BODY
 from ocp_sim.scenarios import load_scenario
 
 HOVER = 35_000
+PERFECT = {"sensing": "clean", "noise": 0, "motor_lag": 0.072}
 RATES = {"Roll": 0, "Pitch": 0, "Yaw": 1}
 
 
-def make(modes=None, height=50, **model):
+def make(modes=None, height=50, plant=None, **model):
+    """Return a booted vehicle. Its sensing is perfect unless `plant` says otherwise."""
     vehicle = "cf21_brushless" if model.get("brushless") else "cf21_upgrade"
-    cf = Crazyflie(load_scenario(vehicle=vehicle, overrides={"plant.noise": 0}), Model(**model))
+    cf = Crazyflie(load_scenario(vehicle=vehicle, overrides={"plant": plant or PERFECT}), Model(**model))
     cf.parameters.update({f"flightmode.stabMode{axis}": mode for axis, mode in (modes or {}).items()})
     run(cf, 0.2, legacy(thrust=0))
     cf.vehicle.body[BODY.position] = (0, 0, height)
@@ -186,7 +188,70 @@ def test_a_packed_quaternion_is_the_same_rotation_to_us_and_to_cflib(parts):
 
 @given(st.lists(st.tuples(st.integers(0, 15), st.integers(0, 3), st.binary(max_size=30)), max_size=20))
 def test_no_packet_breaks_it(packets):
-    cf = make(height=0)
+    cf = make(height=0, plant={"noise": 0})
     assert all(len(cf.receive(*packet) or b"") <= 30 for packet in packets)
     run(cf, 0.02)
     assert all(map(math.isfinite, cf.vehicle.body))
+
+
+def write(cf, name, value):
+    """Write a parameter over the link."""
+    letter = "f" if isinstance(value, float) else "B"
+    cf.receive(2, 2, struct.pack(f"<H{letter}", list(cf.parameters).index(name), value))
+
+
+def in_motion_capture(**model):
+    cf = make(height=0, plant={"noise": 0, "flaws": "none"}, positioning="mocap", **model)
+    write(cf, "stabilizer.estimator", 2)
+    return cf
+
+
+QUARTER_TURN = (0, 0, math.sqrt(0.5), math.sqrt(0.5))
+
+
+@pytest.mark.parametrize(
+    ("packet", "yaw"),
+    [
+        ((6, 0, struct.pack("<3f", 1, 2, 0)), 0),
+        ((6, 1, struct.pack("<B7f", 8, 1, 2, 0, *QUARTER_TURN)), 90),
+        ((6, 2, struct.pack("<B3hB3h", 0xE7, 1000, 2000, 0, 3, 9, 9, 9)), 0),
+        ((6, 1, struct.pack("<BB3hI", 9, 0xE7, 1000, 2000, 0, pack_quaternion(QUARTER_TURN))), 90),
+    ],
+    ids=["position", "pose", "packed position", "packed pose"],
+)
+def test_the_filter_converges_on_each_form_of_pose(packet, yaw):
+    cf = in_motion_capture()
+    assert logged(cf, "kalman.varPX") == 100
+    run(cf, 1, packet)
+    estimate = [logged(cf, f"stateEstimate.{name}") for name in ("x", "y", "yaw")]
+    assert estimate == pytest.approx([1, 2, yaw], rel=0.015, abs=0.01)  # On the floor it leans to yaw 0.
+    assert logged(cf, "kalman.varPX") < 1e-4
+
+
+def test_the_filter_obeys_its_parameters():
+    variances = []
+    for std in (0.01, 0.1):
+        cf = in_motion_capture()
+        write(cf, "locSrv.extPosStdDev", std)
+        write(cf, "kalman.initialYaw", 1.0)
+        write(cf, "kalman.resetEstimation", 1)
+        run(cf, 1, (6, 0, bytes(12)))
+        variances.append(logged(cf, "kalman.varPZ"))
+        assert logged(cf, "stateEstimate.yaw") == pytest.approx(math.degrees(1), abs=0.1)
+    assert variances[1] > 20 * variances[0]
+    assert "kalman.dragB_x" in cf.parameters
+    assert "kalman.dragB_x" not in in_motion_capture(protocol=10).parameters
+
+
+@pytest.mark.parametrize(
+    ("plant", "force_per_force_asked"),
+    [({}, 1), ({"firmware": "released"}, 1.74), ({"motor_thrust": 0.198}, 1.1)],
+)
+def test_lee_works_in_the_newtons_of_its_build_whatever_the_true_motors(plant, force_per_force_asked):
+    cf = make(plant=PERFECT | plant | {"thrust_fade": 0, "drag": (0, 0, 0)})
+    write(cf, "stabilizer.controller", 5)
+    write(cf, "ctrlLee.mass", 0.039)
+    write(cf, "ctrlLee.Kpos_Pz", 0.0)
+    write(cf, "ctrlLee.Kpos_Dz", 0.0)
+    run(cf, 1, (7, 0, struct.pack("<B9hI3h", 6, *[0] * 9, pack_quaternion((0, 0, 0, 1)), 0, 0, 0)))
+    assert logged(cf, "acc.z") == pytest.approx(force_per_force_asked, rel=0.01)

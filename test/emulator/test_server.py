@@ -1,5 +1,6 @@
 import json
 import math
+import os
 import signal
 import socket
 import subprocess
@@ -61,3 +62,32 @@ def test_a_fault_is_read_or_refused():
     for text, cause in [("link", "NAME@START"), ("link@nan", "NAME@START"), ("lnk@1", "did you mean 'link'")]:
         with pytest.raises(InputError, match=cause):
             Fault.parse(text)
+
+
+def test_two_kinds_of_positioning_are_refused(capsys):
+    assert main(["emulate", "--port", "0", "--positioning", "flow", "--mocap", "/poses"]) == 2
+    assert "flow and mocap" in capsys.readouterr().err
+
+
+def test_the_command_publishes_poses_where_the_vehicle_stands(cleanup):
+    rclpy = pytest.importorskip("rclpy")
+    from geometry_msgs.msg import PoseStamped
+
+    from ocp_ros.nodes import topics
+
+    topic = f"/poses_{os.getpid()}"
+    words = ["emulate", "--port", "0", "--duration", "120", "--mocap", topic, "--set", "plant.start=1,2,0"]
+    process = cleanup.enter_context(subprocess.Popen([sys.executable, "-m", "ocp_ros", *words]))
+    cleanup.callback(process.terminate)
+    context = rclpy.Context()
+    rclpy.init(args=[], context=context)
+    cleanup.callback(rclpy.shutdown, context=context)
+    node = rclpy.create_node("listener", context=context)
+    executor = rclpy.executors.SingleThreadedExecutor(context=context)
+    executor.add_node(node)
+    poses = []
+    node.create_subscription(PoseStamped, topic, poses.append, topics.newest())
+    wait_until(lambda: executor.spin_once(0.05) or poses, timeout=100)
+    position = poses[0].pose.position
+    assert (position.x, position.y, position.z) == pytest.approx((1, 2, 0), abs=0.002)
+    assert poses[0].pose.orientation.w == pytest.approx(1, abs=0.001)

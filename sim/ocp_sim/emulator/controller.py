@@ -12,6 +12,7 @@ from ocp_ros.kernels.kernel import Kernel
 from ocp_ros.kernels.layout import Array
 from ocp_sim.emulator.commander import Setpoint
 from ocp_sim.emulator.parameters import Parameter
+from ocp_sim.plant.builds import Build
 from ocp_sim.plant.firmware import Firmware
 from ocp_sim.plant.sensing import ESTIMATE
 
@@ -36,7 +37,7 @@ class Controller:
 class RunningController:
     """A controller, compiled, with its memory."""
 
-    def __init__(self, controller: Controller, config: Mapping[str, Any]) -> None:
+    def __init__(self, controller: Controller, config: Mapping[str, Any], build: Build) -> None:
         self._controller, law = controller, controller.law
         layouts = {
             "estimate": ESTIMATE,
@@ -48,7 +49,7 @@ class RunningController:
         motors, memory = law.tick(*(layout.split(symbols[name]) for name, layout in layouts.items()), TICK)
         outputs = {"motors": motors, "memory": law.memory.join(**vars(memory))}
         self._kernel = Kernel(f"emulator_{law.name}", symbols, outputs)
-        self._built_in = law.defaults(config)  # Stands for whatever the table does not hold.
+        self._built_in = law.built_in(config, build)  # Stands for whatever the table does not hold.
         self._setpoint: Setpoint | None = None
 
     def reset(self) -> None:

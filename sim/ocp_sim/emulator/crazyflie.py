@@ -11,8 +11,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ocp_ros.kernels.layout import Array
-from ocp_ros.quadrotor.mission.motion import body_axes
 from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_sim.emulator import commander, estimator, supervisor
 from ocp_sim.emulator.commander import Commander, Setpoint
@@ -25,16 +23,16 @@ from ocp_sim.emulator.pid import PID
 from ocp_sim.emulator.supervisor import Stage, Supervisor
 from ocp_sim.emulator.variables import variables
 from ocp_sim.plant import Vehicle
-from ocp_sim.plant.body import BODY
 from ocp_sim.plant.firmware import FULL_SCALE, MOTORS
 from ocp_sim.settings import FILTERED
 
 CONTROLLERS = (PID, MELLINGER, LEE)
 
 PARAM, LEGACY, MEMORY, LOG, LOCALIZATION, GENERIC, SUPERVISOR, PLATFORM, LINK = 2, 3, 4, 5, 6, 7, 9, 13, 15
-_ARM, _RECOVER, _STOP, _WATCHDOG, _EXTERNAL_POSE, _STATE_BITS = 1, 2, 3, 4, 8, 12
+_ARM, _RECOVER, _STOP, _WATCHDOG, _STATE_BITS = 1, 2, 3, 4, 12
 _IDLE = 7000  # What an armed brushless motor gets at least. It lifts next to nothing.
 _OFF = Setpoint()
+_WAFER = (0x0E3A0001, 0x0E3A0002)  # The part of the processor's 96-bit number that emulated vehicles share.
 
 Packet = tuple[int, int, bytes]  # Port, channel and data.
 
@@ -44,11 +42,14 @@ class Crazyflie:
 
     def __init__(self, config: Mapping[str, Any], model: Model, seed: int = 0) -> None:
         self.config, self.model = config, model
-        direct = {"plant.sensing": "clean"} if config["plant.sensing"] in FILTERED else {}
-        self.vehicle = Vehicle({**config, **direct}, seed, MOTORS, TICK)
+        if config["plant.sensing"] in FILTERED:
+            config = {**config, "plant.sensing": model.positioning}
+        self.vehicle = Vehicle(config, seed, MOTORS, TICK)
         self._controllers = {
-            controller.number: RunningController(controller, config) for controller in CONTROLLERS
+            controller.number: RunningController(controller, config, model.build(config))
+            for controller in CONTROLLERS
         }
+        self._estimator_parameters = estimator.parameters(model, self.vehicle)
         self._stored: dict[str, float] = {}
         self.on_charger = False
         self.boot(round(model.uptime * 100) * 10)
@@ -61,17 +62,20 @@ class Crazyflie:
             Parameter("stabilizer.stop", "B", 0),
             Parameter("system.selftestPassed", "b", 1, read_only=True),
             Parameter("motorPowerSet.enable", "B", 0),
+            *(
+                Parameter(f"cpu.id{place}", "I", word, read_only=True)
+                for place, word in enumerate((*_WAFER, model.serial))
+            ),
             *commander.PARAMETERS,
-            *estimator.parameters(model),
+            *self._estimator_parameters,
             *(entry for controller in CONTROLLERS for entry in controller.parameters(self.config, model)),
         ]
         self.now = now
         self.motors = [0, 0, 0, 0]
-        self.estimate = self.vehicle.estimate.copy()
         self.parameters = ParameterTable(entries, model.protocol, self._stored)
         self.commander = Commander(self.parameters, model.protocol)
         self.supervisor = Supervisor(model, now)
-        self.estimator = estimator.Estimator(model, self.parameters)
+        self.estimator = estimator.Estimator(model, self.vehicle, self.parameters)
         self.logs = LogTable(variables(self), model.protocol)
         self._controller: RunningController | None = None
         self.take_up_parameters()
@@ -84,6 +88,7 @@ class Crazyflie:
             if chosen is not self._controller:
                 chosen.reset()
         self._controller = chosen
+        self.estimator.take_up_parameters()
         self.supervisor.stop_requested |= bool(self.parameters["stabilizer.stop"])
 
     def receive(self, port: int, channel: int, data: bytes) -> bytes | None:
@@ -96,27 +101,20 @@ class Crazyflie:
     def tick(self) -> list[Packet]:
         """Run the stabiliser and fly for 2 ms. Return the log packets that fall due."""
         self.now += 2
-        if self.now % estimator.PERIOD == 0:
-            self.estimator.update(self.vehicle.estimate, self.now)
         if self.now % supervisor.PERIOD == 0:
             received = self.commander.received
             age = 0 if received is None else self.now - received
-            self.supervisor.update(self.now, age, max(self.motors) > self._idle, self.accelerometer()[2])
-        shares = self._controller.step(self.estimate, self.setpoint) if self._controller else [0.0] * 4
+            upward_g = self.vehicle.specific_force[2] / GRAVITY
+            self.supervisor.update(self.now, age, max(self.motors) > self._idle, upward_g)
+        shares = (
+            self._controller.step(self.estimator.estimate, self.setpoint) if self._controller else [0.0] * 4
+        )
         if not (self.supervisor.can_fly and math.isfinite(sum(shares))):
             shares = [0.0] * 4
         self.motors = [max(int(share * FULL_SCALE), self._idle) for share in shares]
         self.vehicle.hold(shares)
         self.vehicle.advance()
-        self.estimate = self.vehicle.estimate + self.estimator.error
         return [(LOG, 2, data) for data in self.logs.due(self.now)]
-
-    def accelerometer(self) -> Array:
-        """Return the specific force along the body's axes, in g."""
-        body = self.vehicle.body
-        return body_axes(body[BODY.quaternion_xyzw].tolist()) @ (
-            body[BODY.acceleration] / GRAVITY + (0, 0, 1)
-        )
 
     @property
     def _idle(self) -> int:
@@ -154,8 +152,8 @@ class Crazyflie:
             return bytes([0x80 | data[0]]) + reply if reply else None
         if (port, channel) == (LOCALIZATION, 1) and data[0] in (_STOP, _WATCHDOG):
             self._supervise(data)
-        elif port == LOCALIZATION and (channel == 0 or data[0] == _EXTERNAL_POSE):
-            self.estimator.measure(struct.unpack_from("<3f", data, channel), self.now)
+        elif port == LOCALIZATION and estimator.is_measurement(channel, data):
+            self.estimator.measure(channel, data)
         elif (port, channel) == (LEGACY, 0):
             self.commander.legacy(data, self.now)
         elif port == GENERIC:

@@ -38,7 +38,7 @@ def _controller(number: int, group: str, law: Firmware, persistent: bool, protoc
     names = geometric.settable(law)
 
     def parameters(config: Mapping[str, Any], model: Model) -> list[Parameter]:
-        defaults = law.defaults(config)
+        defaults = law.built_in(config, model.build(config))
         entries = [Parameter(f"{group}.{name}", "f", defaults[name], persistent) for name in names]
         return entries if model.protocol >= protocol else []
 

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
+
+from ocp_sim.plant.builds import Build, firmware_build
 
 # The last release that spoke each protocol. No release spoke 11, and the bridge refuses 6 and 13.
 TAGS = {
@@ -17,6 +21,9 @@ TAGS = {
 }
 POSITIONING = ("lighthouse", "flow", "mocap")
 
+_FIRST_WITH_BUILDS = 10  # Protocol. Earlier releases had one curve of thrust for every motor,
+_OLD_MOTOR_THRUST = 0.159  # which ended at this many N.
+
 
 @dataclass(frozen=True)
 class Model:
@@ -26,6 +33,13 @@ class Model:
     brushless: bool = False
     positioning: str = "lighthouse"
     uptime: float = 10.0  # s since boot, at the start.
+    radio_id: int = 0xE7  # The last byte of its address, by which it finds its pose in a broadcast.
+    serial: int = 0  # Tells its processor from another vehicle's.
+
+    def build(self, config: Mapping[str, Any]) -> Build:
+        """Return the constants that were compiled into this release."""
+        build = firmware_build(config)
+        return build._replace(motor_thrust=_OLD_MOTOR_THRUST) if self.protocol < _FIRST_WITH_BUILDS else build
 
     @property
     def tag(self) -> str:

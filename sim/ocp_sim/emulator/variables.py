@@ -3,24 +3,43 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import Protocol
+
+from scipy.spatial.transform import Rotation
 
 from ocp_ros.quadrotor.signals import GRAVITY
+from ocp_sim.emulator.commander import Setpoint
+from ocp_sim.emulator.estimator import Estimator
 from ocp_sim.emulator.logs import Variable
+from ocp_sim.emulator.model import Model
 from ocp_sim.emulator.packing import pack_quaternion
+from ocp_sim.emulator.supervisor import Supervisor
+from ocp_sim.plant import Vehicle
 from ocp_sim.plant.body import BODY
 from ocp_sim.plant.firmware import DEGREES
 from ocp_sim.plant.sensing import ESTIMATE
 
-if TYPE_CHECKING:
-    from ocp_sim.emulator.crazyflie import Crazyflie
+
+class Loggable(Protocol):
+    """The parts of a Crazyflie that the log reads."""
+
+    model: Model
+    vehicle: Vehicle
+    estimator: Estimator
+    supervisor: Supervisor
+    motors: list[int]
+    on_charger: bool
+
+    @property
+    def setpoint(self) -> Setpoint:
+        """What the controller is asked for."""
 
 
-def variables(cf: Crazyflie) -> dict[str, Variable]:
+def variables(cf: Loggable) -> dict[str, Variable]:
     """Return each variable's type and reader."""
 
     def estimated(letter: str, field: slice, place: int, scale: float) -> Variable:
-        return letter, lambda: scale * cf.estimate[field.start + place]
+        return letter, lambda: scale * cf.estimator.estimate[field.start + place]
 
     def variance(place: int) -> Variable:
         return "f", lambda: cf.estimator.variance[place]
@@ -29,16 +48,25 @@ def variables(cf: Crazyflie) -> dict[str, Variable]:
         return "H", lambda: cf.motors[place]
 
     def angle(place: int) -> Variable:
-        return "f", lambda: _angles(*cf.estimate[ESTIMATE.quaternion_xyzw].tolist())[place]
+        return "f", lambda: _angles(*cf.estimator.estimate[ESTIMATE.quaternion_xyzw].tolist())[place]
 
     def accelerometer(place: int) -> Variable:
-        return "f", lambda: cf.accelerometer()[place]
+        return "f", lambda: cf.vehicle.specific_force[place] / GRAVITY
 
     def acceleration(letter: str, place: int, scale: float, offset: float = 0.0) -> Variable:
-        return letter, lambda: scale * (cf.vehicle.body[BODY.acceleration][place] + offset)
+        """The accelerometer's reading, turned into the world frame by the estimated attitude."""
+
+        def read() -> float:
+            attitude = Rotation.from_quat(cf.estimator.estimate[ESTIMATE.quaternion_xyzw])
+            return scale * (attitude.apply(cf.vehicle.specific_force)[place] - offset)
+
+        return letter, read
 
     table: dict[str, Variable] = {
-        "stateEstimateZ.quat": ("I", lambda: pack_quaternion(cf.estimate[ESTIMATE.quaternion_xyzw].tolist())),
+        "stateEstimateZ.quat": (
+            "I",
+            lambda: pack_quaternion(cf.estimator.estimate[ESTIMATE.quaternion_xyzw].tolist()),
+        ),
         "stateEstimateZ.rateRoll": estimated("h", ESTIMATE.body_rates, 0, 1000),
         "stateEstimateZ.ratePitch": estimated("h", ESTIMATE.body_rates, 1, -1000),
         "stateEstimateZ.rateYaw": estimated("h", ESTIMATE.body_rates, 2, 1000),
@@ -64,8 +92,8 @@ def variables(cf: Crazyflie) -> dict[str, Variable]:
             f"stateEstimate.v{axis}": estimated("f", ESTIMATE.velocity, place, 1),
             f"gyro.{axis}": estimated("f", ESTIMATE.body_rates, place, DEGREES),
             f"acc.{axis}": accelerometer(place),
-            f"stateEstimate.a{axis}": acceleration("f", place, 1 / GRAVITY),
-            f"stateEstimateZ.a{axis}": acceleration("h", place, 1000, GRAVITY * (axis == "z")),
+            f"stateEstimate.a{axis}": acceleration("f", place, 1 / GRAVITY, GRAVITY * (axis == "z")),
+            f"stateEstimateZ.a{axis}": acceleration("h", place, 1000),
             f"kalman.varP{axis.upper()}": variance(place),
         }
     for place, axis in enumerate("xyzw"):

@@ -29,9 +29,14 @@ def normal_rows(seed: int, purpose: str, size: int) -> Iterator[Array]:
 
 
 class Occlusion:
-    """Spells in which positioning is lost: `plant.occlusion` seconds each, at `plant.occlusion_rate`."""
+    """Spells in which positioning is lost: `plant.occlusion` seconds each, at `plant.occlusion_rate`.
+
+    It is also lost while `covered` is set. `hidden` says whether the latest measurement was lost.
+    """
 
     def __init__(self, seed: int) -> None:
+        self.covered = False
+        self.hidden = False
         self._chance = draws(generator(seed, "occlusion").random)
         self._rate = 0.0
         self._length = 0.0
@@ -44,8 +49,7 @@ class Occlusion:
 
     def hides(self, time: float, interval: float) -> bool:
         """Draw whether the measurement at `time` is lost. Call this for each one, `interval` apart."""
-        if not self._rate:
-            return False
-        if time >= self._began + self._length and next(self._chance) < self._rate * interval:
+        if self._rate and time >= self._began + self._length and next(self._chance) < self._rate * interval:
             self._began = time
-        return time < self._began + self._length
+        self.hidden = self.covered or (self._rate > 0 and time < self._began + self._length)
+        return self.hidden

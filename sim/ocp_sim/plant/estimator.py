@@ -57,7 +57,7 @@ class OnboardEstimator:
         self._periods_per_cycle = max(1, round(CYCLE / period))
         self._has_deck = config["plant.sensing"] in DECKS
         self._noise = normal_rows(seed, "deck", DRAWS)
-        self._occlusion = Occlusion(seed)
+        self.occlusion = Occlusion(seed)
         self._cycle = self._bound(_cycle_kernel(config["plant.sensing"]))
         self._corrections: dict[bool, Kernel] = {}
         if not self._has_deck:  # Compiled now, and not at the first pose.
@@ -81,7 +81,7 @@ class OnboardEstimator:
             if self._configured.get(name) != value:
                 self._configured[name] = value
                 self.write(name, value)
-        self._occlusion.configure(config)
+        self.occlusion.configure(config)
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -101,13 +101,13 @@ class OnboardEstimator:
             self._buffers[name][motion] = self.memory[motion]
 
     def advance(self, steps: int) -> None:
-        """Run a cycle if one is due, now that the vehicle has flown this many periods."""
+        """Run a cycle if one is due, now that the vehicle has flown `period` this many times."""
         if steps % self._periods_per_cycle:
             return
         if self._has_deck:
             self._buffers["draws"][:] = next(self._noise)
             interval = self._periods_per_cycle * self._period
-            self._buffers["visible"][0] = not self._occlusion.hides(steps * self._period, interval)
+            self._buffers["visible"][0] = not self.occlusion.hides(steps * self._period, interval)
         self._cycle.run()
 
     def correct(self, position: Sequence[float], quaternion_xyzw: Sequence[float] | None = None) -> None:

@@ -16,6 +16,7 @@ import casadi as ca
 from ocp_ros.kernels.layout import Layout
 from ocp_sim.plant import body
 from ocp_sim.plant.attitude import heading
+from ocp_sim.plant.builds import Build
 
 FULL_SCALE = 65535  # Counts at a motor's full thrust.
 THRUST_LIMIT = 60000  # The largest thrust that a setpoint can ask of each motor.
@@ -46,6 +47,11 @@ class Firmware:
     defaults: Callable[[Mapping[str, Any]], Mapping[str, Any]]
     tick: Callable[..., tuple[Any, Any]]
     dynamics: Callable[..., Any] = body.quadrotor
+
+    def built_in(self, config: Mapping[str, Any], build: Build) -> dict[str, Any]:
+        """Return the parameters at boot: the defaults, with the constants of `build` where they apply."""
+        constants = build._asdict() if "motor_thrust" in self.parameters.sizes else {}
+        return {**self.defaults(config), **constants}
 
 
 def pid(gains: Any, error: Any, change: Any, integral: Any, limit: Any, dt: float) -> tuple[Any, Any]:

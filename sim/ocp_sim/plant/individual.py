@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ocp_ros.kernels.layout import Array
+from ocp_sim.plant.builds import thrust_factor
 from ocp_sim.plant.chance import generator
 from ocp_sim.settings import FILTERED, FLAWS, REALISTIC
 
@@ -28,7 +29,7 @@ def individual(config: Mapping[str, Any], seed: int) -> dict[str, Any]:
     ranks = generator(seed, "motors").permutation(np.linspace(-1, 1, 4))
     accelerometer, gyro = generator(seed, "imu").standard_normal((2, 3))
     return values | {
-        "plant.motor_strengths": 1 + values["plant.motor_spread"] * ranks,
+        "plant.motor_strengths": thrust_factor(values) * (1 + values["plant.motor_spread"] * ranks),
         "plant.accelerometer_bias": values["plant.accelerometer_offset"] * accelerometer,
         "plant.gyro_bias": values["plant.gyro_offset"] * gyro,
         "plant.tilt_bias": values["plant.attitude_bias"] * _horizontal(seed, "bias"),

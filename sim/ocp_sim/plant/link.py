@@ -52,7 +52,7 @@ class Link:
         )
 
     def send_down(self, now: int, state: Any) -> None:
-        """Send a state from the vehicle. Call this once a period."""
+        """Send a state from the vehicle. Call this once a period, with None if there is none."""
         if self._gap_rate and next(self._gap_chance) < self._gap_rate and now > self._silent_until:
             self._silent_until = now + self._gap
         if self._stall_rate and next(self._stall_chance) < self._stall_rate and now > self._stalled_until:
@@ -60,6 +60,8 @@ class Link:
             self._backlog_until = max(self._backlog_until, self._stalled_until)
             self._queued_up = 0
         if now < self._silent_until or (self._loss and next(self._chance) < self._loss):
+            return
+        if state is None:
             return
         arrival = now + self._down_delay
         if now < self._backlog_until:
@@ -80,16 +82,16 @@ class Link:
         """Send a command from the ground station."""
         self._send(self.up, now, command)
 
-    def send_aside(self, now: float, message: Any) -> None:
-        """Send a pose or a parameter from the ground station."""
-        self._send(self.side, now, message)
+    def send_aside(self, now: float, message: Any, waits: bool = False) -> None:
+        """Send a pose or a parameter. A sender that `waits` for room in the queue outlasts a stall."""
+        self._send(self.side, now, message, waits)
 
-    def _send(self, queue: deque[tuple[float, Any]], now: float, packet: Any) -> None:
+    def _send(self, queue: deque[tuple[float, Any]], now: float, packet: Any, waits: bool = False) -> None:
         if not self.carries(now):
             return
         if now < self._stalled_until:
             self._queued_up += 1
-            if self._queued_up > _QUEUED_UP:
+            if self._queued_up > _QUEUED_UP and not waits:
                 return
             now = self._stalled_until
         arrival = now + self._up_delay

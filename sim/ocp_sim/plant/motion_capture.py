@@ -35,7 +35,7 @@ class MotionCapture:
         self._pose = self._kernel["pose"]
         self._noise = normal_rows(seed, "poses", _DRAWS.size)
         self._lateness = draws(generator(seed, "pose jitter").standard_exponential)
-        self._occlusion = Occlusion(seed)
+        self.occlusion = Occlusion(seed)
         self._interval = 1 / config["plant.pose_rate"]
         self._has_attitude = config["plant.markers"] == "body"
         self._next_frame = self._interval * generator(seed, "frames").random()
@@ -50,12 +50,12 @@ class MotionCapture:
         self._kernel["cameras"][:] = _CAMERAS.pack(
             **{name: config[f"plant.{name}"] for name in _CAMERAS.sizes}
         )
-        self._occlusion.configure(config)
+        self.occlusion.configure(config)
 
     def arrivals(self, now: float) -> list[Pose]:
         """Take the frames that are due, and return the poses that have arrived. The body is at time `now`."""
         while self._next_frame <= now:
-            if not self._occlusion.hides(self._next_frame, self._interval):
+            if not self.occlusion.hides(self._next_frame, self._interval):
                 self._capture(self._next_frame, now)
             self._next_frame += self._interval
         poses = []

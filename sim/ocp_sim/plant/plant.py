@@ -50,6 +50,13 @@ class Plant:
         if self._cameras:
             self._cameras.configure(self.vehicle.config)
 
+    def reset(self) -> None:
+        """Stand the vehicle at its start again, as after a crash. Commands still on their way are dropped."""
+        self.vehicle.reset()
+        self._link.up.clear()
+        self._link.side.clear()
+        self._held = (0.0,) * self.vehicle.firmware.setpoint.size
+
     def forward(self, pose: Pose) -> None:
         """Send a pose to the vehicle's own filter. Without any, a vehicle in motion capture drifts away."""
         now = self.vehicle.steps
@@ -61,7 +68,7 @@ class Plant:
         """Send one of `filter_parameters` to the vehicle. The radio may lose it: read it back."""
         if name not in self.filter_parameters:
             raise KeyError(f"the vehicle's filter has no parameter {name!r}")
-        self._link.send_aside(self.vehicle.steps, (name, value))
+        self._link.send_aside(self.vehicle.steps, (name, value), waits=True)
 
     def push(self, force: Sequence[float] | Array) -> None:
         """Apply a force, in N in the world frame, until the next call."""
@@ -137,6 +144,11 @@ class Plant:
     def crashed(self) -> bool:
         """Whether the vehicle has hit the floor too fast or too tilted. It never flies again."""
         return bool(self.vehicle.body[BODY.crashed])
+
+    @property
+    def fell(self) -> bool:
+        """Whether the vehicle has crashed, or is falling to a crash with its motors off."""
+        return self.crashed or self.vehicle.falling
 
     @property
     def grounded(self) -> bool:

@@ -14,19 +14,23 @@ import numpy as np
 
 from ocp_ros.kernels.kernel import Kernel
 from ocp_ros.kernels.layout import Array, Layout
+from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_sim.plant import sensing
 from ocp_sim.plant.body import AIRFRAME, BODY, MOTION
+from ocp_sim.plant.builds import firmware_build
 from ocp_sim.plant.chance import generator
-from ocp_sim.plant.estimator import OnboardEstimator
+from ocp_sim.plant.estimator import CYCLE, OnboardEstimator
 from ocp_sim.plant.firmware import IDEAL, RATE_PID, Firmware
 from ocp_sim.plant.individual import individual
 from ocp_sim.plant.sensing import ESTIMATE, FILTERS, IMU, NOISE, SENSORS
 from ocp_sim.plant.wind import Wind, jet_share
+from ocp_sim.settings import FILTERED
 
 LONGEST_TICK = 0.002  # s: the firmware's rate loop runs at 500 Hz.
 
 _JET = Layout(fan=3, fan_center=3, fan_radius=1)
 _BLOCK = 250  # Periods of wind and noise that are drawn at once.
+_STOPPED_AFTER = 0.1  # s with no motor running: longer than a controller's dip to zero thrust.
 
 
 class Vehicle:
@@ -50,7 +54,12 @@ class Vehicle:
     ) -> None:
         self.firmware = firmware or (IDEAL if config["nominal.rate_loop"] == "ideal" else RATE_PID)
         self.period = period or 1 / config["nominal.rate"]
-        self.ticks = math.ceil(self.period / LONGEST_TICK - 1e-9)
+        # The Kalman filter runs between kernel calls, so a period that is longer than its cycle is sliced.
+        self._slices = max(1, round(self.period / CYCLE)) if config["plant.sensing"] in FILTERED else 1
+        self._slice = self.period / self._slices
+        self._slice_ticks = math.ceil(self._slice / LONGEST_TICK - 1e-9)
+        self._slices_flown = 0
+        self.ticks = self._slices * self._slice_ticks
         self.steps = 0
         self.seed = seed
         self._noise = generator(seed, "noise")
@@ -59,7 +68,7 @@ class Vehicle:
         self.report = np.zeros(ESTIMATE.size + 3)
         self.estimate = self.report[: ESTIMATE.size]
         self.specific_force = self.report[ESTIMATE.size :]
-        kernel = _kernel(self.firmware, self.ticks, self.period / self.ticks).copy()
+        kernel = _kernel(self.firmware, self._slice_ticks, self.period / self.ticks).copy()
         kernel.share(estimate=self.estimate, specific_force=self.specific_force)
         self._kernel = kernel
         self.body = kernel["body"]
@@ -67,18 +76,40 @@ class Vehicle:
         self.memory = kernel["memory"]
         self.external_force = kernel["external_force"]
         self._world = kernel["world"]
-        self._setpoints = kernel["setpoints"].data.cast("B")
+        self._schedule = np.zeros((self._slices, kernel["setpoints"].size))  # A setpoint for each tick.
+        if self._slices == 1:
+            kernel.share(setpoints=self._schedule[0])
+        self._setpoints = self._schedule.data.cast("B")
         self._setpoint = struct.Struct(f"{self.firmware.setpoint.size}d")
 
-        self.body[:] = _at_start(config)
-        self.estimate[:] = self.body[MOTION]
-        kernel["onboard"][:] = self.body[MOTION]
-        kernel["imu"][IMU.idle] = math.inf
-        self.parameters[:] = self.firmware.parameters.pack(**self.firmware.defaults(config))
+        built_in = self.firmware.built_in(config, firmware_build(config))
+        self.parameters[:] = self.firmware.parameters.pack(**built_in)
         self.estimator: OnboardEstimator | None = None
         self.configure(config)
+        self.reset()
         if self.config["plant.filtered"]:
-            self.estimator = OnboardEstimator(self.config, seed, kernel, self.period)
+            self.estimator = OnboardEstimator(self.config, seed, kernel, self._slice)
+
+    def reset(self) -> None:
+        """Stand the vehicle at its start, whole, on a fresh battery and with its motors off. Time goes on."""
+        self.body[:] = _at_start(self.config)
+        self.estimate[:] = self.body[MOTION]
+        self.specific_force[:] = (0, 0, GRAVITY)
+        self._kernel["onboard"][:] = self.body[MOTION]
+        self._kernel["filters"][:] = 0
+        self._kernel["imu"][:] = IMU.pack(idle=math.inf)
+        self.memory[:] = 0
+        self._schedule[:] = 0
+        if self.estimator:
+            self.estimator.reset()
+
+    @property
+    def falling(self) -> bool:
+        """Whether the motors have stopped at a height or a speed from which the fall ends in a crash."""
+        if not _STOPPED_AFTER < self._kernel["imu"][IMU.idle] < math.inf:
+            return False
+        energy = np.sum(self.body[BODY.velocity] ** 2) + 2 * GRAVITY * self.body[BODY.position][2]
+        return bool(energy > self.config["plant.crash_speed"] ** 2)
 
     @property
     def time(self) -> float:
@@ -102,19 +133,29 @@ class Vehicle:
 
     def advance(self) -> None:
         """Fly one period."""
+        if self._slices == 1:
+            self._fly_slice()
+        else:
+            for setpoints in self._schedule:
+                self._kernel["setpoints"][:] = setpoints
+                self._fly_slice()
+            self._schedule[:] = self._kernel["setpoints"]  # The kernel leaves the last one in every place.
+        self.steps += 1
+
+    def _fly_slice(self) -> None:
         self._world[:] = next(self._ahead)
         self._kernel.run()
-        self.steps += 1
+        self._slices_flown += 1
         if self.estimator:
-            self.estimator.advance(self.steps)
+            self.estimator.advance(self._slices_flown)
 
     def _worlds(self) -> Iterator[Array]:
-        """Yield what the world does in each coming period."""
-        layout = _world(self.ticks)
+        """Yield what the world does in each coming slice."""
+        layout = _world(self._slice_ticks)
         drop = self.config["plant.payload_drop"] or math.inf
         accelerometer_size = layout.sizes["accelerometer_noise"]
         while True:
-            times = (self.steps + 0.5 + np.arange(_BLOCK)) * self.period
+            times = (self._slices_flown + 0.5 + np.arange(_BLOCK)) * self._slice
             others = self._noise.standard_normal((_BLOCK, layout.size - accelerometer_size))
             accelerometer = self._accelerometer_noise.standard_normal((_BLOCK, accelerometer_size))
             rows = np.hstack([others, accelerometer])
