@@ -105,9 +105,10 @@ def check_trajectory(config: Config) -> Check:
     return Check("trajectory", True, " ".join([f"{trajectory.name} is inside the fence.", *notes]))
 
 
-def plan(config: Config, thrust_to_weight: float) -> tuple[Trajectory, list[str]]:
+def plan(config: Config, thrust_to_weight: float, fence: Fence | None = None) -> tuple[Trajectory, list[str]]:
     """Return the trajectory of `config` and what to tell the user about it, or raise InputError."""
-    trajectory, fence = Trajectory.from_config(config, thrust_to_weight), Fence(config)
+    trajectory = Trajectory.from_config(config, thrust_to_weight)
+    fence = fence or Fence(config)
     if objection := fence.objection(trajectory):
         raise InputError(objection)
     notes = [trajectory.note, trajectory.fitted(thrust_to_weight)[1]]

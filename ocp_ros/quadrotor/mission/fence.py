@@ -7,32 +7,70 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.trajectories.trajectory import Trajectory
 from ocp_ros.settings import Config
 
-MARGIN = 0.2  # m that a reference keeps from the walls, the ceiling and the floor.
+MARGIN = 0.2  # m that a reference keeps from the walls, the ceiling and the floor, for tracking errors.
 _AXES = "xyz"
+_ROUNDING = 1e-6  # m
+
+Box = tuple[Sequence[float], Sequence[float]]  # The lowest corner, and the highest.
 
 
 class Fence:
-    """`safety.space`, standing on the take-off point `base`, with the hover point above that."""
+    """`safety.space`, for a vehicle that takes off from `home`.
 
-    def __init__(self, config: Config, base: Sequence[float] = (0.0, 0.0, 0.0)) -> None:
-        width, depth, height = self.size = config["safety.space"]
-        self.base = np.array(base, dtype=float)
+    The middle of its floor is `base`: the take-off point, unless several vehicles share one fence.
+    Three boxes lie one inside another:
+
+    - `low` to `high` is the fence itself. To leave it is a fault.
+    - `reach_low` to `reach_high` is where a reference may go.
+    - `inner_low` to `inner_high` is where trajectories are planned. It is smaller only if a `room` is given.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        home: Sequence[float] | Array = (0.0, 0.0, 0.0),
+        base: Sequence[float] | Array | None = None,
+        room: Box | None = None,
+    ) -> None:
+        self._config = config
+        self._room = room
+        self.size = config["safety.space"]
+        width, depth, height = self.size
+        self.home = np.array(home, dtype=float)
+        self.base = self.home if base is None else np.array(base, dtype=float)
         self.low = self.base - (width / 2, depth / 2, 0.0)
         self.high = self.low + self.size
-        self.inner_low, self.inner_high = self.low + MARGIN, self.high - MARGIN
+        self.reach_low = self.low + MARGIN
+        self.reach_high = self.high - MARGIN
+        self.inner_low = self.reach_low if room is None else np.maximum(self.reach_low, room[0])
+        self.inner_high = self.reach_high if room is None else np.minimum(self.reach_high, room[1])
         asked = config["flight.height"]
-        self.hover_height = asked if asked <= height - 2 * MARGIN else min(asked, height / 2)
-        self.hover_point = self.base + np.array([0.0, 0.0, self.hover_height])
+        headroom = height - (self.home[2] - self.base[2])
+        self.hover_height = asked if asked <= headroom - 2 * MARGIN else min(asked, headroom / 2)
+        self.hover_point = self.home + np.array([0.0, 0.0, self.hover_height])
+        self._bounds = (*self.low.tolist(), *self.high.tolist())
+
+    def holds(self, x: float, y: float, z: float, slack: float = 0.0) -> bool:
+        """Return whether a point is inside, or within `slack` m of it. The floor is no limit."""
+        west, south, _, east, north, top = self._bounds
+        return west - slack <= x <= east + slack and south - slack <= y <= north + slack and z <= top + slack
+
+    def shifted(self, jump: Sequence[float]) -> Fence:
+        """Return the same place, in the coordinates of an estimate that has jumped."""
+        room = None if self._room is None else (np.add(self._room[0], jump), np.add(self._room[1], jump))
+        return Fence(self._config, self.home + jump, self.base + jump, room)  # type: ignore[arg-type]
 
     def objection(self, trajectory: Trajectory) -> str | None:
         """Return why a trajectory about the hover point does not fit, and what to do, if it does not."""
         reach = np.array([-trajectory.demand.low, trajectory.demand.high])
         room = np.array([self.hover_point - self.inner_low, self.inner_high - self.hover_point])
         side, axis = np.unravel_index(np.argmax(reach - room), reach.shape)
-        if (excess := reach[side, axis] - room[side, axis]) <= 1e-6:
+        excess = reach[side, axis] - room[side, axis]
+        if excess <= _ROUNDING:
             return None
         advice = "raise flight.height" if (side, axis) == (0, 2) else "enlarge safety.space"
         shrink = math.floor(100 * (room / np.maximum(reach, 1e-9))[reach > room].min()) / 100
@@ -40,7 +78,23 @@ class Fence:
             advice += " or choose a nearer trajectory.goal"
         elif shrink > 0:
             advice += f" or multiply trajectory.size by {shrink:g}"
-        return (
-            f"{trajectory.name} goes {excess:.2f} m too far along {'-+'[side]}{_AXES[axis]} for a space of "
-            f"{' x '.join(f'{length:g}' for length in self.size)} m with {MARGIN:g} m to spare: {advice}"
-        )
+        return f"{trajectory.name} {self._too_far(excess, int(side), int(axis))}: {advice}"
+
+    def overreach(self, low: Array, high: Array, start: Array) -> str | None:
+        """Return how a move that spans `low` to `high` leaves the reference's box, if it does.
+
+        A move may `start` outside that box, as one does just after lift-off, if it goes no further out.
+        """
+        below = np.minimum(self.reach_low, start - MARGIN / 4) - low
+        above = high - np.maximum(self.reach_high, start + MARGIN / 4)
+        excess = np.array([below, above])
+        side, axis = np.unravel_index(np.argmax(excess), excess.shape)
+        if excess[side, axis] <= _ROUNDING:
+            return None
+        return self._too_far(excess[side, axis], int(side), int(axis))
+
+    def _too_far(self, excess: float, side: int, axis: int) -> str:
+        size = " x ".join(f"{length:g}" for length in self.size)
+        direction = "-+"[side] + _AXES[axis]
+        space = f"a space of {size} m with {MARGIN:g} m to spare"
+        return f"goes {excess:.2f} m too far along {direction} for {space}"

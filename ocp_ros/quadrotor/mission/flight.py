@@ -3,71 +3,99 @@
 from __future__ import annotations
 
 import math
-from collections import deque
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.controller import Controller
 from ocp_ros.quadrotor.mission import thrust
-from ocp_ros.quadrotor.mission.checks import check_vehicle, plan
-from ocp_ros.quadrotor.mission.failsafes import Fault, Response
+from ocp_ros.quadrotor.mission.checks import plan
+from ocp_ros.quadrotor.mission.dispatch import Dispatcher
+from ocp_ros.quadrotor.mission.failsafes import Failsafes
+from ocp_ros.quadrotor.mission.faults import Fault, Response
+from ocp_ros.quadrotor.mission.fence import Box, Fence
+from ocp_ros.quadrotor.mission.goals import Goal, Outcome, Progress
 from ocp_ros.quadrotor.mission.mission import Mission
 from ocp_ros.quadrotor.mission.phase import Phase
 from ocp_ros.quadrotor.mission.pilot import Pilot
-from ocp_ros.quadrotor.mission.touchdown import CONTACT, STILL
+from ocp_ros.quadrotor.mission.stamps import Stamps
+from ocp_ros.quadrotor.mission.status import Job, Status
+from ocp_ros.quadrotor.mission.take_off_gate import Reply, TakeOffGate
+from ocp_ros.quadrotor.mission.touchdown import may_be_standing
 from ocp_ros.quadrotor.mission.tuning import Comparison, gains_are_held
 from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.signals import Command, Mode, Pose, Reference, State
 from ocp_ros.quadrotor.trajectories.crazyswarm import check_quick_to_read
-from ocp_ros.settings import Config
+from ocp_ros.settings import Config, InputError
 
-Reply = tuple[bool, str]  # Whether a request was taken, and what to tell whoever made it.
+__all__ = ["Flight", "Reply"]
 
-# Looked up once, since `step` runs at up to 1 kHz.
-_SEQUENCE, _POSITION, _VELOCITY = RECORD.sequence, RECORD.position, RECORD.velocity
-_ATTITUDE, _TARGET, _PHASE, _LAP = RECORD.quaternion_xyzw, RECORD.target_position, RECORD.phase, RECORD.lap
-_GROUNDED = Mode.GROUNDED
-
-_STANDING = 0.15  # s of states that the preflight checks look at.
-_AUTO_PATIENCE = 3.0  # s for the checks to pass, before an automatic take-off is given up.
-_TUNER_TIMEOUT = 2.0  # s
+_TUNER_TIMEOUT = 2.0  # s: it sends many updates a second.
+_UNMOVED = 0.3  # m: a vehicle this near to where it landed keeps its fence.
 
 
 class Flight:
-    """Call `step` for each state, and `tick` when none comes."""
+    """Call `step` for each state, `observe` for each pose, and `tick` when no state comes.
 
-    def __init__(self, config: Config, controller: Controller) -> None:
+    `fence_base` fixes the middle of the fence's floor, for vehicles that share one fence. Without it, that
+    is the take-off point.
+    """
+
+    def __init__(
+        self, config: Config, controller: Controller, fence_base: Sequence[float] | None = None
+    ) -> None:
         trajectory, self.notes = plan(config, thrust.expected_thrust_to_weight(config))
-        self.config, self.controller = config, controller
-        self.record, self.events = controller.record, controller.events
-        self._seen = self.record[RECORD.span("sequence", "target_position")]
-        self._written: Any = self.record.data
-        self._period, self._timeout = 1 / config["nominal.rate"], config["safety.timeout"]
-        self._pilot = Pilot(config, controller)
+        self.controller = controller
+        self.record = controller.record
+        self.events = controller.events
+        self._status = Status(Fence(config, base=fence_base), controller.events)
+        self._stamps = Stamps(1 / config["nominal.rate"], config["safety.timeout"])
+        self._gate = TakeOffGate(self._stamps.period)
+        self._pilot = Pilot(config, controller, self._status)
         self._mission = Mission(self._pilot, trajectory)
-        self._automatic = config["flight.auto_take_off"]
-        self._standing: deque[State] = deque(maxlen=max(round(_STANDING / self._period), 2))
-        self._battery_v: float | None = None
-        self._mocap_lost = False
-        self._command, self._sequence = Command(0.0), self._written[_SEQUENCE]
-        self._stamp = self._heard = math.nan  # The last good state's time, and when it arrived.
-        self._silence = 0.0  # s since then.
-        self._guided = 0.0  # s that the guide is ahead of that state, after one that was refused.
+        self._failsafes = Failsafes(config, self._status)
+        self._dispatcher = Dispatcher(self._pilot, self._mission, self._clear_for_take_off)
+        self._fence_base = fence_base
+        self._room: Box | None = None
+        self._command = Command(0.0)
+        self._guide_lead = 0.0  # s that the reference is ahead of the last state, after one that was refused.
         self._tuner_heard = math.inf
+        if config["flight.auto_take_off"]:
+            self.take_off_when_ready(config["flight.auto_tune"])
+
+    @property
+    def config(self) -> Config:
+        """The settings in force."""
+        return self._pilot.config
 
     @property
     def phase(self) -> Phase:
-        return self._pilot.phase
+        """What the vehicle is doing."""
+        return self._status.phase
 
     @property
     def finished(self) -> bool:
         """Whether a flight has ended, or an automatic one was given up."""
-        return self.phase in (Phase.LANDED, Phase.STOPPED)
+        return self._status.phase in (Phase.LANDED, Phase.STOPPED)
 
     @property
     def failure(self) -> str | None:
         """What ended the latest flight early, if anything did."""
-        return self._pilot.failure
+        return self._status.failure
+
+    @property
+    def steerable(self) -> bool:
+        """Whether another trajectory, a stream or a tuning flight may take over now."""
+        return self._status.job.steerable
+
+    @property
+    def reference(self) -> Reference:
+        """Where the vehicle should be now. The same object is updated at every step."""
+        return self._pilot.guide.reference
+
+    @property
+    def position(self) -> Sequence[float]:
+        """The latest estimate of the position."""
+        return self._pilot.motion.position
 
     @property
     def comparison(self) -> Comparison | None:
@@ -79,157 +107,244 @@ class Flight:
         """Whether the latest flight was one of tuning, and has no result that was kept."""
         return bool(self._mission.tuning) and not (self.comparison and self.comparison.better)
 
+    @property
+    def interlock(self) -> Callable[[], str | None]:
+        """A function that every take-off asks first. It returns why none is allowed now, or None."""
+        return self._gate.interlock
+
+    @interlock.setter
+    def interlock(self, obstacle: Callable[[], str | None]) -> None:
+        self._gate.interlock = obstacle
+
+    # What comes from the vehicle and the tuner.
+
     def observe(self, pose: Pose) -> None:
         """Take a pose from motion capture."""
         self.controller.observe(pose)
 
     def step(self, state: State, age: float = 0.0) -> Command:
         """Answer a state that is `age` seconds old. A stale, repeated or non-finite one counts as missing."""
-        pilot, mission, elapsed = self._pilot, self._mission, state.time - self._stamp
-        if not (age < self._timeout / 2 and elapsed and math.isfinite(state.time)):
-            return self._miss(self._silence + self._period)
-        if not -self._timeout < elapsed < self._timeout:  # The first state, or a jump of the clock.
-            elapsed = self._period
-        pilot.guide.advance(elapsed - self._guided)
-        mode = _GROUNDED if pilot.touching else pilot.mode
+        status = self._status
+        pilot = self._pilot
+        elapsed = self._stamps.elapsed(state.time, age)
+        if elapsed is None:
+            return self._miss(self._stamps.miss())
+        pilot.guide.advance(elapsed - self._guide_lead)
+        mode = Mode.GROUNDED if status.touching else status.mode
+        sequence = self.record[RECORD.sequence]
         command = self.controller.step(state, pilot.guide.reference, mode)
-        seen = self._seen.tolist()
-        if seen[_SEQUENCE] == self._sequence:
-            self._guided = elapsed
-            return self._miss(self._silence + self._period)
-        self._sequence, self._stamp, self._heard = seen[_SEQUENCE], state.time, state.time + age
-        self._silence = self._guided = 0.0
-        self._written[_PHASE], self._written[_LAP] = pilot.phase, pilot.lap
-        pilot.time, pilot.stamp, pilot.answer = pilot.time + elapsed, state.time, command
-        motion = pilot.motion
-        motion.update(elapsed, seen[_POSITION], seen[_VELOCITY], seen[_ATTITUDE])
+        estimate = self._estimate(sequence)
+        if estimate is None:
+            self._guide_lead = elapsed
+            return self._miss(self._stamps.miss())
+        self._guide_lead = 0.0
+        self._stamps.accept(state.time, age)
+        status.time += elapsed
+        status.stamp = state.time
+        pilot.answer = command
+        pilot.motion.update(elapsed, estimate.position, estimate.velocity, estimate.quaternion_xyzw)
+        lap = status.lap
+        self._annotate(status.phase, lap, None)
 
-        if mission.flying:
-            pilot.touching = -CONTACT < motion.position[2] - pilot.floor < CONTACT and motion.climb < STILL
-            if mode is not _GROUNDED:
-                pilot.scale.update(self._command.thrust, motion)
-            if fault := mission.failsafes.check_motion(motion, seen[_TARGET], pilot.touching):
-                mission.respond(fault)
-            if pilot.time - self._tuner_heard > _TUNER_TIMEOUT:
-                pilot.tuner_activity, self._tuner_heard = None, math.inf
-                pilot.tell("tuner", "The tuner is silent. Flying on with its last gains.")
+        if status.job is Job.REST:
+            self._gate.observe(estimate)
+            self._wait_at_gate(elapsed)
         else:
-            self._stand(
-                State(state.time, motion.position, motion.velocity, motion.attitude, seen[RECORD.body_rates])
-            )
-        if overruling := next(mission.script):
-            command, self._written[_PHASE] = overruling, pilot.phase
-            self.record[RECORD.thrust], self.record[RECORD.rate_command] = command.thrust, command.body_rates
-        self._command = command
-        return command
+            self._gate.forget()
+            self._watch(mode)
+        overruling = next(self._mission.script)
+        if overruling:
+            self._annotate(status.phase, lap, overruling)
+        self._command = overruling or command
+        return self._command
+
+    def _estimate(self, sequence):  # TEMPORARY
+        r = self.record.tolist()
+        if r[RECORD.sequence] == sequence:
+            return None
+        return State(
+            r[RECORD.time],
+            r[RECORD.position],
+            r[RECORD.velocity],
+            r[RECORD.quaternion_xyzw],
+            r[RECORD.body_rates],
+        )
+
+    def _annotate(self, phase, lap, command):  # TEMPORARY
+        self.record[RECORD.phase] = phase
+        self.record[RECORD.lap] = lap
+        if command:
+            self.record[RECORD.thrust] = command.thrust
+            self.record[RECORD.rate_command] = command.body_rates
 
     def tick(self, now: float) -> Command | None:
         """Let time pass, on the states' clock. Returns a command once the motors must be off."""
-        if now - self._heard > self._silence:
-            self._miss(now - self._heard)
+        if passed := self._stamps.wait_until(now):
+            self._miss(passed)
         return self._motors_off() if self.finished else None
 
     def receive(self, update: Array) -> None:
         """Pass a tuner's update on to the controller."""
         self.controller.receive(update)
-        self._pilot.tuner_activity, self._tuner_heard = update[UPDATE.activity], self._pilot.time
+        self._status.tuner_activity = update[UPDATE.activity]
+        self._tuner_heard = self._status.time
+
+    def report_vehicle(
+        self, battery_v: float | None = None, mocap_age: float | None = None, fault: str | None = None
+    ) -> None:
+        """Take the voltage, the age of the last motion-capture pose, or a fault seen at the vehicle."""
+        found = self._failsafes.check_vehicle(battery_v, mocap_age)
+        if fault:
+            found = Fault("vehicle", fault, Response.DESCEND)
+        if found and self._status.job is not Job.REST:
+            self._mission.respond(found)
+
+    # What comes from the user.
 
     def take_off(self) -> Reply:
         """Run the preflight checks and, if they pass, take off and fly the trajectory."""
-        return (False, "Already flying.") if self._mission.flying else self._launch(tune=False)
+        if self._status.job is not Job.REST:
+            return False, "Already flying."
+        return self._launch(tune=False)
+
+    def take_off_when_ready(self, tune: bool = False) -> None:
+        """Take off as soon as the checks pass. If they do not within 3 s, the flight ends as failed."""
+        self._gate.start_when_ready(self.tune if tune else self.take_off)
 
     def tune(self) -> Reply:
         """Fly the tuning procedure, from the ground or from the trajectory, and land."""
         if gains_are_held(self.config):
             return False, "The gains are held: check tuner.method, tuner.paused and controller.compare."
-        if not self._mission.flying:
+        if self._status.job is Job.REST:
             return self._launch(tune=True)
-        if not self._mission.steerable:
+        if not self.steerable:
             return False, f"Cannot start tuning during {self.phase.name}."
         self._mission.tune()
         return True, "Tuning."
 
+    def start(self, goal: Goal) -> Progress:
+        """Start a mission's goal in place of whatever is running. The result is updated as it is flown."""
+        progress = self._dispatcher.start(goal)
+        if progress.outcome is not Outcome.REFUSED:
+            self._gate.withdraw()
+        return progress
+
+    def cancel(self) -> Reply:
+        """Brake and hover. A take-off that has not left the floor ends there."""
+        status = self._status
+        if status.job is Job.REST or not status.lifted:
+            return self.land()
+        if status.failure or (status.job is Job.LANDING and status.touching):
+            return False, "The vehicle is coming down, and that cannot be called off."
+        self._mission.hover()
+        return True, "Hovering."
+
     def land(self) -> Reply:
         """Leave the trajectory smoothly and land."""
-        self._automatic = False
-        if not self._mission.flying:
+        self._gate.withdraw()
+        if self._status.job is Job.REST:
             return True, "Already on the ground."
         self._mission.land(home=self.failure is None)
         return True, "Landing."
 
     def stop(self) -> Reply:
         """Cut the motors at once, wherever the vehicle is."""
-        self._automatic = False
-        if self._mission.flying:
+        self._gate.withdraw()
+        if self._status.job is not Job.REST:
             self._mission.respond(Fault("stop", "Emergency stop.", Response.CUT))
         return True, "The motors are off."
 
-    def follow(self, reference: Reference, time: float) -> None:
-        """Take a streamed reference for `time`. It takes over from the trajectory, and from nothing else."""
-        if self._mission.steerable and self._mission.stream.receive(reference, time, self._stamp):
+    def follow(self, reference: Reference, time: float, override: bool = False) -> None:
+        """Take a streamed reference for `time`.
+
+        It takes over from the trajectory or a goal. With `override` it also does from a climb or a tuning.
+        """
+        status = self._status
+        allowed = self.steerable or (override and status.lifted and status.job in (Job.TAKE_OFF, Job.TUNING))
+        if allowed and self._mission.stream.receive(reference, time, self._stamps.latest):
             self._mission.follow()
+
+    def keep_within(self, low: Sequence[float], high: Sequence[float]) -> None:
+        """Plan the next flights inside this box. Unlike leaving the fence, leaving it is no fault."""
+        self._room = (low, high)
+
+    def hold_start(self) -> None:
+        """Wait in a hover after the climb, until `release_start`, so that a group can start in step."""
+        self._status.start_held = True
+
+    def release_start(self) -> None:
+        """Go on from the hover after the climb."""
+        self._status.start_held = False
 
     def configure(self, config: Config) -> None:
         """Take new live settings. For a trajectory that cannot be flown, only raise InputError."""
-        pilot, mission = self._pilot, self._mission
-        if changed := config.section("trajectory") != self.config.section("trajectory"):
-            if mission.flying:
-                check_quick_to_read(config["trajectory.name"])
-            ratio = pilot.thrust_to_weight if mission.flying else thrust.expected_thrust_to_weight(config)
-            mission.trajectory, self.notes = plan(config, ratio)
-        self.config, pilot.config, pilot.duration = config, config, config["flight.duration"]
+        flying = self._status.job is not Job.REST
+        changed = config.section("trajectory") != self.config.section("trajectory")
+        if changed and flying:
+            check_quick_to_read(config["trajectory.name"])
+            planned = plan(config, self._pilot.thrust_to_weight, self._status.fence)
+            self._mission.trajectory, self.notes = planned
+        elif changed:
+            self._mission.trajectory, self.notes = plan(config, thrust.expected_thrust_to_weight(config))
+        self._pilot.config = config
         self.controller.configure(config)
-        mission.failsafes.configure(config)
-        if changed and mission.steerable:
-            mission.cruise()
+        self._failsafes.configure(config)
+        if changed and self.steerable:
+            self._mission.cruise()
 
-    def report_vehicle(
-        self, battery_v: float | None = None, mocap_age: float | None = None, fault: str | None = None
-    ) -> None:
-        """Take the voltage, the age of the last motion-capture pose, or a fault seen at the vehicle."""
-        if battery_v is not None:
-            self._battery_v = battery_v if battery_v > 0 else None
-        if mocap_age is not None:
-            self._mocap_lost = mocap_age > self._timeout
-        if not (mission := self._mission).flying:
-            return
-        if fault:
-            mission.respond(Fault("vehicle", fault, Response.DESCEND))
-        elif found := mission.failsafes.check_vehicle(self._pilot.time, battery_v, mocap_age):
-            mission.respond(found)
+    def _watch(self, mode: Mode) -> None:
+        """Weigh the flying vehicle, and look for faults."""
+        status = self._status
+        pilot = self._pilot
+        status.touching = may_be_standing(pilot.height, pilot.motion.climb)
+        if mode is not Mode.GROUNDED:
+            pilot.weight.update(self._command.thrust, pilot.motion)
+        if fault := self._failsafes.check_motion(pilot.motion, pilot.guide.reference.position.tolist()):
+            self._mission.respond(fault)
+        if status.time - self._tuner_heard > _TUNER_TIMEOUT:
+            status.tuner_activity = None
+            self._tuner_heard = math.inf
+            status.tell("tuner", "The tuner is silent. Flying on with its last gains.")
+
+    def _clear_for_take_off(self) -> Fence:
+        """Return the fence of a flight from where the vehicle stands, or raise InputError."""
+        status = self._status
+        failsafes = self._failsafes
+        if refusal := self._gate.refusal(self.config, failsafes.battery_v, failsafes.sensing_problem()):
+            raise InputError(refusal)
+        position = self._pilot.motion.position
+        moved = math.dist(position, status.landed_at) > _UNMOVED
+        fence = Fence(self.config, position if moved else status.fence.home, self._fence_base, self._room)
+        failsafes.reset()
+        return fence
 
     def _launch(self, tune: bool) -> Reply:
-        checks = check_vehicle(self.config, self._standing, self._battery_v)
-        problems = [check.message for check in checks if not check.ok]
-        if self._mocap_lost:
-            problems.append("motion capture does not see the vehicle: check its markers and its name")
-        if problems:
-            return False, f"Not taking off: {'; '.join(problems)}."
-        self._automatic = False
-        self._standing.clear()
-        self._mission.take_off(tune)
+        try:
+            fence = self._clear_for_take_off()
+        except InputError as refusal:
+            return False, str(refusal)
+        self._gate.withdraw()
+        self._mission.take_off(fence, tune)
         return True, "Taking off."
 
-    def _stand(self, state: State) -> None:
-        """Keep a standing vehicle's states for the checks, and take off if that is automatic."""
-        self._standing.append(state)
-        if self._automatic and len(self._standing) == self._standing.maxlen:
-            started, why = self.tune() if self.config["flight.auto_tune"] else self.take_off()
-            if not started and self._pilot.time > _AUTO_PATIENCE:
-                self._automatic = False
-                self._pilot.fail("preflight", why)
-                self._mission.end(Phase.STOPPED)
+    def _wait_at_gate(self, dt: float) -> None:
+        if reason := self._gate.wait(dt):
+            self._status.fail("preflight", reason)
+            self._mission.end(Phase.STOPPED)
 
-    def _miss(self, silence: float) -> Command:
+    def _miss(self, passed: float) -> Command:
         """Go on without a state. The command keeps its stamp, so a `Watchdog` takes over."""
-        passed, self._silence, mission = min(silence - self._silence, self._timeout), silence, self._mission
-        if silence > self._timeout:
-            self._standing.clear()
-            if mission.flying:
-                mission.respond(Fault("stale", f"No usable state for {self._timeout:g} s.", Response.DESCEND))
-                self._pilot.time += passed
-                self._command = next(mission.script) or self._command
-        return self._command if mission.flying else self._motors_off()
+        if self._stamps.timed_out:
+            self._gate.forget()
+        if self._status.job is Job.REST:
+            self._wait_at_gate(passed)
+            return self._motors_off()
+        if self._stamps.timed_out:
+            message = f"No usable state for {self._stamps.timeout:g} s."
+            self._mission.respond(Fault("stale", message, Response.DESCEND))
+            self._status.time += passed
+            self._command = next(self._mission.script) or self._command
+        return self._command
 
     def _motors_off(self) -> Command:
         return Command(0.0, heading=self._command.heading, stamp=self._command.stamp)

@@ -2,169 +2,270 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable
 
-from ocp_ros.quadrotor.mission.failsafes import Failsafes, Fault, Response
+from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.mission import landing, take_off
+from ocp_ros.quadrotor.mission.faults import Fault, Response
 from ocp_ros.quadrotor.mission.fence import Fence
+from ocp_ros.quadrotor.mission.goals import Outcome, Progress
 from ocp_ros.quadrotor.mission.phase import Phase
 from ocp_ros.quadrotor.mission.pilot import Pilot, Script
+from ocp_ros.quadrotor.mission.planning import PathPlan
+from ocp_ros.quadrotor.mission.status import Job
 from ocp_ros.quadrotor.mission.tuning import Tuning, tuning_centre
 from ocp_ros.quadrotor.signals import Mode
+from ocp_ros.quadrotor.trajectories.spline import Spline, Z
 from ocp_ros.quadrotor.trajectories.stream import Stream
 from ocp_ros.quadrotor.trajectories.trajectory import Trajectory
 
-_UNMOVED = 0.3  # m: a vehicle this near to where it landed keeps its fence.
+_STANDING = 1e-6  # m/s: a trajectory that is never faster is a hover.
+_ROUNDING = 1e-9  # s
 
 
 class Mission:
     """Holds the running `script`. Each ends at rest, and any can take over from another in the air."""
 
     def __init__(self, pilot: Pilot, trajectory: Trajectory) -> None:
-        self._pilot, self.trajectory, self.stream = pilot, trajectory, Stream(pilot.guide)
-        self.failsafes, self.response = Failsafes(pilot.config, pilot.fence), Response.NONE
+        self._pilot = pilot
+        self._status = pilot.status
+        self.trajectory = trajectory
+        self.stream = Stream(pilot.guide)
         self.script = pilot.rest(Phase.IDLE)
-        self.tuning: Tuning | None = None
-        self.flying = False
-        self.steerable = False  # Whether another trajectory, a stream or a tuning may take over now.
-        self._streaming = self._landing = False
-        self._looping = False  # From a loop the vehicle lands at its take-off point, and else where it is.
-        self._flown = 0.0  # s, towards `flight.duration`.
-        self._landed_at: Sequence[float] = (math.inf,) * 3
+        self.tuning: Tuning | None = None  # The latest flight's tuning procedure, if it had one.
+        self._progress = Progress(Outcome.SUCCEEDED)  # Of the goal that the script serves.
+        self._after_lift_off: Callable[[], None] | None = None  # A command that came during the thrust ramp.
 
-    def take_off(self, tune: bool) -> None:
-        """Begin a flight from where the vehicle stands."""
-        pilot, position = self._pilot, self._pilot.motion.position
-        if math.dist(position, self._landed_at) > _UNMOVED:
-            pilot.fence = Fence(pilot.config, position)
-        pilot.prepare()
-        self.failsafes, self.response = Failsafes(pilot.config, pilot.fence), Response.NONE
-        self.flying, self._looping, self._landing, self._flown = True, False, False, 0.0
-        self.tuning = Tuning(pilot) if tune else None
+    def take_off(self, fence: Fence, tune: bool) -> None:
+        """Begin a flight from where the vehicle stands, on to the trajectory or the tuning procedure."""
+        self._prepare(fence)
+        self.tuning = Tuning(self._pilot, self.trajectory) if tune else None
         self.script = self._sortie()
+
+    def take_off_to(self, fence: Fence, height: float, duration: float | None, progress: Progress) -> None:
+        """Begin a flight that climbs to a height and waits there."""
+        self._prepare(fence)
+        self.tuning = None
+        self._progress = progress
+        self.script = self._climb_and_hover(height, duration)
+
+    def after_lift_off(self, command: Callable[[], None], progress: Progress) -> None:
+        """Carry out a goal's `command` as soon as the vehicle is in the air, in place of the climb."""
+        self._progress.end(Outcome.PREEMPTED, "Another command took over.")
+        self._progress = progress
+        self._after_lift_off = command
 
     def cruise(self) -> None:
         """Change over to `trajectory`."""
-        self._switch(self._cruise(), steerable=True)
+        self._switch(Job.TRAJECTORY, self._cruise())
 
     def follow(self) -> None:
         """Change over to the stream, unless that is being followed."""
-        if not self._streaming:
-            self._switch(self._follow(), steerable=True)
-            self._streaming = True
+        if self._status.job is not Job.STREAM:
+            self._switch(Job.STREAM, self._follow())
 
     def tune(self) -> None:
         """Change over to the tuning procedure."""
-        self._switch(self._tune(tuning := Tuning(self._pilot)))
+        tuning = Tuning(self._pilot, self.trajectory)
+        self._switch(Job.TUNING, self._tune(tuning))
         self.tuning = tuning
 
-    def land(self, home: bool) -> None:
-        """Land, unless that or something graver is under way."""
-        if not self._pilot.lifted:
-            self.end(Phase.LANDED)
-        elif self.response < Response.RECOVER and not self._landing:
-            self._switch(self._land(home))
-            self._landing = True
+    def go(self, move: Spline, progress: Progress) -> None:
+        """Change over to a move that starts from the reference as it is now."""
+        self._switch(Job.GOAL, self._reach(self._pilot.go(move), "Arrived."), progress)
+        next(self.script)  # The move starts from this very jet, before the reference has gone on.
 
-    def end(self, phase: Phase) -> None:
+    def fly_path(self, plan: PathPlan, progress: Progress) -> None:
+        """Change over to a plan that starts from the reference as it is now."""
+        self._switch(Job.GOAL, self._reach(self._pilot.fly_path(plan), "Flew the path."), progress)
+        next(self.script)
+
+    def hover(self) -> None:
+        """Brake, and wait for a goal."""
+        self._switch(Job.GOAL, self._reach(self._pilot.brake(), "Hovering."))
+
+    def land(self, home: bool, duration: float | None = None, progress: Progress | None = None) -> None:
+        """Land, unless that or something graver is under way."""
+        if self._status.job is Job.LANDING:
+            if progress:
+                self._progress.end(Outcome.PREEMPTED, "Another command took over.")
+                self._progress = progress
+        elif self._status.lifted:
+            self._switch(Job.LANDING, self._land(home, duration), progress)
+        else:
+            self.end(Phase.LANDED, progress)
+
+    def end(self, phase: Phase, progress: Progress | None = None) -> None:
         """Stop the motors now."""
-        self._switch(self._rest(phase))
+        self._switch(self._status.job, self._rest(phase), progress)
         next(self.script)
 
     def respond(self, fault: Fault) -> None:
         """Act on a fault, if it is graver than those before it, or is another jump on the way down."""
-        pilot, jumped = self._pilot, fault.kind == "jump"
-        response = fault.response if pilot.lifted else Response.CUT
-        if response <= self.response and not (jumped and self.response is Response.RECOVER):
+        status = self._status
+        jumped = fault.kind == "jump"
+        response = fault.response if status.lifted else Response.CUT
+        if response <= status.response and not (jumped and status.response is Response.RECOVER):
             return
-        if fault.kind == "error" and pilot.phase is Phase.LANDING:
-            return  # The reference goes on below the floor.
-        self.response = response
-        pilot.fail("failsafe", fault.message, response.sentence)
-        pilot.controller.fall_back(out_of_control=response is Response.RECOVER and not jumped)
-        if jumped:
-            pilot.shift(pilot.motion.surprise)
-            self.failsafes.move(pilot.fence)
+        status.response = response
+        status.fail("failsafe", fault.message, response.sentence)
+        self._progress.end(Outcome.FAILED, fault.message)
+        self._pilot.controller.fall_back(out_of_control=response is Response.RECOVER and not jumped)
+        if jumped:  # The room has not moved.
+            status.floor += self._pilot.motion.surprise[Z]
+            status.fence = status.fence.shifted(self._pilot.motion.surprise)
         if response is Response.LAND:
             self.land(home=False)
         elif response is Response.RECOVER:
-            self._switch(self._recover())
+            self._switch(Job.LANDING, self._recover())
         elif response is Response.DESCEND:
-            self._switch(self._descend(trusting=fault.kind == "stale"))
+            self._switch(Job.LANDING, self._descend(trusting=fault.kind == "stale"))
         else:
             self.end(Phase.STOPPED)
 
-    def _switch(self, script: Script, steerable: bool = False) -> None:
+    def _prepare(self, fence: Fence) -> None:
+        """Take the floor and the heading of a new flight from the standing vehicle."""
+        status = self._status
+        status.job = Job.TAKE_OFF
+        status.fence = fence
+        status.floor = self._pilot.motion.position[Z]
+        status.heading = self._pilot.motion.heading
+        status.response = Response.NONE
+        status.failure = None
+        status.lifted = False
+        status.lands_at_home = False
+        status.flown = 0.0
+        status.begin(Phase.TAKE_OFF, Mode.GROUNDED)
+        self._after_lift_off = None
+        self._pilot.controller.reset()
+
+    def _switch(self, job: Job, script: Script, progress: Progress | None = None) -> None:
         if self.tuning:
             self.tuning.finish()
-        self.script, self.steerable, self._streaming = script, steerable, False
+        if progress is not self._progress:
+            self._progress.end(Outcome.PREEMPTED, "Another command took over.")
+            self._progress = progress or self._progress
+        self._status.job = job
+        self.script = script
 
     def _sortie(self) -> Script:
-        pilot, tuning = self._pilot, self.tuning
-        if (yield from pilot.take_off(tuning_centre(pilot.fence) if tuning else pilot.fence.hover_point)):
-            yield from self._tune(tuning) if tuning else self._cruise()
-        else:
-            yield from self._land(home=False) if pilot.lifted else self._rest(Phase.LANDED)
+        fence = self._status.fence
+        yield from self._rise(tuning_centre(fence) if self.tuning else fence.hover_point, None)
+        while self._status.start_held:
+            yield None
+        yield from self._tune(self.tuning) if self.tuning else self._cruise()
+
+    def _climb_and_hover(self, height: float, duration: float | None) -> Script:
+        x, y, _ = self._pilot.motion.position
+        yield from self._reach(self._rise([x, y, self._status.floor + height], duration), "Took off.")
+
+    def _rise(self, point: Array | list[float], duration: float | None) -> Script:
+        """Lift off and climb. This returns only if the vehicle is fit to fly on."""
+        status = self._status
+        began = status.time
+        yield from take_off.lift_off(self._pilot)
+        if not status.lifted:
+            yield from self._rest(Phase.LANDED)
+        if self._after_lift_off:
+            self._pilot.begin_at_vehicle()
+            self._after_lift_off()
+            if status.job is not Job.TAKE_OFF:
+                yield None  # Another script has taken over.
+        time_left = None if duration is None else duration - (status.time - began)
+        if not (yield from take_off.climb(self._pilot, point, time_left)):
+            self._progress.end(Outcome.FAILED, status.failure or "")
+            yield from self._land(home=False)
 
     def _cruise(self) -> Script:
-        pilot, self.steerable, self._looping = self._pilot, True, self.trajectory.demand.top_speed > 1e-6
-        path, note = self.trajectory.fitted(pilot.thrust_to_weight)
+        pilot = self._pilot
+        status = self._status
+        trajectory = self.trajectory
+        status.job = Job.TRAJECTORY
+        status.lands_at_home = trajectory.demand.top_speed > _STANDING
+        path, note = trajectory.fitted(pilot.thrust_to_weight)
         if note:
-            pilot.tell("slowed", note)
-        name, period = self.trajectory.name, path.duration
-        speed = self.trajectory.demand.top_speed * self.trajectory.path.duration / period
-        yield from pilot.enter(path, pilot.fence.hover_point, speed)
-        pilot.tell(
-            "trajectory", f"Flying {name}, {period:.3g} s a lap." if self._looping else "Holding position."
-        )
-        zero = pilot.count_laps(Phase.TRAJECTORY, Mode.LEARNING, period)
+            status.tell("slowed", note)
+        period = path.duration
+        top_speed = trajectory.demand.top_speed * trajectory.path.duration / period
+        yield from pilot.enter(path, status.fence.hover_point, top_speed)
+        flying = f"Flying {trajectory.name}, {period:.3g} s a lap."
+        status.tell("trajectory", flying if status.lands_at_home else "Holding position.")
+        zero = status.count_laps(Phase.TRAJECTORY, Mode.LEARNING, period)
         yield None
         while self._time_left():
-            pilot.lap = (pilot.time - zero) / period
+            status.lap = (status.time - zero) / period
             yield None
         yield from self._land(home=True)
 
     def _follow(self) -> Script:
-        pilot, self._looping = self._pilot, False
-        period, zero = pilot.config["trajectory.period"], 0.0
-        self.stream.limit(pilot.fence.inner_low, pilot.fence.inner_high, pilot.envelope)
+        pilot = self._pilot
+        status = self._status
+        status.lands_at_home = False
+        period = pilot.config["trajectory.period"]
+        zero = 0.0
+        self.stream.limit(status.fence.reach_low, status.fence.reach_high, pilot.envelope)
         pilot.guide.yield_to(self.stream.advance)
         while self._time_left():
-            if self.stream.live and pilot.phase is not Phase.STREAM:
-                zero = pilot.count_laps(Phase.STREAM, Mode.LEARNING, period)
-                pilot.tell("stream", "Following the streamed reference.")
+            if self.stream.live and status.phase is not Phase.STREAM:
+                zero = status.count_laps(Phase.STREAM, Mode.LEARNING, period)
+                status.tell("stream", "Following the streamed reference.")
             elif self.stream.live:
-                pilot.lap = (pilot.time - zero) / period
-            elif pilot.phase is not Phase.HOVER:
-                pilot.begin(Phase.HOVER)
-                pilot.tell("stream", "The stream has stopped. Holding its last position.")
+                status.lap = (status.time - zero) / period
+            elif status.phase is not Phase.HOVER:
+                status.begin(Phase.HOVER)
+                status.tell("stream", "The stream has stopped. Holding its last position.")
             yield None
         yield from self._land(home=False)
 
     def _tune(self, tuning: Tuning) -> Script:
-        self._looping = True
+        self._status.job = Job.TUNING
+        self._status.lands_at_home = True
         yield from tuning.fly()
         tuning.finish()
         yield from self._land(home=True)
 
-    def _land(self, home: bool) -> Script:
-        self.steerable, self._landing = False, True
-        yield from self._pilot.land(home and self._looping)
-        yield from self._rest(Phase.LANDED)
+    def _reach(self, manoeuvre: Script, message: str) -> Script:
+        """Fly a goal's manoeuvre, report it, and hover until the next."""
+        status = self._status
+        status.lands_at_home = False
+        yield from manoeuvre
+        status.job = Job.GOAL
+        status.begin(Phase.HOVER, Mode.LEARNING)
+        self._progress.end(Outcome.SUCCEEDED, message)
+        while True:
+            yield None
+
+    def _land(self, home: bool, duration: float | None = None) -> Script:
+        status = self._status
+        status.job = Job.LANDING
+        if (yield from landing.land(self._pilot, home and status.lands_at_home, duration)):
+            status.tell(
+                "landed", f"On the ground after a fault. {status.failure}" if status.failure else "Landed."
+            )
+            yield from self._rest(Phase.LANDED)
+        self.respond(Fault("landing", "The vehicle did not follow its descent.", Response.DESCEND))
+        yield None
 
     def _recover(self) -> Script:
         yield from self._pilot.recover()
         yield from self._land(home=False)
 
     def _descend(self, trusting: bool) -> Script:
-        yield from self._pilot.descend(trusting)
+        yield from landing.descend(self._pilot, trusting)
         yield from self._rest(Phase.LANDED)
 
     def _rest(self, phase: Phase) -> Script:
-        if self.flying:
-            self.flying, self._landed_at = False, self._pilot.motion.position
+        """Stop the motors. This never returns."""
+        status = self._status
+        if status.job is not Job.REST:
+            status.job = Job.REST
+            status.landed_at = self._pilot.motion.position
+        self._progress.end(
+            Outcome.FAILED if status.failure else Outcome.SUCCEEDED, status.failure or "Landed."
+        )
         yield from self._pilot.rest(phase)
 
     def _time_left(self) -> bool:
-        self._flown += self._pilot.motion.dt
-        return not 0 < self._pilot.duration <= self._flown - 1e-9
+        """Count a step towards `flight.duration`, and return whether the flight goes on."""
+        self._status.flown += self._pilot.motion.dt
+        return not 0 < self._pilot.config["flight.duration"] <= self._status.flown - _ROUNDING

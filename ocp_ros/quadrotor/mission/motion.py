@@ -8,10 +8,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from ocp_ros.kernels.layout import Array
-from ocp_ros.quadrotor.signals import GRAVITY
-
-_RECENT, _MEMORY = 0.7, 1.5  # s: the scale's two windows.
-_PRIOR = 0.2  # s of evidence that its first guess counts for.
 
 
 def body_axes(quaternion_xyzw: Sequence[float]) -> Array:
@@ -64,37 +60,3 @@ class Motion:
     def tilt(self) -> float:
         """The angle between the thrust and the vertical, in rad."""
         return math.acos(max(min(self.upright, 1.0), -1.0))
-
-
-class Scale:
-    """Weighs the vehicle in flight, whatever estimator is on.
-
-    Over a fading window, ∫ u cos(tilt) dt / hover = ∫ dt + Δv_z / g, where u is the thrust command, lagged.
-    A second window over the first smooths out what drag and a wrong lag add in the course of a lap.
-    """
-
-    __slots__ = ("_applied", "_impulse", "_lag", "_recent_impulse", "_recent_weight", "_weight")
-
-    def __init__(self, hover: float, lag: float = 0.0) -> None:
-        self._applied, self._lag = hover, max(lag, 1e-6)
-        self._recent_impulse, self._recent_weight = hover * _PRIOR, _PRIOR
-        self.forget()
-
-    def forget(self) -> None:
-        """Go by the last moments alone, which is right in a hover."""
-        self._impulse, self._weight = self._recent_impulse, self._recent_weight
-
-    def update(self, thrust: float, motion: Motion) -> None:
-        """Take the command that led to `motion`, in free flight."""
-        dt = motion.dt  # Jittered stamps can make it negative, and then the next one is longer.
-        kept, share = 1 - dt / _RECENT, dt / _MEMORY
-        self._applied += (thrust - self._applied) * dt / (abs(dt) + self._lag)
-        self._recent_impulse = kept * self._recent_impulse + self._applied * motion.upright * dt
-        self._recent_weight = kept * self._recent_weight + dt + motion.climb_change / GRAVITY
-        self._impulse += share * (self._recent_impulse - self._impulse)
-        self._weight += share * (self._recent_weight - self._weight)
-
-    @property
-    def hover(self) -> float:
-        """The thrust command that holds the weight, in m/s²."""
-        return self._impulse / max(self._weight, _PRIOR / 3)

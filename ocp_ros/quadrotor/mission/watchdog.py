@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 from ocp_ros.quadrotor.mission import thrust
 from ocp_ros.quadrotor.mission.descent import Descent
-from ocp_ros.quadrotor.mission.motion import Motion, Scale
+from ocp_ros.quadrotor.mission.motion import Motion
+from ocp_ros.quadrotor.mission.weighing import HoverThrustEstimator
 from ocp_ros.quadrotor.signals import Command, Event, State
 from ocp_ros.settings import Config
 
@@ -33,7 +34,7 @@ class Watchdog:
         self.events: deque[Event] = deque(maxlen=100)
         self.failure: str | None = None  # Set from the start of a descent until the next take-off.
         self._fed, self._motion = Command(0.0), Motion()
-        self._scale: Scale | None = None
+        self._scale: HoverThrustEstimator | None = None
         self._descent: Descent | None = None
         self._floor = self._silence = self._most_thrust = 0.0
         self._now = self._observed = self._state_time = -math.inf
@@ -67,7 +68,9 @@ class Watchdog:
         elif not self._fed.thrust:
             self._floor, self._scale, self._most_thrust = state.position[2], None, 0.0
         elif state.position[2] > self._floor + _CLEAR and (self._scale or self._silence < FRESH / 2):
-            self._scale = self._scale or Scale(self._fed.thrust, thrust.expected_lag(self._config))
+            self._scale = self._scale or HoverThrustEstimator(
+                self._fed.thrust, thrust.expected_lag(self._config)
+            )
             self._scale.update(self._fed.thrust, motion)
 
     def feed(self, command: Command, now: float) -> None:

@@ -1,0 +1,55 @@
+"""The rules for the states' time stamps: which states count, and how long none has."""
+
+from __future__ import annotations
+
+import math
+
+
+class Stamps:
+    """Follows one stream of states. All times are in s, on the states' clock.
+
+    A state is usable if its stamp is finite, is not the last one again, and is less than half of `timeout`
+    old. A stamp that is `timeout` or more from the last one means that the clock was set.
+    """
+
+    __slots__ = ("_arrival", "latest", "period", "silence", "timeout")
+
+    def __init__(self, period: float, timeout: float) -> None:
+        self.period = period
+        self.timeout = timeout
+        self.latest = math.nan  # The stamp of the last state that was accepted.
+        self.silence = 0.0  # How long ago that state arrived.
+        self._arrival = math.nan
+
+    def elapsed(self, stamp: float, age: float = 0.0) -> float | None:
+        """Return the time from the last accepted state to this one, or None if this one is not usable."""
+        elapsed = stamp - self.latest
+        if not (age < self.timeout / 2 and elapsed != 0 and math.isfinite(stamp)):
+            return None
+        return elapsed if -self.timeout < elapsed < self.timeout else self.period
+
+    def accept(self, stamp: float, age: float = 0.0) -> None:
+        """Take note of a state that was used."""
+        self.latest = stamp
+        self._arrival = stamp + age
+        self.silence = 0.0
+
+    def miss(self) -> float:
+        """Count one period with no usable state, and return the time that has passed."""
+        self.silence += self.period
+        return self.period
+
+    def wait_until(self, now: float) -> float:
+        """Count the time up to `now` as silence, and return how much of it is new, at most `timeout`."""
+        if math.isnan(self._arrival):
+            self._arrival = now - self.silence
+        passed = now - self._arrival - self.silence
+        if not passed > 0:
+            return 0.0
+        self.silence += passed
+        return min(passed, self.timeout)
+
+    @property
+    def timed_out(self) -> bool:
+        """Whether no usable state has come for too long to fly on."""
+        return self.silence > self.timeout
