@@ -22,7 +22,7 @@ from ocp_ros.quadrotor.mission.status import Job, Status
 from ocp_ros.quadrotor.mission.take_off_gate import Reply, TakeOffGate
 from ocp_ros.quadrotor.mission.touchdown import may_be_standing
 from ocp_ros.quadrotor.mission.tuning import Comparison, gains_are_held
-from ocp_ros.quadrotor.records import RECORD, UPDATE
+from ocp_ros.quadrotor.records import UPDATE
 from ocp_ros.quadrotor.signals import Command, Mode, Pose, Reference, State
 from ocp_ros.quadrotor.trajectories.crazyswarm import check_quick_to_read
 from ocp_ros.settings import Config, InputError
@@ -131,9 +131,8 @@ class Flight:
             return self._miss(self._stamps.miss())
         pilot.guide.advance(elapsed - self._guide_lead)
         mode = Mode.GROUNDED if status.touching else status.mode
-        sequence = self.record[RECORD.sequence]
         command = self.controller.step(state, pilot.guide.reference, mode)
-        estimate = self._estimate(sequence)
+        estimate = self.controller.estimate
         if estimate is None:
             self._guide_lead = elapsed
             return self._miss(self._stamps.miss())
@@ -144,7 +143,7 @@ class Flight:
         pilot.answer = command
         pilot.motion.update(elapsed, estimate.position, estimate.velocity, estimate.quaternion_xyzw)
         lap = status.lap
-        self._annotate(status.phase, lap, None)
+        self.controller.annotate(status.phase, lap)
 
         if status.job is Job.REST:
             self._gate.observe(estimate)
@@ -154,28 +153,9 @@ class Flight:
             self._watch(mode)
         overruling = next(self._mission.script)
         if overruling:
-            self._annotate(status.phase, lap, overruling)
+            self.controller.annotate(status.phase, lap, overruling)
         self._command = overruling or command
         return self._command
-
-    def _estimate(self, sequence):  # TEMPORARY
-        r = self.record.tolist()
-        if r[RECORD.sequence] == sequence:
-            return None
-        return State(
-            r[RECORD.time],
-            r[RECORD.position],
-            r[RECORD.velocity],
-            r[RECORD.quaternion_xyzw],
-            r[RECORD.body_rates],
-        )
-
-    def _annotate(self, phase, lap, command):  # TEMPORARY
-        self.record[RECORD.phase] = phase
-        self.record[RECORD.lap] = lap
-        if command:
-            self.record[RECORD.thrust] = command.thrust
-            self.record[RECORD.rate_command] = command.body_rates
 
     def tick(self, now: float) -> Command | None:
         """Let time pass, on the states' clock. Returns a command once the motors must be off."""

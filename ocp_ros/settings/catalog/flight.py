@@ -14,6 +14,11 @@ SETTINGS = (
     ),
     Setting("flight.auto_take_off", False, "Take off once, as soon as the preflight checks pass."),
     Setting("flight.auto_tune", False, "Make the automatic flight a tuning flight."),
+    Setting(
+        "flight.tune_on_trajectory",
+        False,
+        "Fly a tuning flight on `trajectory.name`, in place of its own figure-8.",
+    ),
     Setting("flight.height", 1.2, "Height of the hover point above the take-off point.", "m", 0.2, 100),
     Setting(
         "safety.space",
