@@ -43,6 +43,10 @@ class Table(Mapping[str, NDArray[np.float64]]):
         kept = [row for row in range(first, len(lines)) if not COMMENT.match(lines[row])]
         self._lines, self._line_numbers = [lines[r] for r in kept], [self._line_numbers[r] for r in kept]
         self.rows = len(kept)
+        self.has_header = header is not None
+        self.width = max(
+            len(cells_of(line, self._delimiter)) for line in self._lines[:_SAMPLE]
+        )  # Of the rows.
         self._decimal_comma = has_decimal_commas(self._lines[:_SAMPLE], self._delimiter)
         self._check_widths()
         self._parsed: dict[int, NDArray[np.float64]] = {}
