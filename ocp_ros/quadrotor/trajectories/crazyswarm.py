@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from pathlib import Path
 
 import numpy as np
 
@@ -14,54 +13,76 @@ from ocp_ros.quadrotor.trajectories.spline import (
     ORDERS,
     POSITION,
     POWERS,
+    VELOCITY,
     XYZ,
     Spline,
     hermite,
 )
 from ocp_ros.settings import InputError
 from ocp_ros.settings.files import user_path
-from ocp_ros.settings.tables import read_table
+from ocp_ros.settings.tables import Table
 
 COLUMNS = ("duration", *(f"{axis}^{power}" for axis in ("x", "y", "z", "yaw") for power in POWERS))
-MAX_PIECES = 20_000
-MAX_BYTES = 20_000_000
+MAX_PIECES = 20_000  # A Crazyflie's own memory holds 31.
+MAX_GAP = 0.5  # m, between one piece's end and the next one's start. More is a mistake in the file.
 MAX_BYTES_IN_FLIGHT = 500_000  # There a file is read between two control steps, so it must not take long.
-_DURATIONS = (1e-4, 86_400.0)  # s
-_LARGEST = 1e15  # Keeps every power of a coefficient finite.
-MAX_GAP = 0.5  # m, between one piece's end and the next one's start.
-# Steps in position, velocity, acceleration and jerk that are too large to leave to the controller.
+
+_SHORTEST_PIECE = 1e-4  # s
+_LONGEST_PIECE = 86_400.0  # s
+_LARGEST_COEFFICIENT = 1e15  # Keeps every power of a coefficient finite.
+# Steps in position (m), velocity (m/s), acceleration (m/s²) and jerk that are too large to leave to feedback.
 _HARSH = np.array([[0.005], [0.1], [1.0], [math.inf]])
 _MILD_JERK = 0.005  # m/s³: a step over the time left to blend it, in the units of a jerk.
 
 
-def read_crazyswarm(
-    path: str | Path, time_scale: float = 1.0, size: float = 1.0
-) -> tuple[Spline, str | None]:
-    """Return the file's path, scaled and without jumps, and a note if it had any."""
-    table = read_table(path, MAX_BYTES, names=COLUMNS)
+def read_pieces(table: Table) -> Spline:
+    """Return a table's polynomials as they are written."""
     if table.rows > MAX_PIECES:
-        raise InputError(f"{path} has {table.rows:,} pieces; the limit is {MAX_PIECES:,}")
+        raise InputError(f"{table.path} has {table.rows:,} pieces; the limit is {MAX_PIECES:,}")
     values = table.columns(COLUMNS)
     durations = values[:, 0]
-    if (bad := np.flatnonzero((durations < _DURATIONS[0]) | (durations > _DURATIONS[1]))).size:
-        limits = "{:g} to {:g} s".format(*_DURATIONS)
-        raise InputError(f"{path}, line {table.line(bad[0])}: duration {durations[bad[0]]:g} is not {limits}")
-    if (bad := np.flatnonzero(np.abs(values).max(axis=1) > _LARGEST)).size:
-        raise InputError(f"{path}, line {table.line(bad[0])}: a coefficient is over {_LARGEST:g}")
-    spline = Spline(durations, values[:, 1:].reshape(-1, 4, POWERS.size)).scaled(time_scale, size)
+    bad = np.flatnonzero((durations < _SHORTEST_PIECE) | (durations > _LONGEST_PIECE))
+    if bad.size:
+        raise InputError(
+            f"{table.path}, line {table.line(bad[0])}: "
+            f"duration {durations[bad[0]]:g} is not {_SHORTEST_PIECE:g} to {_LONGEST_PIECE:g} s"
+        )
+    bad = np.flatnonzero(np.abs(values).max(axis=1) > _LARGEST_COEFFICIENT)
+    if bad.size:
+        raise InputError(
+            f"{table.path}, line {table.line(bad[0])}: a coefficient is over {_LARGEST_COEFFICIENT:g}"
+        )
+    return Spline(durations, values[:, 1:].reshape(-1, 4, POWERS.size))
 
-    steps = _steps(spline)
+
+def mended(pieces: Spline, table: Table, blend_corners: bool) -> tuple[Spline, list[str]]:
+    """Return the pieces of `table`, each bent to meet the next, and a note if the path jumped.
+
+    Corners are left unless `blend_corners`. So is rounding, in pieces so short that bending would shake them.
+    """
+    pieces = _unwrapped(pieces)
+    steps = _steps(pieces)
     gaps = np.linalg.norm(steps[:, POSITION, XYZ], axis=1)
-    widest, note = int(gaps.argmax()), None
+    widest = int(gaps.argmax())
+    notes = []
     if gaps[widest] > _HARSH[POSITION, 0]:
-        where = f"{path}, line {table.line(widest + 1)}: the path jumps by {gaps[widest]:.2g} m"
+        where = f"{table.path}, line {table.line(widest + 1)}: the path jumps by {gaps[widest]:.2g} m"
         if gaps[widest] > MAX_GAP:
             raise InputError(f"{where}; the pieces must meet, to within {MAX_GAP:g} m")
-        note = f"{where}. Each jump is blended into the piece before it."
-    return _mended(spline, steps), note
+        notes.append(f"{where}. Each jump is blended into the piece before it.")
+    mild = np.abs(steps) < _MILD_JERK * pieces.durations[:, None, None] ** (JERK - ORDERS[:, None])
+    harsh = np.abs(steps) > _HARSH
+    harsh[:, VELOCITY:] &= blend_corners
+    blend = hermite(np.zeros_like(steps), steps * (mild | harsh), pieces.durations)
+    return Spline(pieces.durations, pieces.coefficients + blend), notes
 
 
-def check_quick_to_read(path: str | Path) -> None:
+def has_corners(path: Spline) -> bool:
+    """Return whether the velocity or the acceleration steps between two pieces, by more than rounding."""
+    return bool((np.abs(_steps(path)) > _HARSH).any())
+
+
+def check_quick_to_read(path: str) -> None:
     """Refuse a file that would hold up the controller of a flying vehicle."""
     if (file := user_path(path)).is_file() and (size := file.stat().st_size) > MAX_BYTES_IN_FLIGHT:
         raise InputError(
@@ -69,19 +90,17 @@ def check_quick_to_read(path: str | Path) -> None:
         )
 
 
-def _steps(spline: Spline) -> Array:
-    """Take whole turns out of the yaw, and return the jet from each piece's end to the next one's start."""
-    _, jets = spline.sample(2)
+def _steps(path: Spline) -> Array:
+    """Return the jet from each piece's end to the next one's start. The last is zero."""
+    _, jets = path.sample(2)
     steps = np.zeros_like(jets[:, 0])
     steps[:-1] = jets[1:, 0] - jets[:-1, 1]
-    turns = math.tau * np.round(steps[:, POSITION, HEADING] / math.tau)
-    spline.coefficients[1:, HEADING, 0] -= np.cumsum(turns[:-1])
-    steps[:, POSITION, HEADING] -= turns
     return steps
 
 
-def _mended(spline: Spline, steps: Array) -> Spline:
-    """Bend each piece to meet the next. Rounding is left alone in pieces so short that they would shake."""
-    mild = np.abs(steps) < _MILD_JERK * spline.durations[:, None, None] ** (JERK - ORDERS[:, None])
-    blend = hermite(np.zeros_like(steps), steps * (mild | (np.abs(steps) > _HARSH)), spline.durations)
-    return Spline(spline.durations, spline.coefficients + blend)
+def _unwrapped(path: Spline) -> Spline:
+    """Return the path with no whole turn of the heading between one piece and the next."""
+    turns = np.round(_steps(path)[:-1, POSITION, HEADING] / math.tau)
+    coefficients = path.coefficients.copy()
+    coefficients[1:, HEADING, 0] -= math.tau * np.cumsum(turns)
+    return Spline(path.durations, coefficients)

@@ -5,6 +5,7 @@ Flying k times slower divides the n-th derivative by kⁿ, so each limit gives i
 
 from __future__ import annotations
 
+import copy
 import math
 from dataclasses import dataclass, replace
 
@@ -24,26 +25,71 @@ from ocp_ros.quadrotor.trajectories.spline import (
     Z,
 )
 
-_SAMPLE_PERIOD = 0.02  # s
-_MOST_FOR_A_PIECE, _MOST_FOR_A_PATH = 33, 250_000  # Samples.
+# Shares of the thrust beyond the weight, and of `safety.max_tilt`. The rest is left for feedback.
+FLYABLE_SHARE = 0.9  # A path that needs no more is flown as asked.
+SLOWED_SHARE = 0.75  # A path that has to be changed is brought down to this.
+_FLYABLE_TILT_SHARE = 0.96
+_SLOWED_TILT_SHARE = 0.8
+# Shares of `nominal.max_body_rate`.
+_JERK_RATE_SHARE = 0.5  # For the jerk's limit, which is set as if the thrust were the weight.
+_BODY_RATE_SHARE = 0.8  # For the rate at the thrust that the path really has.
+
+_DEFAULT_MAX_TILT = 1.2  # rad: the default of `safety.max_tilt`.
 _LEAST_SPARE = 0.1  # m/s²: keeps every move finite for a vehicle that can barely hover.
+
+# For getting to a trajectory and back: brisk, and far from every limit.
+_GENTLE_SHARE = 0.7  # Of the spare thrust, for a heavily loaded vehicle.
+_GENTLE_ACCELERATION = 2.8  # m/s²
+_GENTLE_JERK = 15.0  # m/s³
+_GENTLE_TILT = 0.33  # rad
+_GENTLE_TURN_RATE = 1.5  # rad/s
+
+_SAMPLE_PERIOD = 0.02  # s: finds the peak of a 2 Hz sine to 1%.
+_LEAST_PIECE_SAMPLES = 4
+_MOST_PIECE_SAMPLES = 33  # Enough for a polynomial of degree seven, however long it lasts.
+_MOST_SAMPLES = 250_000  # Bounds the memory for a long file, at 32 MB.
+_DIRECTIONS = 2048  # A long path keeps its hardest acceleration in each of these, which is within 0.2%.
 
 
 class Demand:
-    """A path's extent, and its derivatives sampled in time."""
+    """A path's extent, and its derivatives at the samples where a limit could bind."""
 
     def __init__(self, path: Spline) -> None:
-        wanted = 4 + int(path.durations.max() / _SAMPLE_PERIOD)
-        self.times, jets = path.sample(
-            min(wanted, _MOST_FOR_A_PIECE, _MOST_FOR_A_PATH // len(path.durations))
-        )
+        wanted = _LEAST_PIECE_SAMPLES + int(path.durations.max() / _SAMPLE_PERIOD)
+        affordable = max(_MOST_SAMPLES // len(path.durations), 2)
+        times, jets = path.sample(min(wanted, _MOST_PIECE_SAMPLES, affordable))
         self.low = jets[..., POSITION, XYZ].min(axis=(0, 1))
         self.high = jets[..., POSITION, XYZ].max(axis=(0, 1))
         self.top_speed = float(_length(jets[..., VELOCITY, XYZ]).max())
-        self.lateral = _length(jets[..., ACCELERATION, XY])
-        self.vertical = jets[..., ACCELERATION, Z].copy()
-        self.jerk = _length(jets[..., JERK, XYZ])
-        self.turn_rate = np.abs(jets[..., VELOCITY, HEADING])
+        self.times = times.ravel()
+        self.lateral = _length(jets[..., ACCELERATION, XY]).ravel()
+        self.vertical = jets[..., ACCELERATION, Z].flatten()
+        self.jerk = _length(jets[..., JERK, XYZ]).ravel()
+        self.turn_rate = np.abs(jets[..., VELOCITY, HEADING]).ravel()
+        if self.times.size > _DIRECTIONS:
+            self._keep_hardest()
+
+    def shifted(self, offset: Array) -> Demand:
+        """Return the demand of the same path, moved by (x, y, z)."""
+        moved = copy.copy(self)
+        moved.low = self.low + offset
+        moved.high = self.high + offset
+        return moved
+
+    def _keep_hardest(self) -> None:
+        """Drop the samples that others outdo, so that a check in flight is quick for a path of any length."""
+        direction = (np.arctan2(self.lateral, self.vertical) / np.pi * _DIRECTIONS).astype(int)
+        size = np.hypot(self.lateral, self.vertical)
+        largest = np.zeros(_DIRECTIONS + 1)
+        np.maximum.at(largest, direction, size)
+        hardest = np.flatnonzero(size == largest[direction])
+        _, first = np.unique(direction[hardest], return_index=True)
+        kept = np.append(hardest[first], [self.jerk.argmax(), self.turn_rate.argmax()])
+        self.times = self.times[kept]
+        self.lateral = self.lateral[kept]
+        self.vertical = self.vertical[kept]
+        self.jerk = self.jerk[kept]
+        self.turn_rate = self.turn_rate[kept]
 
 
 def _length(vectors: Array) -> Array:
@@ -55,55 +101,84 @@ class Strain:
     """The limit that a path presses hardest. A `time_scale` of 1 or less means that it fits."""
 
     time_scale: float
-    piece: int
-    time: float
-    reason: str
+    time: float  # s along the path.
+    reason: str  # Completes "it needs ...".
 
 
 @dataclass(frozen=True)
 class Envelope:
-    """The limits that a reference stays within."""
+    """The limits that a reference stays within. Only shaping uses the last three fields."""
 
     spare: float  # m/s² of thrust beyond the weight.
     jerk: float  # m/s³
-    tilt: float = math.radians(55)
+    tilt: float  # rad
     drop: float = 0.75 * GRAVITY  # m/s² downwards: with less thrust the attitude cannot be held.
-    turn_rate: float = 4.0  # rad/s
+    turn_rate: float = 4.0  # rad/s: about what a Crazyflie's heading loop follows.
+    body_rate: float = 8.0  # rad/s, in roll and pitch.
+    motor_lag: float = 0.0  # s
+    drag: float = 0.0  # 1/s
 
     @classmethod
-    def of(cls, thrust_to_weight: float, max_body_rate: float, share: float) -> Envelope:
-        """Return a vehicle's limits, using `share` of its spare thrust and half of its body rate."""
-        return cls(max(share * (thrust_to_weight - 1) * GRAVITY, _LEAST_SPARE), max_body_rate * GRAVITY / 2)
+    def of(
+        cls, thrust_to_weight: float, max_body_rate: float, share: float, max_tilt: float = _DEFAULT_MAX_TILT
+    ) -> Envelope:
+        """Return a vehicle's limits, using `share` of its spare thrust."""
+        return cls(
+            spare=max(share * (thrust_to_weight - 1) * GRAVITY, _LEAST_SPARE),
+            jerk=_JERK_RATE_SHARE * max_body_rate * GRAVITY,
+            tilt=_FLYABLE_TILT_SHARE * max_tilt,
+            body_rate=_BODY_RATE_SHARE * max_body_rate,
+        )
+
+    @property
+    def reduced(self) -> Envelope:
+        """The limits for a path that is beyond these, and has to be slowed or reshaped."""
+        spare = max(self.spare * SLOWED_SHARE / FLYABLE_SHARE, _LEAST_SPARE)
+        return replace(self, spare=spare, tilt=self.tilt * _SLOWED_TILT_SHARE / _FLYABLE_TILT_SHARE)
 
     @property
     def gentle(self) -> Envelope:
         """The limits for getting to a trajectory and back."""
-        spare = min(0.7 * self.spare, 2.8)
-        return replace(self, spare=spare, jerk=min(self.jerk, 15.0), tilt=0.33, drop=2.8, turn_rate=1.5)
+        return replace(
+            self,
+            spare=min(_GENTLE_SHARE * self.spare, _GENTLE_ACCELERATION),
+            jerk=min(self.jerk, _GENTLE_JERK),
+            tilt=min(_GENTLE_SHARE * self.tilt, _GENTLE_TILT),
+            drop=_GENTLE_ACCELERATION,
+            turn_rate=_GENTLE_TURN_RATE,
+        )
 
     def strain(self, demand: Demand) -> Strain:
         """Return the least time scale at which `demand` fits, and where and why."""
-        lateral, vertical = demand.lateral, demand.vertical
+        lateral = demand.lateral
+        vertical = demand.vertical
         # |a/k² + g| ≤ g + spare is a quadratic in k².
         room = self.spare * (self.spare + 2 * GRAVITY)
         root = np.sqrt((GRAVITY * vertical) ** 2 + room * (lateral**2 + vertical**2))
-        needs = (  # Each is k to some power.
-            ((GRAVITY * vertical + root) / room, 2),
-            ((lateral / math.tan(self.tilt) - vertical) / GRAVITY, 2),
-            (-vertical / self.drop, 2),
-            (demand.jerk / self.jerk, 3),
-            (demand.turn_rate / self.turn_rate, 1),
-        )
-        scales = [max(float(need.max()), 0.0) ** (1 / power) for need, power in needs]
-        worst = int(np.argmax(scales))
-        at = np.unravel_index(needs[worst][0].argmax(), lateral.shape)
-        side, up = lateral[at] / GRAVITY, vertical[at] / GRAVITY + 1
-        reasons = (
-            f"a thrust of {math.hypot(side, up):.2f} times the weight, "
+        # For each limit, kⁿ at each sample, and n.
+        needs = {
+            "thrust": ((GRAVITY * vertical + root) / room, 2),
+            "tilt": ((lateral / math.tan(self.tilt) - vertical) / GRAVITY, 2),
+            "drop": (-vertical / self.drop, 2),
+            "jerk": (demand.jerk / self.jerk, 3),
+            "turn": (demand.turn_rate / self.turn_rate, 1),
+        }
+        scales = {limit: max(float(need.max()), 0.0) ** (1 / power) for limit, (need, power) in needs.items()}
+        limit = max(scales, key=scales.__getitem__)
+        sample = int(needs[limit][0].argmax())
+        return Strain(scales[limit], float(demand.times[sample]), self._reason(limit, demand, sample))
+
+    def _reason(self, limit: str, demand: Demand, sample: int) -> str:
+        sideways = demand.lateral[sample] / GRAVITY
+        upwards = demand.vertical[sample] / GRAVITY + 1
+        return {
+            "thrust": f"a thrust of {math.hypot(sideways, upwards):.2f} times the weight, "
             f"where {1 + self.spare / GRAVITY:.2f} can be spared",
-            f"a tilt of {math.degrees(math.atan2(side, up)):.0f}°, over {math.degrees(self.tilt):.0f}°",
-            f"a drop of {-vertical[at]:.1f} m/s², over {self.drop:.1f}",
-            f"a jerk of {demand.jerk[at]:.0f} m/s³, over {self.jerk:.0f}",
-            f"a turn of {demand.turn_rate[at]:.1f} rad/s, over {self.turn_rate:.1f}",
-        )
-        return Strain(scales[worst], int(at[0]), float(demand.times[at]), reasons[worst])
+            "tilt": f"a tilt of {math.degrees(math.atan2(sideways, upwards)):.0f}°, "
+            f"where safety.max_tilt allows {math.degrees(self.tilt):.0f}°",
+            "drop": f"a drop of {-demand.vertical[sample]:.1f} m/s², "
+            f"where {self.drop:.1f} leaves enough thrust to steer",
+            "jerk": f"a jerk of {demand.jerk[sample]:.0f} m/s³, "
+            f"where nominal.max_body_rate allows {self.jerk:.0f}",
+            "turn": f"a turn of {demand.turn_rate[sample]:.1f} rad/s, over {self.turn_rate:.1f}",
+        }[limit]

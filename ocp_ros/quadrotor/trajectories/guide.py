@@ -23,6 +23,7 @@ from ocp_ros.quadrotor.trajectories.spline import (
     HEADING,
     POSITION,
     POWERS,
+    SNAP,
     VELOCITY,
     XYZ,
     Spline,
@@ -31,6 +32,7 @@ from ocp_ros.quadrotor.trajectories.spline import (
     hermite,
 )
 
+# A jet, row after row.
 JET = Layout(
     position=3,
     heading=1,
@@ -41,26 +43,39 @@ JET = Layout(
     jerk=3,
     turn_jerk=1,
 )
-_HEADING, _HEADING_RATE = JET.heading, JET.heading_rate
+# Looked up once, since `advance` runs at up to 1 kHz.
+_HEADING = JET.heading
+_HEADING_RATE = JET.heading_rate
+
+_STILL = 1e-4  # In SI units: a jet whose derivatives are all smaller is at rest.
 
 
 @functools.cache
 def _kernel() -> Kernel:
-    time, begins = ca.SX.sym("time"), ca.SX.sym("begins")
-    ramp, piece = ca.SX.sym("ramp", POWERS.size), ca.SX.sym("piece", 4, POWERS.size)
+    time = ca.SX.sym("time")  # Since the clock's present ramp began.
+    ramp = ca.SX.sym("ramp", POWERS.size)
+    piece = ca.SX.sym("piece", POWERS.size, 4)
+    begins = ca.SX.sym("begins")  # The clock at the piece's start.
+    origin = ca.SX.sym("origin", 4)
 
     def polynomial(coefficients: ca.SX, x: ca.SX) -> ca.SX:
-        return functools.reduce(lambda total, c: total * x + c, reversed(ca.horzsplit(coefficients)))
+        return functools.reduce(lambda total, row: total * x + row.T, reversed(ca.vertsplit(coefficients)), 0)
 
-    def jet(value: ca.SX) -> ca.SX:
+    def derivatives(value: ca.SX) -> list[ca.SX]:
         orders = [value]
-        for _ in range(3):
+        for _ in range(SNAP):
             orders.append(ca.jacobian(orders[-1], time))
-        return ca.vertcat(*orders)
+        return orders
 
-    clock = polynomial(ramp.T, time)
-    inputs = {"time": time, "ramp": ramp, "begins": begins, "piece": piece}
-    return Kernel("guide", inputs, {"clock": jet(clock), "jet": jet(polynomial(piece, clock - begins))})
+    clock = polynomial(ramp, time)
+    *jet, snap = derivatives(origin + polynomial(piece, clock - begins))
+    inputs = {"time": time, "ramp": ramp, "begins": begins, "piece": piece, "origin": origin}
+    outputs = {"clock": ca.vertcat(*derivatives(clock)[:SNAP]), "jet": ca.vertcat(*jet), "snap": snap}
+    return Kernel("guide", inputs, outputs)
+
+
+def _stand(dt: float) -> None:
+    """Leave the reference as it is."""
 
 
 class Guide:
@@ -71,10 +86,16 @@ class Guide:
         self._run = self._kernel.run
         self.buffer = self._kernel["jet"]
         self.jet = self.buffer.reshape(4, 4)  # The reference as a jet. Copy it to keep it.
+        self.snap = self._kernel["snap"]
         position, velocity, acceleration, jerk = self.jet[:, XYZ]
-        self.reference = Reference(position, velocity, acceleration, jerk)
-        views: list[Any] = [self._kernel[key].data for key in ("time", "clock", "jet")]
-        self._time, self._clock, self._values = views  # They give plain floats, and quickly.
+        self.reference = Reference(position, velocity, acceleration, jerk, snap=self.snap[XYZ])
+        self._piece = self._kernel["piece"].T
+        # Memory views give and take plain floats, several times faster than arrays.
+        self._time: Any = self._kernel["time"].data
+        self._clock: Any = self._kernel["clock"].data
+        self._begins: Any = self._kernel["begins"].data
+        self._origin: Any = self._kernel["origin"].data
+        self._values: Any = self.buffer.data
         self.hold(0.0)
 
     @property
@@ -93,24 +114,35 @@ class Guide:
     @property
     def resting(self) -> bool:
         """Whether the reference is standing at this instant."""
-        return bool(np.abs(self.jet[VELOCITY:]).max() < 1e-4)
+        return bool(np.abs(self.jet[VELOCITY:]).max() < _STILL)
+
+    def jet_with_snap(self) -> Array:
+        """Return a copy of the jet, with the snap as a fifth row."""
+        return np.vstack([self.jet, self.snap])
 
     def hold(self, point: ArrayLike) -> None:
         """Stand at (x, y, z, heading) from now on."""
         self.jet[:] = at_rest(point)
-        self.yield_to(lambda dt: None)
+        self.snap[:] = 0.0
+        self.yield_to(_stand)
         self.advance(0.0)
 
     def yield_to(self, mover: Callable[[float], None]) -> None:
-        """Stop playing, and let `mover(dt)` change `jet` from now on."""
+        """Stop playing, and let `mover(dt)` change `jet` and `snap` from now on."""
         self._path: Spline | None = None
-        self._mover, self._ramp_ends = mover, math.inf
+        self._mover = mover
+        self._ramp_ends = math.inf
+        self.reference.asked = None
 
     def play(self, path: Spline, origin: Vector = 0.0, *, loop: bool = False, rate: float = 1.0) -> None:
         """Start `path`, moved by `origin`. Unless it loops, its last velocity goes on after its end."""
-        self._path, self._origin, self._loop = path, origin, loop
-        self._turn = math.tau * round((path.end - path.start)[POSITION, HEADING] / math.tau)
-        self._piece_begins = self._piece_ends = math.inf
+        self._path = path
+        self._loop = loop
+        self._kernel["origin"][:] = origin
+        self._first_heading = self._origin[HEADING]
+        self._turn = path.turn if loop else 0.0
+        self._piece_ends = -math.inf
+        self.reference.asked = None
         self._tick_steadily(0.0, rate)
         self.advance(0.0)
 
@@ -119,42 +151,53 @@ class Guide:
         now = self._kernel["clock"][:, None]
         end = coasting(now, rate, duration)
         self._kernel["ramp"][:] = hermite(now, end, duration)[0]
-        self._time[0], self._ramp_ends, self._after_ramp = 0.0, duration, (end[POSITION, 0], rate)
+        self._time[0] = 0.0
+        self._ramp_ends = duration
+        self._after_ramp = (end[POSITION, 0], rate)
 
     def advance(self, dt: float) -> None:
         """Move the reference on by `dt` seconds."""
-        if self._path is None:
+        path = self._path
+        reference = self.reference
+        if path is None:
             self._mover(dt)
         else:
-            time = self._time[0] = self._time[0] + dt
-            if time >= self._ramp_ends:
+            self._time[0] += dt
+            overrun = self._time[0] - self._ramp_ends
+            if overrun >= 0:
                 clock, rate = self._after_ramp
-                self._tick_steadily(clock + rate * (time - self._ramp_ends), rate)
+                self._tick_steadily(clock + rate * overrun, rate)
             self._run()
-            if not self._piece_begins <= self._clock[POSITION] < self._piece_ends:
-                self._load(self._path, self._clock[POSITION])
+            clock = self._clock[POSITION]
+            if not self._begins[0] <= clock < self._piece_ends:
+                self._load(path, clock)
                 self._run()
-        reference, values = self.reference, self._values
-        reference.heading, reference.heading_rate = values[_HEADING], values[_HEADING_RATE]
+            if path.asked is not None:
+                x, y, z = path.asked.position_at(clock - self._lap_begins)
+                reference.asked = (x + self._origin[0], y + self._origin[1], z + self._origin[2])
+        reference.heading = self._values[_HEADING]
+        reference.heading_rate = self._values[_HEADING_RATE]
 
     def _tick_steadily(self, clock: float, rate: float) -> None:
         ramp = self._kernel["ramp"]
-        ramp[:], ramp[:2] = 0.0, (clock, rate)
-        self._time[0], self._ramp_ends = 0.0, math.inf
+        ramp[:] = 0.0
+        ramp[:2] = (clock, rate)
+        self._time[0] = 0.0
+        self._ramp_ends = math.inf
 
     def _load(self, path: Spline, clock: float) -> None:
         """Give the kernel the piece that holds `clock`."""
         laps = math.floor(clock / path.duration) if self._loop else 0
-        lap_begins = laps * path.duration
-        piece: Array = self._kernel["piece"]
+        self._lap_begins = laps * path.duration
+        self._origin[HEADING] = self._first_heading + laps * self._turn
         if self._loop or clock < path.duration:
-            index = bisect_right(path.knots, clock - lap_begins, 1, len(path.durations)) - 1
-            begins, ends = path.knots[index], path.knots[index + 1]
-            piece[:] = path.coefficients[index]
+            knots: Any = path.knots.data
+            index = bisect_right(knots, clock - self._lap_begins, 1, len(knots) - 1) - 1
+            self._piece[:] = path.coefficients[index]
+            self._begins[0] = self._lap_begins + knots[index]
+            self._piece_ends = self._lap_begins + knots[index + 1]
         else:
-            begins, ends = path.duration, math.inf
-            piece[:], piece[:, :2] = 0.0, path.end[: VELOCITY + 1].T
-        piece[:, 0] += self._origin
-        piece[HEADING, 0] += laps * self._turn
-        self._piece_begins, self._piece_ends = lap_begins + begins, lap_begins + ends
-        self._kernel["begins"][0] = self._piece_begins
+            self._piece[:] = 0.0
+            self._piece[:, : VELOCITY + 1] = path.end[: VELOCITY + 1].T
+            self._begins[0] = path.duration
+            self._piece_ends = math.inf

@@ -19,7 +19,7 @@ _PIECES = 32  # Enough to follow the sines to a nanometre.
 def sine_loop(name: str, period: float) -> Spline:
     """Return `figure8`, `circle` or `line`, at a constant heading."""
     amplitude, multiple, phase = np.array([*_SINES[name], (0.0, 0, 0)]).T
-    angle = np.linspace(0, 2 * np.pi, _PIECES + 1)[:, None, None]
+    angle = np.linspace(0, 2 * np.pi, _PIECES + 1)[:, None, None]  # Indexed [knot, order, axis].
     order = ORDERS[:, None]
     scale = amplitude * (multiple * 2 * np.pi / period) ** order
     jets = scale * np.sin(multiple * angle + (phase + order) * np.pi / 2)

@@ -29,3 +29,10 @@ def test_the_figure_8_is_the_thesis_s_at_any_time_scale():
     x, z = 0.75 * np.cos(angle), 0.375 * np.sin(2 * angle)
     assert jets[..., 0, :] == pytest.approx(np.stack([x, -z, z, 0 * x], axis=-1), abs=1e-9)
     assert jets[..., 3, 2] == pytest.approx(-0.375 * (2 * rate) ** 3 * np.cos(2 * angle), abs=1e-4)
+
+
+@given(JETS, JETS, JETS, DURATIONS)
+def test_a_reversed_path_passes_the_same_points_backwards(start, middle, end, duration):
+    path = Spline.through([start, middle, end], [duration, 1.0])
+    times = np.linspace(0, path.duration, 9)
+    assert path.reversed().points_at(times) == pytest.approx(path.points_at(times)[::-1], abs=1e-6)

@@ -10,6 +10,7 @@ from ocp_ros.quadrotor.trajectories.envelope import Envelope
 from ocp_ros.quadrotor.trajectories.guide import Guide
 from ocp_ros.quadrotor.trajectories.shapes import sine_loop
 from ocp_ros.quadrotor.trajectories.stream import Stream
+from ocp_ros.quadrotor.trajectories.waypoints import Waypoints
 
 HIGH = np.array([1.8, 1.8, 1.0])
 
@@ -55,5 +56,38 @@ def test_a_far_point_is_approached_gently_and_without_overshoot(thrust_to_weight
 def test_no_stream_leads_far_out_of_the_box(seed, held, thrust_to_weight):
     messages = np.random.default_rng(seed).normal(size=(600, 4, 3)) * [[2], [5], [20], [100]]
     jets = followed(lambda time: Reference(*messages[round(100 * time) // held]), 6, 1, thrust_to_weight)
+    assert (np.abs(jets[:, 0, :3]) < HIGH + 0.1).all()
+    assert np.abs(jets[:, 2, :2]).max() < 7.5 and jets[:, 2, 2].min() > -8
+
+
+@pytest.mark.parametrize("first_time", [0.0, 1.5])
+@pytest.mark.parametrize("velocities", [None, [[0, 0, 0], [0, 0.5, 0], [0, 0, 0]]])
+def test_every_point_of_a_trajectory_is_met_at_its_time_and_the_last_is_held(first_time, velocities):
+    times = first_time + np.array([0, 1.5, 3])
+    positions = np.array([[0.4 * first_time, 0, 0], [1, 0, 0.5], [0.5, 1, 0]])
+    jets = followed(lambda time: Waypoints(times, positions, [0, 1, 2], velocities), 6, every=1000)
+    at_points = jets[(100 * times).astype(int)]
+    assert at_points[:, 0, :3] == pytest.approx(positions, abs=0.003)
+    assert at_points[:, 0, 3] == pytest.approx([0, 1, 2], abs=0.02)
+    assert velocities is None or at_points[1, 1, :3] == pytest.approx(velocities[1], abs=0.03)
+    assert jets[-1, 0] == pytest.approx([0.5, 1, 0, 2], abs=1e-4)
+
+
+def test_a_planners_rolling_horizon_of_bare_positions_is_followed_without_lag():
+    lap = sine_loop("figure8", 4.0)
+    ahead = np.arange(20) * 0.05
+    jets = followed(lambda time: Waypoints(ahead, lap.points_at((time + ahead) % 4)[:, :3]), 7, every=10)
+    assert jets[400:, 0] == pytest.approx(lap.points_at(np.arange(300) / 100), abs=0.002)
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 2**32 - 1), st.sampled_from([1.1, 1.7, 3.5]))
+def test_no_trajectory_leads_far_out_of_the_box(seed, thrust_to_weight):
+    random = np.random.default_rng(seed)
+
+    def message(time):
+        return Waypoints(np.cumsum(random.uniform(0.02, 0.8, 4)), random.normal(0, 2, (4, 3)))
+
+    jets = followed(message, 5, 130, thrust_to_weight)
     assert (np.abs(jets[:, 0, :3]) < HIGH + 0.1).all()
     assert np.abs(jets[:, 2, :2]).max() < 7.5 and jets[:, 2, 2].min() > -8
