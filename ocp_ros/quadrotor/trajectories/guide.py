@@ -120,6 +120,25 @@ class Guide:
         """Return a copy of the jet, with the snap as a fifth row."""
         return np.vstack([self.jet, self.snap])
 
+    def ahead(self, seconds: Array) -> Array:
+        """Return the (x, y, z, heading) that will be asked for at some times from now."""
+        path = self._path
+        if path is None:
+            return self.jet[POSITION] + seconds[:, None] * self.jet[VELOCITY]
+        times = self._time[0] + seconds
+        on_ramp = np.minimum(times, self._ramp_ends)
+        clock = np.polynomial.polynomial.polyval(on_ramp, self._kernel["ramp"])
+        if self.ramping:
+            clock += (times - on_ramp) * self._after_ramp[1]
+        laps = np.floor(clock / path.duration) if self._loop else np.zeros_like(clock)
+        in_lap = clock - laps * path.duration
+        points = path.points_at(in_lap)
+        if path.asked is not None:
+            points[:, XYZ] = [path.asked.position_at(time) for time in in_lap.tolist()]
+        points[:, XYZ] += self._kernel["origin"][XYZ]
+        points[:, HEADING] += self._first_heading + laps * self._turn
+        return points
+
     def hold(self, point: ArrayLike) -> None:
         """Stand at (x, y, z, heading) from now on."""
         self.jet[:] = at_rest(point)

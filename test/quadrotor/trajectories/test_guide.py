@@ -48,3 +48,12 @@ def test_a_path_that_does_not_loop_keeps_its_last_velocity():
     assert guide.reference.position == pytest.approx(
         [0, 0, -1.4]
     ) and guide.reference.heading == pytest.approx(2)
+
+
+def test_what_lies_ahead_is_what_is_then_played():
+    guide = Guide()
+    guide.play(sine_loop("figure8", 2.0), (1, 2, 3, 0.5), loop=True, rate=0.0)
+    guide.ramp(1.0, 1.0)
+    guide.advance(0.3)
+    foreseen = guide.ahead(DT * np.arange(1, 1501))
+    assert foreseen == pytest.approx(np.array(played(guide, 3.0))[:, 0], abs=1e-9)
