@@ -43,13 +43,15 @@ _FLAWS = (
     Setting(
         "plant.flaws",
         "auto",
-        "Whether the six flaws below act. `auto` is `all`, but `none` with `clean` and `realistic` sensing.",
+        "Whether the eight flaws below act. `auto` is `all`, but `none` with `clean` and `realistic` sensing.",
         choices=("auto", "all", "none"),
     ),
     Setting("plant.thrust_curve", 0.3, "Share of the thrust that goes as the command squared.", "", -0.5, 1),
     Setting("plant.motor_spread", 0.03, "How far the outlying motors are from the mean thrust.", "", 0, 0.3),
     Setting("plant.lag_asymmetry", 0.2, "How much shorter the motors' lag is up than down.", "", -1, 0.9),
     Setting("plant.ground_effect", 0.15, "Thrust gained on the floor; half of it an arm higher.", "", 0, 1),
+    Setting("plant.marker_height", 0.015, "Markers or deck, over the centre of mass.", "m", -1, 1),
+    Setting("plant.imu_height", 0.005, "The IMU, over the centre of mass.", "m", -1, 1),
     Setting("plant.accelerometer_offset", 0.05, "Accelerometer's bias: RMS of each axis.", "m/s²", 0, 2),
     Setting("plant.gyro_offset", 0.001, "Gyro's bias after calibration: RMS of each axis.", "rad/s", 0, 0.1),
 )

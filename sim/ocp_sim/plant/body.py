@@ -28,10 +28,13 @@ BODY = Layout(
     crashed=1,
     load_position=3,  # Of a payload on a string, in the world frame.
     load_velocity=3,
+    marker_position=3,  # Of the point that positioning follows. It is `position` while the vehicle is level.
+    marker_velocity=3,
+    imu_acceleration=3,  # As `acceleration`, where the IMU sits.
 )
 MOTION = BODY.span("position", "body_rates")  # Laid out as an estimate is.
 
-# Each field is the `plant.*` setting of the same name, but `motor_strengths`, drawn from `motor_spread`.
+# Each field is the `plant.*` value of the same name, as `individual` returns it.
 AIRFRAME = Layout(
     mass=1,
     inertia=3,
@@ -55,6 +58,9 @@ AIRFRAME = Layout(
     lag_asymmetry=1,
     ground_effect=1,
     string=1,
+    flawed=1,
+    marker_height=1,
+    imu_height=1,
 )
 
 # The sign of the roll, pitch and yaw torque of motors 1 to 4: front right, then clockwise from above.
@@ -103,8 +109,16 @@ def quadrotor(body: Any, motors: Any, wind: Any, frame: Any, dt: float) -> Simpl
         body_rates=body.body_rates + dt * spin,
     )
     met = _meet_floor(body, free, frame, dt)
+    centre_height = frame.flawed * share * offset[2]
+    sensed = _at_sensors(
+        SimpleNamespace(**met),
+        (1 - met["grounded"]) * spin,
+        marker_height=frame.marker_height - centre_height,
+        imu_height=frame.imu_height - centre_height,
+    )
     return SimpleNamespace(
         **met,
+        **sensed,
         rotors=rotors,
         drained=drained,
         battery_v=battery_v,
@@ -128,7 +142,27 @@ def ideal(body: Any, action: Any, wind: Any, frame: Any, dt: float) -> SimpleNam
     )
     _, battery_v = _battery(0, 0, frame, dt)
     met = _meet_floor(body, free, frame, dt)
-    return SimpleNamespace(**met, rotors=body.rotors, drained=0, battery_v=battery_v, wind_force=wind_force)
+    return SimpleNamespace(
+        **met,
+        **_at_sensors(SimpleNamespace(**met), action[1:], marker_height=0, imu_height=0),
+        rotors=body.rotors,
+        drained=0,
+        battery_v=battery_v,
+        wind_force=wind_force,
+    )
+
+
+def _at_sensors(body: Any, spin: Any, marker_height: Any, imu_height: Any) -> dict[str, Any]:
+    """Return the motion of the markers and of the IMU, which sit at these heights over the centre of mass."""
+    attitude = body.quaternion_xyzw
+    marker = marker_height * _UP
+    imu = imu_height * _UP
+    around_centre = ca.cross(spin, imu) + ca.cross(body.body_rates, ca.cross(body.body_rates, imu))
+    return {
+        "marker_position": body.position + to_world(attitude, marker) - marker,
+        "marker_velocity": body.velocity + to_world(attitude, ca.cross(body.body_rates, marker)),
+        "imu_acceleration": body.acceleration + to_world(attitude, around_centre),
+    }
 
 
 def _spin_up(rotors: Any, motors: Any, frame: Any, dt: float) -> Any:

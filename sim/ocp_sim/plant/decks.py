@@ -16,7 +16,7 @@ import numpy as np
 from ocp_ros.kernels.layout import Array, Layout
 from ocp_sim.plant.attitude import between, to_body, upright
 from ocp_sim.plant.chance import generator
-from ocp_sim.plant.kalman import KalmanFilter
+from ocp_sim.plant.kalman import CYCLE, KalmanFilter
 
 DECK = Layout(
     start=3,  # The base stations stand around it.
@@ -24,6 +24,7 @@ DECK = Layout(
     warp_waves=9,  # rad/m: a wave vector for the error along each axis.
     warp_phases=3,
     flow_scale=1,
+    sweep_phases=2,  # s after a cycle's start at which each base station first sweeps the vehicle.
 )
 DRAWS = 9  # The most that a deck needs in a cycle.
 
@@ -32,6 +33,7 @@ _UP = ca.DM([0, 0, 1])
 _STATION = ca.DM([2.0, 2.0, 2.5])  # m from the start. The second base station is in the opposite corner.
 _SWEEP_TILT = math.radians(30)  # A base station's two planes of light lean this far each way.
 _PHOTODIODES = 4
+_ROTOR_PERIODS = (959_000 / 48e6, 957_000 / 48e6)  # s: those of base stations on channels 1 and 2.
 _SWEEP_NOISE = 0.0002  # rad: under a millimetre in the middle of the room, as Bitcraze measured.
 _SWEEP_STD = 0.001  # rad: what the filter assumes (`lighthouse.sweepStd2`).
 _HEADING_NOISE = 0.01  # rad: the sweeps' noise over the deck's 3 cm. The filter assumes the same.
@@ -61,21 +63,28 @@ def deck_constants(config: Mapping[str, Any], seed: int) -> Array:
         warp_waves=directions.ravel() * 2 * math.pi / _WARP_WAVELENGTH,
         warp_phases=random.uniform(0, 2 * math.pi, 3),
         flow_scale=config["plant.flow_scale"],
+        sweep_phases=random.uniform(0, CYCLE, 2),
     )
 
 
 def lighthouse(kalman: KalmanFilter, body: Any, deck: Any, cycle: Any, draws: Any) -> None:
     """Take both sweeps of one base station on four photodiodes, and the heading. The stations take turns.
 
-    A sweep's angle gives the distance from a plane through the station, so it is taken as that.
+    A sweep's angle gives the distance from a plane through the station, so it is taken as that. The
+    rotors drift through the filter's cycle, and the filter takes each sweep for the time of its last
+    prediction. That puts its position ahead by up to a cycle's travel.
     """
-    side = 1 - 2 * ca.fmod(cycle.count, 2)
+    second = ca.fmod(cycle.count, 2)
+    side = 1 - 2 * second
+    slips = (ca.DM(_ROTOR_PERIODS) - 2 * CYCLE) * cycle.count / 2 + deck.sweep_phases
+    slip = ca.if_else(second, slips[1], slips[0])
+    swept = body.marker_position + (slip - CYCLE * ca.floor(slip / CYCLE)) * body.marker_velocity
     sight = body.position - deck.start - _STATION * ca.vertcat(side, side, 1)
     distance = ca.norm_2(sight)
     across = ca.cross(_UP, sight) / ca.fmax(ca.norm_2(sight[:2]), 1e-6)
     upward = ca.cross(sight, across) / distance
     waves = ca.reshape(deck.warp_waves, 3, 3).T @ body.position + deck.warp_phases
-    seen = body.position + deck.lighthouse_warp * math.sqrt(2 / 3) * ca.sin(waves)
+    seen = swept + deck.lighthouse_warp * math.sqrt(2 / 3) * ca.sin(waves)
     for sweep in range(2 * _PHOTODIODES):
         normal = math.cos(_SWEEP_TILT) * across + (-1) ** sweep * math.sin(_SWEEP_TILT) * upward
         error = ca.dot(normal, seen - kalman.position) + distance * _SWEEP_NOISE * draws[sweep]

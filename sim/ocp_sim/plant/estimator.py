@@ -14,12 +14,11 @@ from ocp_ros.kernels.kernel import Kernel
 from ocp_sim.plant import kalman
 from ocp_sim.plant.attitude import to_world
 from ocp_sim.plant.body import BODY
-from ocp_sim.plant.chance import Occlusion, normal_rows
+from ocp_sim.plant.chance import Occlusion, generator, normal_rows
 from ocp_sim.plant.decks import DECK, DECKS, DRAWS, deck_constants
-from ocp_sim.plant.kalman import MEMORY, PARAMETERS, TUNING, KalmanFilter
+from ocp_sim.plant.kalman import CYCLE, MEMORY, PARAMETERS, TUNING, KalmanFilter
 from ocp_sim.plant.sensing import ESTIMATE, IMU, SENSORS, reported
 
-CYCLE = 0.01  # s between predictions.
 _FLYING_AFTER_THRUST = 2.0  # s for which the firmware's supervisor still says "flying".
 
 _OF_THE_VEHICLE = {
@@ -35,6 +34,7 @@ _OF_THE_FILTER = {
     "draws": DRAWS,
     "count": 1,
     "visible": 1,
+    "staleness": 1,  # The share of a cycle by which the logged estimate is older than its time stamp.
     "pose": 7,
 }
 
@@ -55,6 +55,8 @@ class OnboardEstimator:
         self._buffers["deck"][:] = deck_constants(config, seed)
         self._period = period
         self._periods_per_cycle = max(1, round(CYCLE / period))
+        if self._periods_per_cycle == 1:  # With shorter periods, the estimate grows stale by itself.
+            self._buffers["staleness"][0] = generator(seed, "log phase").random()
         self._has_deck = config["plant.sensing"] in DECKS
         self._noise = normal_rows(seed, "deck", DRAWS)
         self.occlusion = Occlusion(seed)
@@ -153,6 +155,12 @@ def _cycle_kernel(sensing: str) -> Kernel:
         DECKS[sensing](estimator, BODY.split(symbols["body"]), DECK.split(symbols["deck"]), cycle, draws)
         offset = sensors.position_offset
     outputs = _published(estimator, symbols, offset)
+    # The log is not in step with the filter: it catches the estimate somewhere between two cycles.
+    logged = ESTIMATE.split(
+        outputs["onboard"] + symbols["staleness"] * (symbols["onboard"] - outputs["onboard"])
+    )
+    logged.quaternion_xyzw /= ca.norm_2(logged.quaternion_xyzw)
+    outputs["estimate"] = reported(logged, sensors)
     outputs["imu"] = IMU.join(idle=imu.idle)
     outputs["count"] = symbols["count"] + 1
     return Kernel(f"kalman_{sensing}", symbols, outputs)

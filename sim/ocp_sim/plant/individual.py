@@ -23,7 +23,8 @@ def individual(config: Mapping[str, Any], seed: int) -> dict[str, Any]:
         values["plant.quantised"] = True
     if values["plant.sensing"] == "realistic":
         values |= {name: values[name] or typical for name, typical in REALISTIC.items()}
-    if values["plant.flaws"] == "none" or (values["plant.flaws"] == "auto" and not filtered):
+    values["plant.flawed"] = filtered if values["plant.flaws"] == "auto" else values["plant.flaws"] == "all"
+    if not values["plant.flawed"]:
         values |= dict.fromkeys(FLAWS, 0.0)
 
     ranks = generator(seed, "motors").permutation(np.linspace(-1, 1, 4))

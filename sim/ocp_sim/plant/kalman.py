@@ -19,6 +19,8 @@ from ocp_ros.kernels.layout import Layout
 from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_sim.plant.attitude import between, rotated, to_body, to_world
 
+CYCLE = 0.01  # s between predictions.
+
 STATES = Layout(position=3, velocity=3, rotation=3)
 # What is kept from one cycle to the next. The covariance is symmetric, so only its upper triangle is.
 MEMORY = Layout(position=3, velocity=3, quaternion_xyzw=4, covariance=STATES.size * (STATES.size + 1) // 2)

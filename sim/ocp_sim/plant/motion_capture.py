@@ -84,7 +84,7 @@ def _kernel() -> Kernel:
     age = symbols["age"]
 
     airborne_acceleration = (1 - body.grounded) * body.acceleration
-    position = body.position - age * (body.velocity - age / 2 * airborne_acceleration)
+    position = body.marker_position - age * (body.marker_velocity - age / 2 * airborne_acceleration)
     position += cameras.position_offset + POSITION_NOISE * noise.position
     attitude = turned(body.quaternion_xyzw, -age * body.body_rates)
     attitude = turned(attitude, cameras.marker_rotation + ATTITUDE_NOISE * noise.attitude)

@@ -8,7 +8,7 @@ from typing import Any
 
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.signals import Command, Pose, State
-from ocp_sim.plant.body import BODY, MOTION
+from ocp_sim.plant.body import BODY
 from ocp_sim.plant.chance import draws, generator
 from ocp_sim.plant.firmware import COMMAND, Firmware
 from ocp_sim.plant.link import Link
@@ -31,7 +31,7 @@ class Plant:
     def __init__(self, config: Mapping[str, Any], seed: int = 0, firmware: Firmware | None = None) -> None:
         self.vehicle = Vehicle(config, seed, firmware)
         self.period = self.vehicle.period
-        self.position = self.vehicle.body[BODY.position]  # A view of the true position.
+        self.position = self.vehicle.body[BODY.marker_position]  # A view of the true position.
         self._link = Link(self.vehicle.config, seed, self.period)
         self._stamp_jitter = self.vehicle.config["plant.stamp_jitter"]
         self._stamp_chance = draws(generator(seed, "stamps").random)
@@ -137,8 +137,11 @@ class Plant:
 
     @property
     def truth(self) -> State:
-        """The true state now."""
-        return _state(self.time, self.vehicle.body[MOTION])
+        """The true state now, at the point that positioning follows."""
+        body = BODY.split(self.vehicle.body.tolist())
+        return State(
+            self.time, body.marker_position, body.marker_velocity, body.quaternion_xyzw, body.body_rates
+        )
 
     @property
     def crashed(self) -> bool:
@@ -174,8 +177,3 @@ class Plant:
 _POSITION, _VELOCITY = ESTIMATE.position, ESTIMATE.velocity
 _QUATERNION, _RATES = ESTIMATE.quaternion_xyzw, ESTIMATE.body_rates
 _FORCE = slice(ESTIMATE.size, None)
-
-
-def _state(time: float, vector: Array) -> State:
-    values = vector.tolist()
-    return State(time, values[_POSITION], values[_VELOCITY], values[_QUATERNION], values[_RATES])

@@ -46,7 +46,7 @@ _AT_REST = ca.DM([0, 0, GRAVITY])
 
 def specific_force(body: Any) -> Any:
     """Return a perfect accelerometer's reading: all forces but gravity, per unit mass, body frame."""
-    return to_body(body.quaternion_xyzw, body.acceleration + _AT_REST)
+    return to_body(body.quaternion_xyzw, body.imu_acceleration + _AT_REST)
 
 
 def sense(
@@ -57,7 +57,7 @@ def sense(
     Where the Kalman filter runs, the position, velocity and attitude stay as they were `before`.
     """
     kept = ca.exp(-dt / ca.fmax(sensors.velocity_lag, 1e-9))
-    velocity = body.velocity + kept * (filters.velocity - body.velocity)
+    velocity = body.marker_velocity + kept * (filters.velocity - body.marker_velocity)
     gyro = body.body_rates + sensors.gyro_bias + sensors.noise * GYRO_NOISE * imu_noise.gyro
     rates, gyro_first, gyro_second = _butterworth(
         gyro, filters.gyro_first, filters.gyro_second, GYRO_CUTOFF_HZ * dt
@@ -73,8 +73,9 @@ def sense(
         ACCELEROMETER_CUTOFF_HZ * dt,
     )
     attitude_error = sensors.tilt_bias + sensors.noise * ATTITUDE_NOISE * noise.attitude
+    position_error = sensors.position_offset + sensors.noise * POSITION_NOISE * noise.position
     direct = {
-        "position": body.position + sensors.position_offset + sensors.noise * POSITION_NOISE * noise.position,
+        "position": body.marker_position + position_error,
         "velocity": velocity + sensors.noise * VELOCITY_NOISE * noise.velocity,
         "quaternion_xyzw": turned(body.quaternion_xyzw, attitude_error),
     }

@@ -19,9 +19,10 @@ from ocp_sim.plant import sensing
 from ocp_sim.plant.body import AIRFRAME, BODY, MOTION
 from ocp_sim.plant.builds import firmware_build
 from ocp_sim.plant.chance import generator
-from ocp_sim.plant.estimator import CYCLE, OnboardEstimator
+from ocp_sim.plant.estimator import OnboardEstimator
 from ocp_sim.plant.firmware import IDEAL, RATE_PID, Firmware
 from ocp_sim.plant.individual import individual
+from ocp_sim.plant.kalman import CYCLE
 from ocp_sim.plant.sensing import ESTIMATE, FILTERS, IMU, NOISE, SENSORS
 from ocp_sim.plant.wind import Wind, jet_share
 from ocp_sim.settings import FILTERED
@@ -171,6 +172,7 @@ def _at_start(config: Mapping[str, Any]) -> Array:
     half_heading = config["plant.heading"] / 2
     return BODY.pack(
         position=(x, y, max(z, 0)),
+        marker_position=(x, y, max(z, 0)),
         quaternion_xyzw=(0, 0, math.sin(half_heading), math.cos(half_heading)),
         grounded=z <= 0,
         battery_v=3.5 + 0.7 * config["plant.battery"],
