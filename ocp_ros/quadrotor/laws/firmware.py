@@ -28,12 +28,13 @@ from ocp_ros.quadrotor.laws.law import CONSTANTS, Action, Actuation, least_thrus
 from ocp_ros.quadrotor.laws.limits import PerLoop, PerTerm, TuningLimits
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.policy import Gains
-from ocp_ros.quadrotor.records import SETPOINT
+from ocp_ros.quadrotor.records import RECORD, SETPOINT
 from ocp_ros.settings import Config
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 from ocp_ros.settings.catalog.onboard import OWN_GAINS
 
 REFERENCE_RATE = 100.0  # 1/s: `Loop.rate_gain` is what the vehicle makes of this Kʷ.
+FULL_SCALE = 0xFFFF  # Of a motor's command.
 MAX_COUNTS = 60_000  # The firmware caps a thrust setpoint here; `nominal.max_thrust` is what it gives.
 XYZ = [0, 0, 1]  # Spreads an (xy, z) pair over the three axes.
 
@@ -52,12 +53,14 @@ SHARED_LIMITS = TuningLimits(
     gust_weight=1.6,
 )
 
-_OVERDRIVE = 0xFFFF / MAX_COUNTS  # The firmware's own controllers may use the motors' whole range.
-_SLOW_INTEGRAL = 0.3  # 1/s: enough to trim out a payload that is off centre.
+_OVERDRIVE = FULL_SCALE / MAX_COUNTS  # The firmware's own controllers may use the motors' whole range.
+_SLOW_INTEGRAL = 0.3  # 1/s: enough for unequal motors. A load that is far off centre gets more.
 _LEAST_INTEGRAL = 0.1  # 1/s: keeps a division finite where the attitude loop has no integral.
 _SAFE_HEADING_GAIN = 4.01  # 1/s: Kʳ/Kʷ in yaw, just above Lee's stock value.
 _SAME_GAIN = 0.005  # The relative difference below which a gain is still the vehicle's own.
 _GYRO_CORRECTION = 0.3  # 1/s: how fast the gyro corrects the reconstructed ∫e.
+_TRIM_MEASUREMENT = 4.0  # s from lift-off, before a sum of measured errors has drifted.
+_TRIM_SMOOTHING = 0.5  # s: longer than a swing of the attitude loop.
 _OWN_GAINS = [GAIN_NAMES.index(name) for name in OWN_GAINS]
 _ATTITUDE_Z = GAIN_NAMES.index("attitude_z")
 _RATE_Z = GAIN_NAMES.index("rate_z")
@@ -116,8 +119,18 @@ class FirmwareLaw(ABC):
         log_gains[_ATTITUDE_Z] = min(log_gains[_ATTITUDE_Z], safe)
         return log_gains
 
-    def constants(self, config: Mapping[str, Any]) -> tuple[float, ...]:
-        return tuple(CONSTANTS.pack(**{name: config[f"onboard.{name}"] for name in CONSTANTS.sizes}))
+    def constants(self, config: Mapping[str, Any], record: Array | None = None) -> tuple[float, ...]:
+        """The slow integral is the one that is aimed for, or the one in the `record` if that is more."""
+        slow_integral = min(config["onboard.attitude_integral"][0], _SLOW_INTEGRAL)
+        if record is not None:
+            slow_integral = max(slow_integral, round(record[RECORD.attitude_integral][0], 2))
+        constants = CONSTANTS.pack(
+            attitude_integral=config["onboard.attitude_integral"],
+            own_gains=config["onboard.own_gains"],
+            integral_limit=config["onboard.integral_limit"],
+            slow_integral=slow_integral,
+        )
+        return tuple(constants)
 
     def attitude_integral(self, gains: Array, constants: Sequence[float]) -> tuple[Any, float]:
         """Lee's stock I of 4.3 /s resonates just where a faster position loop needs its phase.
@@ -127,7 +140,7 @@ class FirmwareLaw(ABC):
         own_xy, own_z = constants[CONSTANTS.attitude_integral]
         ratios = gains[_OWN_GAINS].T / constants[CONSTANTS.own_gains]
         are_own = np.abs(np.log(ratios)).max(axis=-1).T < _SAME_GAIN
-        return np.where(are_own, own_xy, min(own_xy, _SLOW_INTEGRAL)), own_z
+        return np.where(are_own, own_xy, constants[CONSTANTS.slow_integral]), own_z
 
     def feedback_loop(self, loop: Loop, rate_gain_xy: Any) -> Loop:
         return loop._replace(delay=0.0, rate_gain=loop.rate_gain * rate_gain_xy / REFERENCE_RATE)
@@ -142,7 +155,9 @@ class FirmwareLaw(ABC):
         feed = feed_forward(filters, sample, step.rotation, no_forces, None, step.period)
         reference_rates = ca.vertcat(feed.rates[:2], sample.target_heading_rate)
         reference_thrust = rotations.norm(feed.force)
-        reconstructed = self._reconstruct(step, feed.force, self.fed_forward_rates(reference_rates))
+        reconstructed, attitude_error = self._reconstruct(
+            step, feed.force, self.fed_forward_rates(reference_rates)
+        )
 
         # The firmware takes no rate command, so the probe is the acceleration that would make it ask for one.
         probe_thrust, probe_rates = probe(filters, step.probe_strength)
@@ -173,7 +188,11 @@ class FirmwareLaw(ABC):
             },
             motion=ca.vertcat(tilt_rates, reconstructed["thrust"] / mass_ratio),
             expected_motion=ca.vertcat(expected_rates, reference_thrust),
-            kernel_outputs={"setpoint": setpoint, "setpoint_rates": setpoint_rates},
+            kernel_outputs={
+                "setpoint": setpoint,
+                "setpoint_rates": setpoint_rates,
+                "trim_torque": _trim_torque(step, attitude_error, reconstructed["feed_rates"]),
+            },
         )
 
     def model_policy(self, model: ModelContext) -> Actuation:
@@ -224,8 +243,10 @@ class FirmwareLaw(ABC):
         mean = (command + filters.previous("commands", command)) / 2 + arrived_probe
         return Actuation(thrust=mean[2], rates=mean[:2])
 
-    def _reconstruct(self, step: StepContext, feed_force: ca.SX, feed_rates: ca.SX) -> dict[str, Any]:
-        """Run the law on the reported state, and return what it was given and gave, as record fields."""
+    def _reconstruct(
+        self, step: StepContext, feed_force: ca.SX, feed_rates: ca.SX
+    ) -> tuple[dict[str, Any], ca.SX]:
+        """Run the law on the reported state. Return what it was given and gave, as record fields, and e."""
         filters = step.filters
         sample = step.sample
         setup = step.setup
@@ -247,14 +268,16 @@ class FirmwareLaw(ABC):
         time_aloft = step.airborne * filters.dt
         next_integral = inputs.integral + time_aloft * inputs.position_error
         filters.store("integral", self.limited_integral(next_integral, setup.constants))
-        # A sum of measured errors would drift. On average, the vehicle turns as it is commanded to.
+        # A sum of measured errors would drift. On average the vehicle turns as it is commanded to, so what is
+        # kept is the firmware's sum without the part that holds a steady load.
         integral_gain = ca.fmax(setup.attitude_integral[XYZ], _LEAST_INTEGRAL)
         drift = (command.rates - sample.body_rates) / (step.gains.attitude / step.gains.rate * integral_gain)
         corrected_error = attitude_error + _GYRO_CORRECTION * drift
         filters.store("turn_integral", inputs.turn_integral + time_aloft * corrected_error)
 
         saturated = ca.logic_or(thrust != command.thrust, command.thrust > setup.most_thrust)
-        return {**vars(inputs), "thrust": thrust, "rate_command": command.rates, "saturated": saturated}
+        outputs = {"thrust": thrust, "rate_command": command.rates, "saturated": saturated}
+        return vars(inputs) | outputs, attitude_error
 
     def _command(
         self, flown: Gains, inputs: _LawInputs, quaternion_xyzw: ca.SX, heading: ca.SX
@@ -273,6 +296,21 @@ class FirmwareLaw(ABC):
         trim = inputs.attitude_integral[XYZ] * inputs.turn_integral
         rates = policy.rate_command(flown, attitude_error + trim, inputs.feed_rates)
         return Actuation(ca.dot(force, rotation[:, 2]), rates), attitude_error
+
+
+def _trim_torque(step: StepContext, attitude_error: ca.SX, feed_rates: ca.SX) -> ca.SX:
+    """The steady roll and pitch torque over the inertia (rad/s²), which holds an off-centre load level."""
+    filters = step.filters
+    dt = step.airborne * filters.dt
+    time_aloft = filters.store("time_aloft", filters.recall("time_aloft", 0) + dt)
+    error = attitude_error[:2]
+    error_sum = filters.store("error_sum", filters.recall("error_sum", ca.DM.zeros(2)) + dt * error)
+    torque = -step.gains.attitude[0] * (error + step.setup.attitude_integral[0] * error_sum)
+    torque -= step.gains.rate[0] * (step.sample.body_rates - feed_rates)[:2]
+    smooth = filters.low_pass("trim_smooth", step.airborne * torque, _TRIM_SMOOTHING)
+    trim = filters.recall("trim", ca.DM.zeros(2))
+    share = (time_aloft < _TRIM_MEASUREMENT) * ca.fmin(dt / _TRIM_SMOOTHING, 1)
+    return filters.store("trim", trim + share * (smooth - trim))
 
 
 def tilt_bandwidth(flown: Gains) -> ca.SX:

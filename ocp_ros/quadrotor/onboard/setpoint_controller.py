@@ -11,6 +11,7 @@ from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.control.step import SETUP
 from ocp_ros.quadrotor.controller import Controller
 from ocp_ros.quadrotor.laws import law_for
+from ocp_ros.quadrotor.onboard.attitude_integral import AttitudeIntegral
 from ocp_ros.quadrotor.records import RECORD, SETPOINT
 from ocp_ros.quadrotor.signals import GRAVITY, Command, Mode, Reference, State
 from ocp_ros.settings import Config
@@ -18,10 +19,6 @@ from ocp_ros.settings import Config
 WRITE_PERIOD = 0.25  # s between changes of the parameters.
 _GAIN_WORTH_WRITING = 0.015  # A smaller relative change is not worth a packet.
 _MASS_WORTH_WRITING = 0.004  # Likewise: 0.2 g of 50.
-# The largest factors on the attitude integral's gain in one period. The firmware multiplies what it has
-# summed by the new gain, so a fast rise would jolt the vehicle.
-_INTEGRAL_RISE = 1.15
-_INTEGRAL_FALL = 1.44
 _LONGEST_MEAN = 24  # Weighings: 6 s, longer than a lap.
 _NEW_LOAD = 0.08  # The relative change of the mass at which its mean starts again.
 
@@ -47,11 +44,15 @@ class _MeanMass:
 class SetpointController(Controller):
     """Its commands carry a `SETPOINT`. Their thrust is what the vehicle is reckoned to command itself."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, start: Array | None = None) -> None:
         self._last_write = -math.inf
         self._law = law_for(config)
+        self._constants = self._law.constants(config)
+        start = self._law.starting_log_gains(config) if start is None else start
+        first_integral = self._law.attitude_integral(np.exp(start), self._constants)
+        self._integral = AttitudeIntegral(config["onboard.attitude_integral"], first_integral, WRITE_PERIOD)
         super().__init__(config, self._law)
-        self._setup[SETUP.attitude_integral] = self._attitude_integral()
+        self._setup[SETUP.attitude_integral] = self._integral.value
 
     def reset(self, thrust_scale: float | None = None) -> None:
         super().reset(thrust_scale)
@@ -102,13 +103,11 @@ class SetpointController(Controller):
         # The starting gains are reached exactly, since only they fly with the vehicle's own integral.
         to_write = (np.abs(goal - in_force) > _GAIN_WORTH_WRITING) | np.isclose(goal, self._start)
         moved = np.clip(goal, in_force - self._largest_change, in_force + self._largest_change)
-        in_force[to_write] = moved[to_write]
-        integral = self._setup[SETUP.attitude_integral]
-        integral[:] = np.clip(self._attitude_integral(), integral / _INTEGRAL_FALL, integral * _INTEGRAL_RISE)
-
-    def _attitude_integral(self) -> tuple[float, float]:
-        in_force = np.exp(self.record[RECORD.log_gains])
-        return self._law.attitude_integral(in_force, self._law.constants(self.config))
+        moved = np.where(to_write, moved, in_force)
+        integral_goal = self._law.attitude_integral(np.exp(moved), self._constants)
+        self._integral.move(integral_goal, self._kernel["trim_torque"], np.exp(in_force), np.exp(moved))
+        self._setup[SETUP.attitude_integral] = self._integral.value
+        in_force[:] = moved
 
     def _weigh(self) -> None:
         self._mass.add(self.hover_thrust / GRAVITY)

@@ -1,4 +1,4 @@
-"""Settings for tuning one of the firmware's own controllers. `--onboard` reads them off the vehicle."""
+"""Settings for tuning what runs on the vehicle: one of the firmware's controllers, and its Kalman filter."""
 
 from ocp_ros.settings.setting import Setting
 
@@ -25,5 +25,14 @@ SETTINGS = (
     ),
     Setting(
         "onboard.integral_limit", (2.0, 0.4), "Mellinger's limits on the position integral.", "m·s", 0, 100
+    ),
+    Setting(
+        "onboard.tune_filter",
+        True,
+        "With a Lighthouse or Flow deck, also tune the vehicle's own Kalman filter.",
+    ),
+    Setting("onboard.filter_drag", 0.0, "The drag to start that filter with; 0 keeps its own.", "1/s", 0, 3),
+    Setting(
+        "onboard.filter_noise", 0.0, "The process noise to start it with; 0 keeps its own.", "m/s²", 0, 30
     ),
 )

@@ -1,22 +1,33 @@
-"""A vehicle that flies the firmware's Lee or Mellinger controller, behind its radio link."""
+"""What a ground station does for the laws and the filter that run on board, on a simulated vehicle."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor import records
+from ocp_ros.quadrotor.onboard.filter_tuner import FilterTuner
 from ocp_ros.quadrotor.signals import Command, State
 from ocp_ros.settings import Config
+from ocp_ros.vehicles.crazyflie.onboard.builds import Build, adapt_to_build
 from ocp_ros.vehicles.crazyflie.onboard.setpoints import TUNING, first_parameters, parameters_for, tilt_for
 from ocp_ros.vehicles.crazyflie.onboard.writes import next_leg
+from ocp_sim.plant.builds import firmware_build
 from ocp_sim.plant.firmware import THRUST_LIMIT
 from ocp_sim.plant.geometric import LAWS, SETPOINT
 from ocp_sim.plant.plant import STOP_AFTER, Plant
 from ocp_sim.plant.sensing import ESTIMATE
 
+_RELEASE = (2026, 8)  # Of the firmware that is simulated.
+_PROTOCOL = 12
 _MOTION = ("position", "velocity", "acceleration")
 _OFF = (0.0,) * SETPOINT.size
+
+
+def as_connected(config: Config) -> Config:
+    """Return the settings as they are once a ground station has read which build the firmware is."""
+    return adapt_to_build(config, Build(_RELEASE, _PROTOCOL, firmware_build(config).mass))
 
 
 def make_plant(config: Config, seed: int = 0) -> Plant:
@@ -66,3 +77,26 @@ class OnboardPlant(Plant):
     def _unattended(self, silence: float) -> Sequence[float]:
         held = vars(SETPOINT.split(self._held)) | {"tilt": 0, "free_heading": 1, "levelled": 1}
         return _OFF if silence > STOP_AFTER else SETPOINT.pack(**held).tolist()
+
+
+class FilterLink:
+    """Call `step` about ten times a second. A write that the radio has lost is then sent again."""
+
+    def __init__(self, config: Config, plant: Plant) -> None:
+        self._plant = plant
+        self._tuner = FilterTuner(config, config["plant.sensing"], plant.filter_parameters)
+        self.events = self._tuner.events
+
+    def step(self, record: Array) -> None:
+        """Take the controller's latest record."""
+        self._tuner.step(record)
+        for name, value in self._tuner.writes(self._plant.filter_parameters).items():
+            self._plant.write_filter(name, value)
+
+    def receive(self, update: Array) -> None:
+        """Take the tuner's latest update."""
+        self._tuner.receive(update)
+
+    def facts(self) -> dict[str, float]:
+        """Return the values that the vehicle holds, where they are not its own."""
+        return self._tuner.facts(self._plant.filter_parameters)

@@ -61,6 +61,8 @@ class ParameterMap:
             for axis, own in zip(("xy", "z"), axes, strict=True)
         }
         self._counts_per_newton = MAX_COUNTS / config["nominal.max_thrust"]
+        # Mellinger's newton is a parameter, so it can be made a true one. Lee's is compiled in.
+        self._true_per_asked = config["nominal.thrust_scale"] if name == "mellinger" else 1.0
 
     def stock(self) -> dict[str, float]:
         """Return the firmware's defaults for all that `to_firmware` gives, but the mass."""
@@ -75,16 +77,17 @@ class ParameterMap:
 
         Mellinger's stock `massThrust` is from an older thrust curve. With the true one, `mass` is the mass.
         """
-        config, units, gains = self._config, self._units(self._counts_per_newton), by_name(tuning.log_gains)
+        mass_thrust = self._counts_per_newton / self._true_per_asked
+        config, units, gains = self._config, self._units(mass_thrust), by_name(tuning.log_gains)
         for axis, trim in zip(("xy", "z"), tuning.attitude_integral, strict=True):
             gains[f"trim_{axis}"] = trim * gains[f"attitude_{axis}"]
             gains[f"integral_{axis}"] *= gains[f"integral_{axis}"] > 1.01 * _NO_INTEGRAL
-        values = {self.mass: tuning.mass_ratio * config["nominal.mass"]}
+        values = {self.mass: tuning.mass_ratio * config["nominal.mass"] * self._true_per_asked}
         values |= {name: gains[gain] * units[gain] for gain, names in self._names.items() for name in names}
         if self.controller == "mellinger":
             extra = dict(zip(("i_range_xy", "i_range_z"), config["onboard.integral_limit"], strict=True))
             extra["kd_omega_rp"] = config["nominal.rate_damping"] * values["ctrlMel.kw_xy"]
-            values |= self._in_group(extra | {"massThrust": self._counts_per_newton})
+            values |= self._in_group(extra | {"massThrust": mass_thrust})
         return {name: float(f"{value:.5g}") for name, value in values.items()}
 
     def to_settings(self, parameters: Mapping[str, float]) -> dict[str, Any]:

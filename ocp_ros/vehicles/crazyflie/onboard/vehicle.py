@@ -9,6 +9,7 @@ from ocp_ros.settings import Config
 from ocp_ros.vehicles.crazyflie.connection import Connection, visit, wait_for
 from ocp_ros.vehicles.crazyflie.conversions import Status
 from ocp_ros.vehicles.crazyflie.errors import LinkError
+from ocp_ros.vehicles.crazyflie.onboard.builds import MASS_PARAMETER, Build
 from ocp_ros.vehicles.crazyflie.onboard.maps import SELECTOR, ParameterMap
 
 _FIRST_STATE = 3.0  # s
@@ -19,6 +20,14 @@ def read_parameters(config: Config) -> dict[str, float]:
     with _connected(config) as connection:
         names = ParameterMap(config).stock()
         return {name: float(f"{connection.parameters.read(name):.6g}") for name in names}
+
+
+def read_build(connection: Connection) -> Build:
+    """Return what the vehicle says of its firmware."""
+    identity = connection.link.identity
+    parameters = connection.parameters
+    default_mass = parameters.default(MASS_PARAMETER) if MASS_PARAMETER in parameters else None
+    return Build(identity.release, identity.protocol, default_mass)
 
 
 def store_parameters(config: Config, values: Mapping[str, float]) -> None:
