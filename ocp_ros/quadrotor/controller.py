@@ -56,7 +56,8 @@ class Controller:
     It alone writes `record`, which describes its latest step.
     """
 
-    def __init__(self, config: Config, law: Law = CASCADE) -> None:
+    def __init__(self, config: Config, law: Law = CASCADE, start: Array | None = None) -> None:
+        """`start` holds log gains to begin with, in place of those of the settings."""
         self.config = config
         self.events: deque[Event] = deque(maxlen=1000)
 
@@ -76,7 +77,7 @@ class Controller:
         self._target_views = TARGET.split(self._target)
         self._rate_command = self.record[RECORD.rate_command]
 
-        self._start = law.starting_log_gains(config)
+        self._start = law.starting_log_gains(config) if start is None else start
         self._guard = Guard(self._start, law.limits)
         self._method = config["tuner.method"]
         self.accepted = False  # Whether the latest state was answered.

@@ -47,7 +47,7 @@ class Cascade:
     def starting_log_gains(self, config: Config) -> Array:
         return gains.starting(config)
 
-    def constants(self, config: Mapping[str, Any]) -> tuple[float, ...]:
+    def constants(self, config: Mapping[str, Any], record: Array | None = None) -> tuple[float, ...]:
         return (0.0,) * CONSTANTS.size
 
     def act(self, step: StepContext) -> Action:

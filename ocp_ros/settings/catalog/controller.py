@@ -3,7 +3,7 @@
 from ocp_ros.settings.setting import Setting
 
 # In the thesis's order. The defaults are a Crazyflie's; the ranges are also the tuners' bounds.
-GAINS = (
+CASCADE_GAINS = (
     Setting("gains.integral_xy", 0.5, "Horizontal integral gain.", "1/s³", 0.02, 60, live=True),
     Setting("gains.integral_z", 0.5, "Vertical integral gain.", "1/s³", 0.02, 120, live=True),
     Setting("gains.position_xy", 4.0, "Horizontal position gain.", "1/s²", 0.4, 150, live=True),
@@ -19,7 +19,9 @@ GAINS = (
     Setting("gains.rate_xy", 237.5, "Roll and pitch rate gain.", "1/s", 20, 600, live=True),
     Setting("gains.rate_z", 29.7, "Yaw rate gain.", "1/s", 2.5, 200, live=True),
 )
+GAINS = CASCADE_GAINS
 GAIN_NAMES = tuple(setting.name.removeprefix("gains.") for setting in GAINS)
+CASCADE_GAIN_NAMES = GAIN_NAMES[: len(CASCADE_GAINS)]
 
 SETTINGS = (
     *GAINS,
