@@ -11,7 +11,7 @@ from ocp_ros.settings.errors import about
 from ocp_ros.settings.files import locate, over_base, read_settings, user_path
 from ocp_ros.settings.profiles import PROFILE_VERSION
 from ocp_ros.vehicles.crazyflie.onboard.maps import start_onboard
-from ocp_sim.plant.firmware import FULL_SCALE, THRUST_LIMIT
+from ocp_sim.airframes import complete_airframe
 from ocp_sim.settings import SETTINGS
 
 SCENARIO_VERSION = 1
@@ -56,19 +56,6 @@ def _read_scenario(path: Path) -> dict[str, Any]:
 
 
 def _load_vehicle(vehicle: str | Path) -> Config:
-    """Return a profile. Where its file states a nominal value and no true one, the nominal one is true."""
-    config = load_config(vehicle, plant=SETTINGS)
+    """Return a profile, with a whole airframe."""
     stated = read_settings(locate(vehicle, "vehicles"), PROFILE_VERSION)
-    nominal = config.section("nominal")
-    believed = {
-        name: (name, nominal[name]) for name in ("mass", "payload", "thrust_scale", "motor_lag", "delay")
-    }
-    believed["drag"] = ("drag", [nominal["drag"] * nominal["mass"]] * 3)
-    believed["max_thrust"] = ("motor_thrust", nominal["max_thrust"] / 4 * FULL_SCALE / THRUST_LIMIT)
-    return config.replace(
-        {
-            f"plant.{name}": value
-            for source, (name, value) in believed.items()
-            if f"nominal.{source}" in stated and f"plant.{name}" not in stated
-        }
-    )
+    return complete_airframe(load_config(vehicle, plant=SETTINGS), stated)

@@ -16,7 +16,8 @@ _AIRFRAME = (
     Setting("plant.thrust_scale", 1.0, "Thrust obtained per thrust asked.", "", 0, 3, live=True),
     Setting("plant.drag", (0.0156, 0.0156, 0.0219), "Linear drag along the body's axes.", "N·s/m", 0, 100),
     Setting("plant.panel", 0.0, "Drag that a panel adds along the body's x and y.", "N·s/m", 0, 100),
-    Setting("plant.rate_pid", (250.0, 500.0, 2.5), "The firmware's roll and pitch rate PID.", "", 0, 5000),
+    Setting("plant.rate_pid", (250.0, 500.0, 2.5), "The firmware's roll and pitch rate PID.", "", 0, 50_000),
+    Setting("plant.yaw_rate_pid", (120.0, 16.7, 0.0), "The firmware's yaw rate PID.", "", 0, 50_000),
     Setting(
         "plant.firmware",
         "fitting",
@@ -43,7 +44,7 @@ _FLAWS = (
     Setting(
         "plant.flaws",
         "auto",
-        "Whether the eight flaws below act. `auto` is `all`, but `none` with `clean` and `realistic` sensing.",
+        "Whether the eight flaws below act. `auto` is `all`, but `none` for `clean` and `realistic`.",
         choices=("auto", "all", "none"),
     ),
     Setting("plant.thrust_curve", 0.3, "Share of the thrust that goes as the command squared.", "", -0.5, 1),

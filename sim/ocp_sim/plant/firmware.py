@@ -25,7 +25,6 @@ DEGREES = 180 / math.pi
 
 _TORQUE_LIMIT = 32767
 _RATE_INTEGRAL_LIMIT = ca.DM([33.3, 33.3, 166.7])
-_YAW_RATE_PID = (120.0, 16.7, 0.0)
 _YAW_PID = (6.0, 1.0, 0.35)
 _YAW_INTEGRAL_LIMIT = 360
 _SOFT_CLAMP = ca.DM([268, 268, 56])  # B of equation 5.20b, rad/s².
@@ -100,7 +99,9 @@ def _rate_pid(estimate: Any, setpoint: Any, memory: Any, parameters: Any, dt: fl
 
 
 def _rate_pid_defaults(config: Mapping[str, Any]) -> dict[str, Any]:
-    p, i, d = zip(config["plant.rate_pid"], config["plant.rate_pid"], _YAW_RATE_PID, strict=True)
+    p, i, d = zip(
+        config["plant.rate_pid"], config["plant.rate_pid"], config["plant.yaw_rate_pid"], strict=True
+    )
     counts = (
         THRUST_LIMIT * config["nominal.mass"] / config["nominal.max_thrust"]
     )  # The ground station's belief.
