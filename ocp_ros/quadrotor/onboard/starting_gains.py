@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from typing import NamedTuple
 
@@ -44,8 +45,7 @@ class StartingGains(NamedTuple):
 
 def vet_starting_gains(config: Config) -> StartingGains:
     """Return the settings' gains, lowered if they cannot fly. Gains that the user holds are never changed."""
-    law = law_for(config)
-    asked = law.starting_log_gains(config)
+    asked = law_for(config).starting_log_gains(config)
     loops = _nominal_loops(config)
     peaks = _peaks(loops, asked)
     if max(peaks.values()) <= CANNOT_FLY:
@@ -58,15 +58,17 @@ def vet_starting_gains(config: Config) -> StartingGains:
         f"{1000 * loops.loop.motor_lag:.0f} ms of motor lag and {1000 * loops.loop.delay:.0f} ms of delay"
     )
     quicker = "or set nominal.motor_lag and nominal.delay if the vehicle is quicker than that"
-    lowered = _lowered(loops, asked, free=1 - gains.mask(config["tuner.pinned"]))
+    lowered = _lowered(loops, tuple(asked), pinned=config["tuner.pinned"])
     if lowered is None:
-        pins = " and unpin them" if config["tuner.pinned"] else ""
-        return StartingGains(asked, False, False, f"{problem}: lower them{pins}, {quicker}")
+        advice = f"lower them{' or unpin them' if config['tuner.pinned'] else ''}, {quicker}"
+        return StartingGains(asked, can_fly=False, lowered=False, message=f"{problem}: {advice}")
     changes = _describe_changes(asked, lowered)
     if config["tuner.method"] != "guarded" or config["tuner.paused"]:
         advice = f"let the guarded tuner run, lower {changes}, {quicker}"
         return StartingGains(asked, can_fly=False, lowered=False, message=f"{problem}: {advice}")
-    return StartingGains(lowered, can_fly=True, lowered=True, message=f"{problem}, so it lowers {changes}")
+    return StartingGains(
+        lowered.copy(), can_fly=True, lowered=True, message=f"{problem}, so it lowers {changes}"
+    )
 
 
 def _nominal_loops(config: Config) -> Loops:
@@ -91,8 +93,11 @@ def _peaks(loops: Loops, log_gains: Array) -> dict[str, float]:
     return peaks
 
 
-def _lowered(loops: Loops, log_gains: Array, free: Array) -> Array | None:
+@functools.lru_cache(maxsize=8)
+def _lowered(loops: Loops, asked: tuple[float, ...], pinned: tuple[str, ...]) -> Array | None:
     """Give each loop its margin, innermost first. Return None if one still cannot fly."""
+    log_gains = np.array(asked)
+    free = 1 - gains.mask(pinned)
     for name in _peaks(loops, log_gains):
         best_peak = np.inf
         for candidate in _candidates(log_gains, [free * group for group in _GAIN_GROUPS[name]]):

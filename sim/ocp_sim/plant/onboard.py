@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor import records
 from ocp_ros.quadrotor.onboard.filter_tuner import FilterTuner
-from ocp_ros.quadrotor.signals import Command, State
+from ocp_ros.quadrotor.signals import Command, Pose, State
 from ocp_ros.settings import Config
 from ocp_ros.vehicles.crazyflie.onboard.builds import Build, adapt_to_build
 from ocp_ros.vehicles.crazyflie.onboard.setpoints import TUNING, first_parameters, parameters_for, tilt_for
@@ -41,17 +41,19 @@ class OnboardPlant(Plant):
     def __init__(self, config: Config, seed: int = 0) -> None:
         super().__init__(config, seed, LAWS[config["onboard.controller"]])
         self.parameters = first_parameters(config)
-        self._config, self._wanted = config, dict(self.parameters)
+        self._config = config
+        self._wanted = dict(self.parameters)
         self._tuning: list[float] = []
         self._leg: list[tuple[str, float]] = []
         for name, value in self.parameters.items():
             self._write(name, value)
 
-    def step(self, command: Command | None) -> list[State]:
+    def step(self, command: Command | None) -> list[State | Pose]:
         if command and command.onboard is not None:
             tuning = command.onboard[TUNING].tolist()
             if tuning != self._tuning and math.isfinite(sum(tuning)):
-                self._tuning, self._wanted = tuning, parameters_for(command.onboard, self._config)
+                self._tuning = tuning
+                self._wanted = parameters_for(command.onboard, self._config)
         if not self._leg and self.parameters != self._wanted:
             self._leg = next_leg(self.parameters, self._wanted)
         if self._leg and self._link.carries(self.vehicle.steps):
@@ -60,7 +62,8 @@ class OnboardPlant(Plant):
 
     def _write(self, name: str, value: float) -> None:
         self.parameters[name] = value
-        self.vehicle.parameters[getattr(self.vehicle.firmware.parameters, name.partition(".")[2])] = value
+        short_name = name.partition(".")[2]
+        self.vehicle.parameters[getattr(self.vehicle.firmware.parameters, short_name)] = value
 
     def _setpoint(self, command: Command) -> Sequence[float]:
         if command.thrust <= 0:

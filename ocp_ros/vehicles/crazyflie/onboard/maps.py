@@ -21,19 +21,46 @@ SELECTOR = "stabilizer.controller"
 NUMBERS = {"mellinger": 2, "lee": 5}
 GROUPS = {"mellinger": "ctrlMel", "lee": "ctrlLee"}
 
-# The firmware's names for each kind of gain, from the outermost loop in, and their stock (xy, z) values.
-_KINDS = ("integral", "position", "velocity", "trim", "attitude", "rate")
-_NAMES = {
-    "lee": ("Kpos_I", "Kpos_P", "Kpos_D", "KI_", "KR_", "Kw_"),
-    "mellinger": ("ki_", "kp_", "kd_", "ki_m_", "kR_", "kw_"),
-}
-_STOCK = {
-    "lee": ((0, 0), (7, 7), (4, 4), (0.03, 0.03), (0.007, 0.008), (0.00115, 0.002)),
-    "mellinger": ((0.05, 0.05), (0.4, 1.25), (0.2, 0.4), (0, 500), (70000, 60000), (20000, 12000)),
-}
-_MELLINGER_STOCK = {"kd_omega_rp": 200, "i_range_xy": 2, "i_range_z": 0.4, "massThrust": 132000}
+_AXES = ("xy", "z")
 _NO_INTEGRAL = GAINS[0].low  # A gain is a logarithm, so its lower bound stands for zero.
 _LEE_SENSITIVITY = 2.8  # What its stock gains have, at the 72 ms of motor lag of `cf21_upgrade`.
+
+
+class _Term(NamedTuple):
+    """One kind of gain in the firmware: how its names begin, and its stock values."""
+
+    prefix: str
+    stock_xy: float
+    stock_z: float
+
+
+# From the outermost loop in. `trim` is the attitude loop's integral gain.
+_TERMS = {
+    "lee": {
+        "integral": _Term("Kpos_I", 0, 0),
+        "position": _Term("Kpos_P", 7, 7),
+        "velocity": _Term("Kpos_D", 4, 4),
+        "trim": _Term("KI_", 0.03, 0.03),
+        "attitude": _Term("KR_", 0.007, 0.008),
+        "rate": _Term("Kw_", 0.00115, 0.002),
+    },
+    "mellinger": {
+        "integral": _Term("ki_", 0.05, 0.05),
+        "position": _Term("kp_", 0.4, 1.25),
+        "velocity": _Term("kd_", 0.2, 0.4),
+        "trim": _Term("ki_m_", 0, 500),
+        "attitude": _Term("kR_", 70000, 60000),
+        "rate": _Term("kw_", 20000, 12000),
+    },
+}
+_SUFFIXES = {"lee": {"xy": ("x", "y"), "z": ("z",)}, "mellinger": {"xy": ("xy",), "z": ("z",)}}
+_MELLINGER_STOCK = {
+    "ctrlMel.kd_omega_rp": 200,
+    "ctrlMel.i_range_xy": 2,
+    "ctrlMel.i_range_z": 0.4,
+    "ctrlMel.massThrust": 132000,
+}
+_FORCE_TERMS = ("integral", "position", "velocity")
 
 
 class _Airframe(NamedTuple):
@@ -44,50 +71,59 @@ class _Airframe(NamedTuple):
     torque_per_thrust: float = 0.006  # m
 
 
-_BRUSHED, _BRUSHLESS = _Airframe(0.046, (16.6e-6, 29.3e-6)), _Airframe(0.05, (26.5e-6, 49e-6))
+_BRUSHED = _Airframe(arm=0.046, inertia=(16.6e-6, 29.3e-6))
+_BRUSHLESS = _Airframe(arm=0.05, inertia=(26.5e-6, 49e-6))
 
 
 class ParameterMap:
     """One controller's parameters on one vehicle. Names are whole, as `ctrlLee.Kpos_Px` is."""
 
     def __init__(self, config: Mapping[str, Any]) -> None:
-        self.controller = name = config["onboard.controller"]
-        self.number, self.group, self._config = NUMBERS[name], GROUPS[name], config
+        self._config = config
+        self.controller = config["onboard.controller"]
+        self.number = NUMBERS[self.controller]
+        self.group = GROUPS[self.controller]
         self.mass = f"{self.group}.mass"
-        axes = (("x", "y"), ("z",)) if name == "lee" else (("xy",), ("z",))
-        self._names = {
-            f"{kind}_{axis}": [f"{self.group}.{prefix}{letters}" for letters in own]
-            for kind, prefix in zip(_KINDS, _NAMES[name], strict=True)
-            for axis, own in zip(("xy", "z"), axes, strict=True)
-        }
         self._counts_per_newton = MAX_COUNTS / config["nominal.max_thrust"]
-        # Mellinger's newton is a parameter, so it can be made a true one. Lee's is compiled in.
-        self._true_per_asked = config["nominal.thrust_scale"] if name == "mellinger" else 1.0
+        self._names: dict[str, list[str]] = {}  # The parameters that hold each gain.
+        self._stock: dict[str, float] = {}
+        for kind, term in _TERMS[self.controller].items():
+            for axis, stock in zip(_AXES, (term.stock_xy, term.stock_z), strict=True):
+                names = [f"{self.group}.{term.prefix}{end}" for end in _SUFFIXES[self.controller][axis]]
+                self._names[f"{kind}_{axis}"] = names
+                self._stock |= dict.fromkeys(names, stock)
 
     def stock(self) -> dict[str, float]:
         """Return the firmware's defaults for all that `to_firmware` gives, but the mass."""
-        values = (value for pair in _STOCK[self.controller] for value in pair)
-        gains = {
-            name: value for names, value in zip(self._names.values(), values, strict=True) for name in names
-        }
-        return gains | ({} if self.controller == "lee" else self._in_group(_MELLINGER_STOCK))
+        return self._stock | (_MELLINGER_STOCK if self.controller == "mellinger" else {})
 
-    def to_firmware(self, tuning: Any) -> dict[str, float]:
+    def to_firmware(self, tuning: Any, true_mass: float | None = None) -> dict[str, float]:
         """Return the parameters for a record's or a setpoint's fields: the mass, then the outer loops first.
 
-        Mellinger's stock `massThrust` is from an older thrust curve. With the true one, `mass` is the mass.
+        Mellinger's newton is a parameter, `massThrust`, whose stock value is from an older thrust curve. It
+        is set so that `mass` is the weighed mass, or else `true_mass`; the vehicle flies the same on either.
+        Lee's newton is compiled in, so its `mass` is always the one that hovers.
         """
-        mass_thrust = self._counts_per_newton / self._true_per_asked
-        config, units, gains = self._config, self._units(mass_thrust), by_name(tuning.log_gains)
-        for axis, trim in zip(("xy", "z"), tuning.attitude_integral, strict=True):
-            gains[f"trim_{axis}"] = trim * gains[f"attitude_{axis}"]
-            gains[f"integral_{axis}"] *= gains[f"integral_{axis}"] > 1.01 * _NO_INTEGRAL
-        values = {self.mass: tuning.mass_ratio * config["nominal.mass"] * self._true_per_asked}
-        values |= {name: gains[gain] * units[gain] for gain, names in self._names.items() for name in names}
+        config = self._config
+        hovering_mass = tuning.mass_ratio * config["nominal.mass"]
+        mass = hovering_mass
         if self.controller == "mellinger":
-            extra = dict(zip(("i_range_xy", "i_range_z"), config["onboard.integral_limit"], strict=True))
-            extra["kd_omega_rp"] = config["nominal.rate_damping"] * values["ctrlMel.kw_xy"]
-            values |= self._in_group(extra | {"massThrust": mass_thrust})
+            mass = true_mass or hovering_mass * config["nominal.thrust_scale"]
+        mass_thrust = self._counts_per_newton * hovering_mass / mass
+
+        gains = by_name(tuning.log_gains)
+        for axis, attitude_integral in zip(_AXES, tuning.attitude_integral, strict=True):
+            gains[f"trim_{axis}"] = attitude_integral * gains[f"attitude_{axis}"]
+            if gains[f"integral_{axis}"] <= 1.01 * _NO_INTEGRAL:
+                gains[f"integral_{axis}"] = 0.0
+        units = self._units(mass_thrust)
+        values = {self.mass: mass}
+        for gain, names in self._names.items():
+            values |= dict.fromkeys(names, gains[gain] * units[gain])
+        if self.controller == "mellinger":
+            values["ctrlMel.i_range_xy"], values["ctrlMel.i_range_z"] = config["onboard.integral_limit"]
+            values["ctrlMel.kd_omega_rp"] = config["nominal.rate_damping"] * values["ctrlMel.kw_xy"]
+            values["ctrlMel.massThrust"] = mass_thrust
         return {name: float(f"{value:.5g}") for name, value in values.items()}
 
     def to_settings(self, parameters: Mapping[str, float]) -> dict[str, Any]:
@@ -96,59 +132,72 @@ class ParameterMap:
         An x and a y gain that differ are averaged.
         """
         values = self.stock() | dict(parameters)
-        if bad := [name for name in self.stock() if not 0 <= values[name] < math.inf]:
-            raise InputError(f"{bad[0]} is {values[bad[0]]:g}, which cannot be tuned from")
-        units = self._units(values.get("ctrlMel.massThrust", 0) or self._counts_per_newton)
-        gains = {
-            gain: sum(values[name] for name in names) / len(names) / units[gain]
-            for gain, names in self._names.items()
-        }
-        for setting, gain in zip(GAINS, GAIN_NAMES, strict=True):
-            gains[gain] = max(gains[gain], _NO_INTEGRAL * gain.startswith("integral"))
-            if not setting.low <= gains[gain] <= setting.high:
-                name, limits = self._names[gain][0], (setting.low * units[gain], setting.high * units[gain])
-                raise InputError(
-                    f"{name} is {values[name]:g}; tuning starts from {limits[0]:.3g} to {limits[1]:.3g}"
-                )
-        settings = {f"gains.{gain}": gains[gain] for gain in GAIN_NAMES} | {
-            "onboard.attitude_integral": [gains[f"trim_{a}"] / gains[f"attitude_{a}"] for a in ("xy", "z")],
+        gains = self._to_gains(values)
+        settings: dict[str, Any] = {f"gains.{gain}": gains[gain] for gain in GAIN_NAMES}
+        settings |= {
+            "onboard.attitude_integral": [
+                gains[f"trim_{axis}"] / gains[f"attitude_{axis}"] for axis in _AXES
+            ],
             "onboard.own_gains": [gains[gain] for gain in OWN_GAINS],
             "nominal.rate_gain": REFERENCE_RATE,
             "nominal.rate_damping": 0.0,
             "nominal.rate_integral": 0.0,
         }
-        # Kʷ is left alone. The margins take the rate loop as stable, and a higher Kʷ can make it not so.
+        # Kʷ is not tuned. The margins take the rate loop as stable, and a higher Kʷ can make it not so.
+        tunable = ["position_xy", "position_z", "velocity_xy", "velocity_z", "attitude_xy"]
         if self.controller == "mellinger":
-            settings["nominal.tunable"] = GAIN_NAMES[:7]
+            settings["nominal.tunable"] = ["integral_xy", "integral_z", *tunable]
             settings["nominal.rate_damping"] = values["ctrlMel.kd_omega_rp"] / values["ctrlMel.kw_xy"]
             settings["onboard.integral_limit"] = [values["ctrlMel.i_range_xy"], values["ctrlMel.i_range_z"]]
         else:  # Nothing limits Lee's integral, so a higher gain would multiply all that it has ever summed.
-            settings["nominal.tunable"] = GAIN_NAMES[2:7]
+            settings["nominal.tunable"] = tunable
             settings["tuner.max_sensitivity"] = _LEE_SENSITIVITY
         return settings
+
+    def _to_gains(self, values: Mapping[str, float]) -> dict[str, float]:
+        """Return the ten gains and the two `trim` gains, or raise InputError for one out of range."""
+        for name in self.stock():
+            if not 0 <= values[name] < math.inf:
+                raise InputError(f"{name} is {values[name]:g}, which cannot be tuned from")
+        units = self._units(values.get("ctrlMel.massThrust") or self._counts_per_newton)
+        gains = {}
+        for gain, names in self._names.items():
+            gains[gain] = sum(values[name] for name in names) / len(names) / units[gain]
+        for axis in _AXES:
+            gains[f"integral_{axis}"] = max(gains[f"integral_{axis}"], _NO_INTEGRAL)
+        for setting, gain in zip(GAINS, GAIN_NAMES, strict=True):
+            if not setting.low <= gains[gain] <= setting.high:
+                name = self._names[gain][0]
+                allowed = f"{setting.low * units[gain]:.3g} to {setting.high * units[gain]:.3g}"
+                raise InputError(f"{name} is {values[name]:g}; tuning starts from {allowed}")
+        return gains
 
     def _units(self, mass_thrust: float) -> dict[str, float]:
         """Return each parameter's value at a gain of one."""
         frame = _BRUSHLESS if self._config["crazyflie.brushless"] else _BRUSHED
-        units: dict[str, float] = {}
         levers = (frame.arm / math.sqrt(8), frame.torque_per_thrust)  # The mixer halves roll and pitch.
-        for axis, inertia, lever in zip(("xy", "z"), frame.inertia, levers, strict=True):
-            force, torque, angle = 1.0, inertia, 1.0
+        units: dict[str, float] = {}
+        for axis, inertia, lever in zip(_AXES, frame.inertia, levers, strict=True):
             if self.controller == "mellinger":
                 force = self._config["nominal.mass"] * self._counts_per_newton / mass_thrust
-                torque, angle = inertia * self._counts_per_newton / lever, 0.5
-            each = (force, force, force, torque * angle, torque * angle, torque)
-            units |= {f"{kind}_{axis}": unit for kind, unit in zip(_KINDS, each, strict=True)}
+                torque = inertia * self._counts_per_newton / lever
+                torque_per_angle = torque / 2
+            else:
+                force = 1.0
+                torque = inertia
+                torque_per_angle = inertia
+            units |= {f"{kind}_{axis}": force for kind in _FORCE_TERMS}
+            units[f"trim_{axis}"] = torque_per_angle
+            units[f"attitude_{axis}"] = torque_per_angle
+            units[f"rate_{axis}"] = torque
         return units
-
-    def _in_group(self, values: Mapping[str, float]) -> dict[str, float]:
-        return {f"{self.group}.{name}": value for name, value in values.items()}
 
 
 def check_onboard(config: Config) -> None:
     """Refuse settings that a file has carried over from another control law, and the published tuners."""
     check_method(config)
-    controller, name = config["onboard.controller"], config["nominal.name"]
+    controller = config["onboard.controller"]
+    name = config["nominal.name"]
     if controller != "none" and not name.endswith(f"_{controller}"):
         raise InputError(
             f"these settings hold the gains of {name}, which are not for the {controller} controller"
@@ -161,7 +210,8 @@ def start_onboard(config: Config, controller: Any, parameters: Mapping[str, floa
     The controller joins the vehicle's name, so that saved gains load only for the law that they flew on.
     """
     config = config.replace({"onboard.controller": controller or config["onboard.controller"]})
-    if (controller := config["onboard.controller"]) == "none":
+    controller = config["onboard.controller"]
+    if controller == "none":
         return config
     if config["nominal.rate_loop"] != "firmware":
         raise InputError(

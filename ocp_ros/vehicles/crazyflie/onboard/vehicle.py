@@ -12,7 +12,7 @@ from ocp_ros.vehicles.crazyflie.errors import LinkError
 from ocp_ros.vehicles.crazyflie.onboard.builds import MASS_PARAMETER, Build
 from ocp_ros.vehicles.crazyflie.onboard.maps import SELECTOR, ParameterMap
 
-_FIRST_STATE = 3.0  # s
+_FIRST_STATE = 3.0  # s to wait for the state that says whether the vehicle is flying.
 
 
 def read_parameters(config: Config) -> dict[str, float]:
@@ -37,7 +37,8 @@ def store_parameters(config: Config, values: Mapping[str, float]) -> None:
             raise LinkError("the vehicle does not say whether it is flying: move the radio closer")
         if connection.feed.status & Status.FLYING:
             raise LinkError("the vehicle is flying, and writing its memory would stall it: land first")
-        connection.parameters.apply(stored := {name: values[name] for name in values if name != SELECTOR})
+        stored = {name: value for name, value in values.items() if name != SELECTOR}
+        connection.parameters.apply(stored)
         for name in stored:
             connection.parameters.store(name)
 
@@ -45,7 +46,8 @@ def store_parameters(config: Config, values: Mapping[str, float]) -> None:
 @contextmanager
 def _connected(config: Config) -> Iterator[Connection]:
     with visit(config) as connection:
-        if (names := ParameterMap(config)).mass not in connection.parameters:
+        names = ParameterMap(config)
+        if names.mass not in connection.parameters:
             tag = connection.link.identity.tag
             raise LinkError(f"firmware {tag} has no {names.controller} controller: update it with cfclient")
         yield connection

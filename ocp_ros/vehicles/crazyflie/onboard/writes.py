@@ -15,17 +15,21 @@ def next_leg(held: Mapping[str, float], wanted: Mapping[str, float]) -> list[tup
     and then rise from the inside out. A long way is walked in legs, which keeps the gains in proportion:
     finish one before asking for the next. The mass is no loop's gain, and goes first and whole.
     """
-    mass = next(iter(wanted))
-    ways = {name: (held[name], end) for name, end in wanted.items() if held[name] != end and name != mass}
-    longest = max((abs(math.log(end / start)) for start, end in ways.values() if start and end), default=0)
-    share = 1 / max(math.ceil(longest / math.log(LARGEST_RATIO)), 1)
-    falling = [name for name, (start, end) in ways.items() if end < start]
-    order = [*falling, *(name for name in reversed(ways) if name not in falling)]
-    writes = [(name, _part_way(*ways[name], share)) for name in order]
-    return writes if held[mass] == wanted[mass] else [(mass, wanted[mass]), *writes]
+    mass, *gains = wanted
+    changing = [name for name in gains if held[name] != wanted[name]]
+    falling = [name for name in changing if wanted[name] < held[name]]
+    rising = [name for name in reversed(changing) if name not in falling]
+    # A gain that goes to or from zero has no ratio, and keeps pace with the others.
+    distances = [abs(math.log(wanted[name] / held[name])) for name in changing if held[name] and wanted[name]]
+    legs_left = max(math.ceil(max(distances, default=0) / math.log(LARGEST_RATIO)), 1)
+
+    writes = [] if held[mass] == wanted[mass] else [(mass, wanted[mass])]
+    return writes + [(name, _part_way(held[name], wanted[name], 1 / legs_left)) for name in falling + rising]
 
 
 def _part_way(start: float, end: float, share: float) -> float:
     if share == 1:
         return end
-    return start * (end / start) ** share if start and end else start + share * (end - start)
+    if start and end:
+        return start * (end / start) ** share
+    return start + share * (end - start)
