@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -17,12 +16,12 @@ from ocp_ros.cli.hardware_options import (
     require_someone_to_ask,
 )
 from ocp_ros.cli.result import Result
-from ocp_ros.nodes.graph import check_namespace, reach
+from ocp_ros.nodes.graph import check_namespace
 from ocp_ros.nodes.interrupts import as_ctrl_c
 from ocp_ros.nodes.runner import require_ros
 from ocp_ros.quadrotor.mission import Check, check_trajectory
 from ocp_ros.settings import Config, InputError
-from ocp_ros.vehicles.crazyflie.errors import LinkError
+from ocp_ros.vehicles.backend import VehicleError
 from ocp_ros.vehicles.crazyflie.requirements import check_hardware
 
 if TYPE_CHECKING:
@@ -45,7 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Result:
-    if not (overrides := hardware_overrides(args)):
+    overrides = hardware_overrides(args)
+    if not overrides:
         raise InputError("give the Crazyflie's URI, or --crazyswarm FILE")
     # Only the sign check spins motors, with nothing to lift. The watchdog would lock the vehicle after it.
     config = resolve(args, overrides, simulated=False).replace({"crazyflie.watchdog": False})
@@ -60,42 +60,39 @@ def run_checks(config: Config, args: argparse.Namespace, signs: bool = False) ->
     namespace = check_namespace(args.namespace)
     if config["crazyflie.mocap"]:
         require_ros()
-    if args.network:
-        os.environ.update(reach(network=True))
     checks: list[Check] = []
     trajectory = check_trajectory(config)
     try:
-        with as_ctrl_c(), _connected(config, namespace) as bridge:
+        with as_ctrl_c(), _connected(config, namespace, args.network) as bridge:
             checks += bridge.check()
             passed = {check.name for check in checks if check.ok}
             if signs and passed.issuperset(_NEEDED_TO_SPIN):
                 checks.extend(_sign_checks(bridge, args, located="filter" in passed))
-    except LinkError as error:
+    except VehicleError as error:
         checks.append(Check("link", False, str(error)))
     return [*checks, trajectory]
 
 
 def outcome(checks: Sequence[Check]) -> Result:
     """Return the checks, one a line."""
-    width, ok = max(len(check.name) for check in checks), all(check.ok for check in checks)
+    width = max(len(check.name) for check in checks)
+    ok = all(check.ok for check in checks)
     lines = [f"{'ok  ' if check.ok else 'FAIL'}  {check.name:<{width}}  {check.message}" for check in checks]
     text = "\n".join([*lines, "Ready to fly." if ok else "Not ready to fly."])
     return Result({"ok": ok, "checks": [check._asdict() for check in checks]}, text, ok)
 
 
 @contextmanager
-def _connected(config: Config, namespace: str) -> Iterator[Bridge]:
-    from ocp_ros.vehicles.crazyflie.bridge import (
-        Bridge,  # After `check_hardware`, which says if cflib is missing.
-    )
+def _connected(config: Config, namespace: str, network: bool) -> Iterator[Bridge]:
+    # After `check_hardware`, which says if cflib is missing.
+    from ocp_ros.vehicles.crazyflie.bridge import Bridge
 
     with ExitStack() as stack:
         bridge = stack.enter_context(closing(Bridge(config)))
         if mocap := bridge.connection.mocap:
-            from ocp_ros.nodes.crazyflie_mocap import listen_to_mocap
-            from ocp_ros.nodes.crazyflie_side import side_node
+            from ocp_ros.nodes.motion_capture import mocap_in_background
 
-            listen_to_mocap(stack.enter_context(side_node(namespace)), config, mocap)
+            stack.enter_context(mocap_in_background(namespace, network, config, mocap))
         yield bridge
 
 

@@ -11,6 +11,7 @@ from ocp_ros.cli.flight_options import resolve
 from ocp_ros.nodes.graph import DEFAULT_NAMESPACE
 from ocp_ros.settings import Config, InputError
 from ocp_ros.vehicles.crazyflie import crazyswarm
+from ocp_ros.vehicles.crazyflie.onboard.builds import adapt_to_build
 from ocp_ros.vehicles.crazyflie.onboard.setpoints import first_parameters
 from ocp_ros.vehicles.crazyflie.uri import check_uri
 
@@ -45,9 +46,11 @@ def hardware_overrides(args: argparse.Namespace) -> dict[str, Any]:
     """Return the options as settings: none without `args.uri`, which `--crazyswarm` fills in."""
     options = {name: getattr(args, name) for name in ("mocap", "body", "allow_unguarded")}
     given = {name: value for name, value in options.items() if value}
+    named = {}
     if args.crazyswarm is not None:
         robot = crazyswarm.read_robot(args.crazyswarm, args.robot)
         args.uri = args.uri or robot.uri
+        named["logbook.airframe"] = robot.name
         given["parameters"] = crazyswarm.to_text(robot.parameters)
         if (args.mocap or "").endswith(DEFAULT_MOCAP_TOPIC.lstrip("/")):
             given.setdefault("body", robot.name)
@@ -57,30 +60,28 @@ def hardware_overrides(args: argparse.Namespace) -> dict[str, Any]:
         if given:
             raise InputError(f"--{next(iter(given)).replace('_', '-')} needs a Crazyflie's URI")
         return {}
-    return {f"crazyflie.{name}": value for name, value in {"uri": check_uri(args.uri), **given}.items()}
-
-
-def require_an_answer(config: Config) -> None:
-    """Raise LinkError now, with the cause, if the Crazyflie node would be unable to connect."""
-    from ocp_ros.vehicles.crazyflie.connection import visit  # Once cflib is known to be there.
-
-    with visit(config):
-        pass
+    given["uri"] = check_uri(args.uri)
+    return named | {f"crazyflie.{name}": value for name, value in given.items()}
 
 
 def from_vehicle(args: argparse.Namespace, config: Config, overrides: Mapping[str, Any]) -> Config:
-    """Return `config`, resolved anew from an onboard controller's gains: the lab's, or else the vehicle's.
+    """Return `config` with what only the vehicle can say. This connects, and may raise LinkError.
 
-    This connects, and may raise LinkError.
+    That is its serial number, its firmware's thrust scale and, for an onboard controller, the gains to
+    start from where the lab's file names none.
     """
-    if config["onboard.controller"] == "none":
-        return config
-    from ocp_ros.vehicles.crazyflie.onboard.vehicle import read_parameters  # Once cflib is known to be there.
+    # Once cflib is known to be there.
+    from ocp_ros.vehicles.crazyflie.connection import visit
+    from ocp_ros.vehicles.crazyflie.onboard.vehicle import read_build, read_parameters
 
-    lab, ours = crazyswarm.from_text(config["crazyflie.parameters"]), first_parameters(config)
-    config = resolve(args, overrides, simulated=False, firmware=read_parameters(config) | lab)
-    others = {name: value for name, value in lab.items() if name not in ours}
-    return config.replace({"crazyflie.parameters": crazyswarm.to_text(others)})
+    if config["onboard.controller"] != "none":
+        lab = crazyswarm.from_text(config["crazyflie.parameters"])
+        ours = first_parameters(config)
+        others = {name: value for name, value in lab.items() if name not in ours}
+        config = resolve(args, overrides, simulated=False, firmware=read_parameters(config) | lab)
+        config = config.replace({"crazyflie.parameters": crazyswarm.to_text(others)})
+    with visit(config) as connection:
+        return adapt_to_build(config, read_build(connection)).replace({"logbook.serial": connection.serial})
 
 
 def require_someone_to_ask(args: argparse.Namespace) -> None:

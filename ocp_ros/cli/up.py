@@ -15,7 +15,7 @@ from ocp_ros.cli.hardware_options import (
     confirm_flight,
     from_vehicle,
     hardware_overrides,
-    require_an_answer,
+    require_someone_to_ask,
 )
 from ocp_ros.cli.result import Result
 from ocp_ros.flights import advice
@@ -28,6 +28,7 @@ from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.files import read_settings
 from ocp_ros.vehicles.crazyflie.errors import LinkError
 from ocp_ros.vehicles.crazyflie.requirements import check_hardware
+from ocp_sim.plant.onboard import as_connected
 from ocp_sim.scenarios import DEFAULT_SCENARIO
 
 
@@ -45,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Result:
     require_ros()
     try:
-        graph = plan(args, contact=True)
+        graph = plan(args)
     except (DeclinedError, LinkError) as error:
         return Result(no_flight(str(error)), str(error), ok=False)
     print(f"Starting the nodes in {graph.namespace}. Ctrl-C lands; a second one cuts.", file=sys.stderr)
@@ -64,23 +65,24 @@ def plan_from(words: Sequence[str]) -> Graph:
         raise InputError(str(error)) from None
 
 
-def plan(args: argparse.Namespace, contact: bool = False) -> Graph:
-    """Check all input, ask before a real flight, and return the graph. With `contact`, try the link too."""
+def plan(args: argparse.Namespace) -> Graph:
+    """Check all input, try a Crazyflie's link, ask before a real flight, and return the graph."""
     config, overrides = _settings(args)
     hardware = args.uri is not None
-    if not (check := check_trajectory(config)).ok:
+    check = check_trajectory(config)
+    if not check.ok:
         raise InputError(check.message)
     claim(args.namespace)
     start = "wait"
     if config["flight.auto_take_off"] and not args.wait:
         start = "tune" if config["flight.auto_tune"] else "take_off"
-    if hardware and start != "wait":
+    confirming = hardware and start != "wait"
+    if confirming:
+        require_someone_to_ask(args)
+    config = from_vehicle(args, config, overrides) if hardware else as_connected(config)
+    if confirming:
         what = f"{config['trajectory.name']} at {config['flight.height']:g} m"
         confirm_flight(f"Take off, and fly {what} on {config['crazyflie.uri']}?", args)
-    if hardware and contact:
-        require_an_answer(config)
-    if hardware:
-        config = from_vehicle(args, config, overrides)
     folder = new_folder(args.out, config["nominal.name"] if hardware else args.scenario or DEFAULT_SCENARIO)
     return describe(
         config.replace({"flight.auto_take_off": start != "wait"}),

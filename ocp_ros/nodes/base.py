@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
+import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, MutableSequence, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableSequence, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -13,19 +16,27 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.publisher import Publisher
-from std_srvs.srv import Trigger
 
 from ocp_ros.kernels.layout import Array
-from ocp_ros.nodes import messages, topics
-from ocp_ros.nodes.messages import OK, Report
-from ocp_ros.nodes.parameters import descriptor, parameter
+from ocp_ros.nodes import messages, services, topics
+from ocp_ros.nodes.messages import OK, WARN, Report
+from ocp_ros.nodes.parameters import check_payloads, descriptor, parameter
 from ocp_ros.nodes.topics import Topic
 from ocp_ros.nodes.wire import TableWire
 from ocp_ros.quadrotor.signals import Event
 from ocp_ros.settings import Config, InputError, Setting, load_config
 from ocp_ros.settings.errors import suggestion
 
-GRAPH = Setting("graph", "", "The name of this run of the graph. Messages from any other are ignored.")
+OPTIONS = (
+    Setting("graph", "", "The name of this run of the graph. Messages from any other are ignored."),
+    Setting("network", False, "Let other machines reach this node. Give it on the command line."),
+)
+SILENCE = 1.0  # s without a message, after which its sender is taken to be gone.
+_DIAGNOSTICS_PERIOD = 1.0  # s, as REP 107 asks.
+_REFUSAL_PERIOD = 0.5  # s between events about one topic's bad messages,
+_REPEAT_PERIOD = 10.0  # and between two that say the same.
+_SLOW_START = 2.0  # s: a start that takes longer is announced,
+_STARTING_PERIOD = 0.5  # and then repeated this often, which is well within `SILENCE`.
 
 
 class SettingsNode(Node):
@@ -43,23 +54,12 @@ class SettingsNode(Node):
         super().__init__(name, **ros)
         self.given = {key: item.value for key, item in self._parameter_overrides.items()}
         self.given.pop("use_sim_time", None)
-        options = (GRAPH, *options)
-        self.options = Config(
-            options, {s.name: self.given.pop(s.name) for s in options if s.name in self.given}
-        )
+        options = (*OPTIONS, *options)
+        given_options = {item.name: self.given.pop(item.name) for item in options if item.name in self.given}
+        self.options = Config(options, given_options)
         self.graph: str = self.options["graph"]
         self.config = self.load(dict(self.given))
-        owned = [s for key, s in self.config.settings.items() if key.partition(".")[0] in sections]
-        # Live ones first, since rqt_reconfigure lists them in this order.
-        self._settings = {
-            setting.name: setting for setting in sorted((*owned, *options), key=lambda s: not s.live)
-        }
-        values = {**self.config, **self.options}
-        declarations: list[Any] = [
-            (key, parameter(key, values[key]).value, descriptor(setting))
-            for key, setting in self._settings.items()
-        ]
-        self.declare_parameters("", declarations, ignore_override=True)
+        self._declare_settings(sections)
 
         self.interrupts = 0  # 1 once asked to land and leave, 2 once asked to cut.
         self.done = False  # Set it to leave, as after a first interrupt.
@@ -67,10 +67,11 @@ class SettingsNode(Node):
         self.real_time = False  # Whether it got that priority.
         self.simulated_time: bool = self.get_parameter("use_sim_time").value
         self._epoch = time.time() - time.monotonic()
-        self._steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self.steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
+        self._refusals: dict[str, tuple[float, str]] = {}  # The latest of each topic, and its time.
         self._events = self.publisher(topics.EVENTS)
         self._diagnostics = self.publisher(topics.DIAGNOSTICS)
-        self.every(1.0, self._diagnose)
+        self.every(_DIAGNOSTICS_PERIOD, self._diagnose)
 
     # For subclasses to override.
 
@@ -96,7 +97,7 @@ class SettingsNode(Node):
     def close(self) -> None:
         """Finish up, after the last callback."""
 
-    # For subclasses to call.
+    # Time.
 
     def now(self) -> float:
         """Return ROS time in seconds, without the jumps that the system's clock makes after start."""
@@ -106,7 +107,9 @@ class SettingsNode(Node):
 
     def every(self, period: float, callback: Callable[[], None]) -> Any:
         """Call `callback` periodically, whatever happens to ROS time."""
-        return self.create_timer(period, callback, clock=self._steady)
+        return self.create_timer(period, callback, clock=self.steady_clock)
+
+    # Topics and services.
 
     def publisher(self, topic: Topic) -> Publisher:
         return self.create_publisher(topic.type, topic.name, topic.qos)
@@ -114,44 +117,49 @@ class SettingsNode(Node):
     def table_publisher(self, topic: Topic) -> Callable[[bytes], None]:
         """Return a function that publishes rows of the topic's layout, given as bytes."""
         assert topic.layout
-        publish, encode = self.publisher(topic).publish, TableWire(topic.layout, self.graph).encode
-        return lambda rows: publish(encode(rows))
+        publisher = self.publisher(topic)
+        wire = TableWire(topic.layout, self.graph)
+        return lambda rows: publisher.publish(wire.encode(rows))
 
-    def listen(self, topic: Topic, callback: Callable[[Any], None], raw: bool = False) -> None:
-        self.create_subscription(topic.type, topic.name, callback, topic.qos, raw=raw)
+    def listen(self, topic: Topic, callback: Callable[[Any], None], raw: bool = False) -> Any:
+        """Pass a topic's messages to `callback`. If that raises InputError, the message is refused."""
+
+        def receive(message: Any) -> None:
+            try:
+                callback(message)
+            except InputError as error:  # Another's bad message must not end a flight.
+                self.refuse(topic, error)
+
+        return self.create_subscription(topic.type, topic.name, receive, topic.qos, raw=raw)
 
     def listen_table(self, topic: Topic, callback: Callable[[Array], None], depth: int | None = None) -> None:
         """Pass this graph's rows to `callback`. With `depth`, only so many messages ever wait,
         and a lost one is skipped: on a lossy network, waiting for it to be sent again takes seconds.
         """
         assert topic.layout
-        decode = TableWire(topic.layout, self.graph).decode
+        wire = TableWire(topic.layout, self.graph)
 
         def receive(raw: bytes) -> None:
-            try:
-                if len(rows := decode(raw)):
-                    callback(rows)
-            except InputError as error:  # Another's bad message must not end a flight.
-                self.get_logger().warning(f"Ignoring {topic.name}: {error}", throttle_duration_sec=5.0)
+            rows = wire.decode(raw)
+            if len(rows):
+                callback(rows)
 
-        qos = topics.newest(depth) if depth else topic.qos
-        self.create_subscription(topic.type, topic.name, receive, qos, raw=True)
+        self.listen(replace(topic, qos=topics.newest(depth)) if depth else topic, receive, raw=True)
 
     def listen_status(self, topic: Topic, callback: Callable[[Any], None]) -> None:
         """Pass this graph's DiagnosticStatus messages to `callback`."""
-        self.listen(topic, lambda m: callback(m) if messages.same_graph(self.graph, m.hardware_id) else None)
 
-    def serve(self, name: str, action: Callable[[], tuple[bool, str]], node: Node | None = None) -> None:
-        """Offer `action` as a Trigger service, here or on `node`. An InputError is a refusal."""
+        def receive(message: Any) -> None:
+            if messages.same_graph(self.graph, message.hardware_id):
+                callback(message)
 
-        def answer(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-            try:
-                response.success, response.message = action()
-            except InputError as error:
-                response.success, response.message = False, str(error)
-            return response
+        self.listen(topic, receive)
 
-        (node or self).create_service(Trigger, name, answer)
+    def serve(self, name: str, action: Callable[[], services.Answer]) -> None:
+        """Offer `action` as a Trigger service. An InputError is a refusal."""
+        services.serve_trigger(self, name, action)
+
+    # Events.
 
     def emit(self, event: Event) -> None:
         """Publish an event, and log it."""
@@ -162,11 +170,53 @@ class SettingsNode(Node):
         """Emit an event that happens now."""
         self.emit(Event(self.now(), source, kind, message))
 
-    def drain(self, events: MutableSequence[Event], origin: float = 0.0) -> None:
-        """Emit and remove all of `events`, whose times count from `origin`."""
-        for event in list(events):
-            self.emit(replace(event, time=origin + event.time))
-        events.clear()
+    def refuse(self, topic: Topic, error: InputError) -> None:
+        """Say why a message is ignored. A stream of bad ones gives few events."""
+        message = f"Ignoring `{topic.name}`: {str(error).rstrip('.')}."
+        last_time, last_message = self._refusals.get(topic.name, (-math.inf, ""))
+        if time.monotonic() - last_time > (_REPEAT_PERIOD if message == last_message else _REFUSAL_PERIOD):
+            self._refusals[topic.name] = (time.monotonic(), message)
+            self.tell("user", "refused", message)
+
+    def drain(self, events: MutableSequence[Event]) -> None:
+        """Emit and remove all of `events`. Another thread may add to them meanwhile."""
+        while events:
+            self.emit(events[0])
+            del events[0]
+
+    @contextmanager
+    def starting(self, task: str, *also: Publisher) -> Iterator[None]:
+        """While a slow start keeps this node from spinning, say so, so that no other gives up on it."""
+        publishers = (self.publisher(topics.STARTING), *also)
+        report = Report(WARN, task, {"phase": "starting"})
+        finished = threading.Event()
+
+        def announce() -> None:
+            if finished.wait(_SLOW_START):
+                return
+            self.tell("flight", "starting", task)
+            while not finished.is_set():
+                for publisher in publishers:
+                    publisher.publish(report.to_message(self.get_name(), self.graph))
+                self._diagnose(report)
+                finished.wait(_STARTING_PERIOD)
+
+        announcer = threading.Thread(target=announce, name="starting", daemon=True)
+        announcer.start()
+        try:
+            yield
+        finally:
+            finished.set()
+            announcer.join()
+
+    def _diagnose(self, report: Report | None = None) -> None:
+        if self._diagnostics.get_subscription_count():
+            status = (report or self.health()).to_message(self.get_fully_qualified_name(), self.graph)
+            array = DiagnosticArray(status=[status])
+            array.header.stamp = messages.to_stamp(self.now())
+            self._diagnostics.publish(array)
+
+    # Parameters.
 
     def show(self, values: Mapping[str, Any]) -> None:
         """Set parameters to values that are in force already, so without calling `configure`."""
@@ -182,6 +232,7 @@ class SettingsNode(Node):
             changes = {name: value for name, value in values.items() if name in self.config}
             if changes:
                 config = self.config.replace(changes)
+                check_payloads(config, changes)
                 self.configure(config, changes)
                 self.config = config
         except InputError as error:
@@ -192,6 +243,18 @@ class SettingsNode(Node):
         for name, value in changes.items():
             self.tell("user", "setting", f"{name} set to {parameter(name, value).value}.")
         return SetParametersResult(successful=True)
+
+    def _declare_settings(self, sections: Sequence[str]) -> None:
+        owned = [item for name, item in self.config.settings.items() if name.partition(".")[0] in sections]
+        # Live ones first, since rqt_reconfigure lists them in this order.
+        ordered = sorted((*owned, *self.options.settings.values()), key=lambda setting: not setting.live)
+        self._settings = {setting.name: setting for setting in ordered}
+        values = {**self.config, **self.options}
+        declarations: list[Any] = [
+            (name, parameter(name, values[name]).value, descriptor(setting))
+            for name, setting in self._settings.items()
+        ]
+        self.declare_parameters("", declarations, ignore_override=True)
 
     def _check(self, item: Parameter) -> Any:
         """Return a live parameter's new value, or None for a fixed one that is set to what it is."""
@@ -206,11 +269,3 @@ class SettingsNode(Node):
         if value != {**self.config, **self.options, "use_sim_time": self.simulated_time}.get(item.name):
             raise InputError(f"{item.name} cannot change while the node runs")
         return None
-
-    def _diagnose(self) -> None:
-        if self._diagnostics.get_subscription_count():
-            array = DiagnosticArray(
-                status=[self.health().to_message(self.get_fully_qualified_name(), self.graph)]
-            )
-            array.header.stamp = messages.to_stamp(self.now())
-            self._diagnostics.publish(array)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 
-_BACK, _AHEAD = 0.03, 0.1  # s: a stamp so far before the last one, or so far in the future, is out of line.
+_BACK = 0.03  # s: a stamp so far before the last one is more than jitter, and is out of line.
+_AHEAD = 0.1  # s: so is one this far in the future, since no link gets that much quicker.
 _CONFIRMATIONS = 3  # So many states in a row, out of line together, mean that the clock has been set.
 _DRIFT = 1e-3  # The most by which the two clocks' rates differ.
+_GROUND_SHARE = 0.05  # Of a state's lateness, taken as the new normal while the vehicle stands.
 
 
 class StateClock:
@@ -22,7 +24,8 @@ class StateClock:
         self._offset = math.nan  # Arrival less time, for a state that is not late.
         self.shift = 0.0  # Time less stamp: the sum of the jumps, undone.
         self._last = -math.inf
-        self._odd_age, self._odd_count = 0.0, 0
+        self._odd_age = 0.0  # Of the last state that was out of line,
+        self._odd_count = 0  # and how many in a row agreed with it.
 
     def now(self, arrival: float) -> float:
         """Return the present, on the states' clock. It is NaN before the first state."""
@@ -30,6 +33,8 @@ class StateClock:
 
     def place(self, stamp: float, arrival: float, flying: bool) -> tuple[float, float] | None:
         """Return a state's time and age, or None if it is out of line and must be dropped."""
+        if not math.isfinite(stamp):
+            return None
         time = stamp + self.shift
         age = arrival - self._offset - time
         again = self._odd_count > 0 and abs(age - self._odd_age) < min(_AHEAD, abs(age) / 2)
@@ -39,12 +44,15 @@ class StateClock:
             if self._odd_count < _CONFIRMATIONS:
                 return None
             self.shift += age
-            time, age = time + age, 0.0
+            time += age
+            age = 0.0
         if self.elastic or not age > 0:
-            self._offset, age = arrival - time, 0.0
+            self._offset = arrival - time
+            age = 0.0
         elif not flying:  # On the ground nothing rests on the old offset, and the vehicle may have restarted.
-            self._offset += age * 0.05
+            self._offset += _GROUND_SHARE * age
         else:
             self._offset += min(age, _DRIFT * (time - self._last))
-        self._last, self._odd_count = time, 0
+        self._last = time
+        self._odd_count = 0
         return time, age

@@ -9,13 +9,13 @@ from typing import Any
 
 from ocp_ros.kernels.layout import Array
 from ocp_ros.nodes import topics
-from ocp_ros.nodes.base import SettingsNode
+from ocp_ros.nodes.base import SILENCE, SettingsNode
 from ocp_ros.nodes.messages import OK, Report
 from ocp_ros.quadrotor.mission.phase import Phase
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.settings import Setting
 
-SILENCE = 1.0  # s without a message, after which its sender is taken to be gone.
+__all__ = ["SILENCE", "FollowerNode"]
 
 
 class FollowerNode(SettingsNode):
@@ -31,7 +31,8 @@ class FollowerNode(SettingsNode):
     ) -> None:
         super().__init__(name, sections, options, **ros)
         self._ready = self.publisher(topics.READY)
-        self._heard, self._phase = -math.inf, 0.0
+        self._heard = -math.inf
+        self._phase = Phase.IDLE
         self.listen_table(topics.STEPS, self._receive, backlog)
 
     def on_steps(self, rows: Array) -> None:
@@ -42,10 +43,11 @@ class FollowerNode(SettingsNode):
         self.on_steps(rows)
         if self._heard < 0:
             self._ready.publish(Report(OK, "Ready").to_message(self.get_name(), self.graph))
-        self._heard, self._phase = time.monotonic(), rows[-1, RECORD.phase]
+        self._heard = time.monotonic()
+        self._phase = Phase(int(rows[-1, RECORD.phase]))
 
     def hears_controller(self) -> bool:
         return time.monotonic() - self._heard < SILENCE
 
     def busy(self) -> bool:
-        return self.hears_controller() and Phase(int(self._phase)).flying
+        return self.hears_controller() and self._phase.flying

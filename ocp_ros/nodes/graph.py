@@ -17,6 +17,8 @@ from ocp_ros.settings import Config, InputError
 
 DEFAULT_NAMESPACE = "cf"
 LAUNCHER_VARIABLE = "OCP_ROS_LAUNCHER"  # A node lands and leaves when the process with this id is gone.
+NETWORK_VARIABLE = "OCP_ROS_NETWORK"  # Carries the option `network` to the processes that a command starts.
+RANGE_VARIABLE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
 PATIENCE = 60.0  # s that a launcher gives the nodes to land and write the report.
 
 
@@ -61,27 +63,27 @@ def describe(
     use_sim_time: bool = False,
     seed: int = 0,
     tuner: bool = True,
+    controller: Mapping[str, Any] | None = None,
 ) -> Graph:
     """Return the graph that flies `config` and records into `folder`.
 
     With `hardware`, the Crazyflie node's own parameters, that node takes the simulator's place.
     `start` is what the controller does once all are ready: `take_off`, `tune` or `wait`.
     With `once`, the graph ends when its first flight does. Without `tuner`, the user starts that node.
+    `controller` holds more parameters for that node.
     """
     everything = {**config, "graph": secrets.token_hex(4), "use_sim_time": use_sim_time}
     known = {name: value for name, value in everything.items() if not name.startswith("plant.")}
-    orders = {"start": start, "once": once, "wait_for": ("tuner", "recorder")}
+    orders = {"start": start, "once": once, "wait_for": ("vehicle", "tuner", "recorder")} | dict(
+        controller or {}
+    )
     if hardware is None:
         vehicle = Member("sim", "ocp_sim.node", everything | {"seed": seed}, essential=True)
-        orders["wait_for"] = ("vehicle", "tuner", "recorder")
-    else:  # A Crazyflie is checked and armed first, so its node starts the flight.
-        vehicle = Member(
-            "crazyflie", "ocp_ros.nodes.crazyflie", {**known, **orders, **hardware}, essential=True
-        )
-        orders = {"once": once}
+    else:
+        vehicle = Member("crazyflie", "ocp_ros.nodes.crazyflie_node", {**known, **hardware}, essential=True)
     members = (
-        Member("controller", "ocp_ros.nodes.controller", known | orders, essential=True),
-        *[Member("tuner", "ocp_ros.nodes.tuner", known)] * tuner,
+        Member("controller", "ocp_ros.nodes.controller_node", known | orders, essential=True),
+        *[Member("tuner", "ocp_ros.nodes.tuner_node", known)] * tuner,
         vehicle,
         Member("recorder", "ocp_ros.nodes.recorder", everything | {"folder": str(folder.absolute())}),
     )
@@ -90,18 +92,24 @@ def describe(
 
 
 def reach(network: bool) -> dict[str, str]:
-    """Return the variables that let a node reach other machines, or that keep it on this one."""
-    return {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"} if network else local_environment()
+    """Return the variables that let a node reach other machines, or that keep it on this one.
 
-
-def local_environment() -> dict[str, str]:
-    """Return the variables that keep a node on this machine, since anyone who can reach it can fly it."""
-    return {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_STATIC_PEERS": "", "ROS_DISCOVERY_SERVER": ""}
+    Anyone who can reach a graph can fly it.
+    """
+    if network:
+        return {NETWORK_VARIABLE: "1", RANGE_VARIABLE: "SUBNET"}
+    return {
+        NETWORK_VARIABLE: "",
+        RANGE_VARIABLE: "LOCALHOST",
+        "ROS_STATIC_PEERS": "",
+        "ROS_DISCOVERY_SERVER": "",
+    }
 
 
 def claim(namespace: str) -> None:
     """Hold a namespace on this machine until this process ends, or refuse it if another holds it."""
-    namespace, domain = check_namespace(namespace), os.environ.get("ROS_DOMAIN_ID") or "0"
+    namespace = check_namespace(namespace)
+    domain = os.environ.get("ROS_DOMAIN_ID") or "0"
     name = re.sub(r"\W", "-", f"{os.getuid()}-{domain}{namespace}")
     lock = os.open(Path(tempfile.gettempdir(), f"ocp_ros-{name}.lock"), os.O_CREAT | os.O_NOFOLLOW, 0o600)
     try:

@@ -12,7 +12,8 @@ from collections.abc import Callable
 from typing import Any
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
-LAND, CUT = 1, 2
+LAND = 1
+CUT = 2
 # s. One Ctrl-C can arrive twice: from the terminal, and passed on by a parent such as `ros2 run`.
 _ECHO = 0.15
 
@@ -21,7 +22,8 @@ class Interrupts:
     """Inside the `with` block, signals raise `level` from 0 to `LAND` or `CUT`, and tell `on_signal`."""
 
     def __init__(self, on_signal: Callable[[int], None] | None = None) -> None:
-        self.level, self._on_signal = 0, on_signal
+        self.level = 0
+        self._on_signal = on_signal
         self._first_ctrl_c: float | None = None
 
     def __enter__(self) -> Interrupts:

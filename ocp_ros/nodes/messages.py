@@ -1,12 +1,14 @@
-"""Conversions between ROS messages and the product's own types.
+"""Tables, reports and events as ROS messages.
 
-Every message names the graph that sent it, so that two graphs in one namespace ignore each other.
+Each of them names the graph that sent it, so that two graphs in one namespace ignore each other.
 A node that was started by hand has no graph name: it hears, and is heard by, all.
 """
 
 from __future__ import annotations
 
+import array
 import contextlib
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,13 +16,20 @@ from typing import Any
 import numpy as np
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
-from std_msgs.msg import Float64MultiArray
-from trajectory_msgs.msg import MultiDOFJointTrajectory
+from std_msgs.msg import Float64MultiArray, MultiArrayDimension, MultiArrayLayout
 
 from ocp_ros.kernels.layout import Array, Layout
-from ocp_ros.quadrotor.signals import Event, Reference
+from ocp_ros.quadrotor.signals import Event
+from ocp_ros.settings import InputError
 
-OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+OK = DiagnosticStatus.OK
+WARN = DiagnosticStatus.WARN
+ERROR = DiagnosticStatus.ERROR
+_FINGERPRINT = "layout:"  # How the label of a table's columns begins.
+
+
+class LayoutError(InputError):
+    """A table does not have the fields that its reader expects."""
 
 
 def same_graph(ours: str, theirs: str) -> bool:
@@ -28,25 +37,54 @@ def same_graph(ours: str, theirs: str) -> bool:
     return ours == theirs or not ours or not theirs
 
 
-def split_seconds(time: float) -> tuple[int, int]:
-    """Return the whole seconds and the nanoseconds of a ROS stamp."""
-    whole, fraction = divmod(time, 1.0)
-    return int(whole), min(round(fraction * 1e9), 999_999_999)
-
-
 def to_stamp(time: float) -> Time:
-    sec, nanosec = split_seconds(time)
-    return Time(sec=sec, nanosec=nanosec)
+    whole, fraction = divmod(time, 1.0)
+    return Time(sec=int(whole), nanosec=min(round(fraction * 1e9), 999_999_999))
 
 
 def from_stamp(stamp: Time) -> float:
+    """Return a stamp or a duration in seconds."""
     return stamp.sec + stamp.nanosec * 1e-9
 
 
+def fingerprint(layout: Layout) -> str:
+    """Return a label that changes with any field's name, size or place."""
+    fields = ",".join(f"{name}={size}" for name, size in layout.sizes.items())
+    return f"{_FINGERPRINT}{zlib.crc32(fields.encode()):08x}"
+
+
+def table(rows: Array, layout: Layout, graph: str = "") -> Float64MultiArray:
+    """Return rows of `layout` as a message. Its rows are labelled with the graph, and its columns with
+    the layout's fingerprint.
+    """
+    dimensions = [
+        MultiArrayDimension(label=graph, size=len(rows), stride=rows.size),
+        MultiArrayDimension(label=fingerprint(layout), size=layout.size, stride=layout.size),
+    ]
+    return Float64MultiArray(layout=MultiArrayLayout(dim=dimensions), data=array.array("d", rows.tobytes()))
+
+
+def graph_of(message: Float64MultiArray) -> str:
+    """Return the name of the graph that sent a table, if it has one."""
+    return message.layout.dim[0].label if message.layout.dim else ""
+
+
 def rows(message: Float64MultiArray, layout: Layout) -> Array:
-    """Return a table's rows. A message that does not hold whole rows of `layout` has none."""
+    """Return a table's rows, or raise LayoutError. Whole rows with no labels are taken on trust."""
     data = np.frombuffer(message.data)
-    return (data[:0] if data.size % layout.size else data).reshape(-1, layout.size)
+    if _is_of_another_version(message, layout):
+        raise LayoutError("its sender runs another version of ocp_ros: install the same one for every node")
+    if data.size % layout.size:
+        raise LayoutError(f"it holds {data.size} numbers, which are not whole rows of {layout.size}")
+    return data.reshape(-1, layout.size)
+
+
+def _is_of_another_version(message: Float64MultiArray, layout: Layout) -> bool:
+    dimensions = message.layout.dim
+    if len(dimensions) == 1:  # Version 0.1 gave one dimension, as wide as a row, and no fingerprint.
+        return dimensions[0].size not in (0, layout.size, len(message.data), len(message.data) / layout.size)
+    labels = {dimension.label for dimension in dimensions if dimension.label.startswith(_FINGERPRINT)}
+    return bool(labels - {fingerprint(layout)})
 
 
 @dataclass(frozen=True)
@@ -81,26 +119,5 @@ def event_to_message(event: Event, graph: str) -> DiagnosticStatus:
 
 def event_from_message(message: DiagnosticStatus) -> Event:
     values = Report.from_message(message).values
-    time = values.get("time")
-    return Event(
-        time if isinstance(time, float) else 0.0, message.name, str(values.get("kind", "")), message.message
-    )
-
-
-def reference_from_message(message: MultiDOFJointTrajectory) -> Reference | None:
-    """Return the first point of a streamed trajectory, in the world frame, or None if it has none."""
-    if not message.points or not (point := message.points[0]).transforms:
-        return None
-    q = point.transforms[0].rotation
-    heading = np.arctan2(2 * (q.w * q.z + q.x * q.y), q.w**2 + q.x**2 - q.y**2 - q.z**2)
-    reference = Reference(xyz(point.transforms[0].translation), heading=float(heading))
-    if point.velocities:
-        reference.velocity = xyz(point.velocities[0].linear)
-        reference.heading_rate = point.velocities[0].angular.z
-    if point.accelerations:
-        reference.acceleration = xyz(point.accelerations[0].linear)
-    return reference
-
-
-def xyz(vector: Any) -> tuple[float, float, float]:
-    return vector.x, vector.y, vector.z
+    time = values["time"] if isinstance(values.get("time"), float) else 0.0
+    return Event(time, message.name, str(values.get("kind", "")), message.message)

@@ -3,18 +3,33 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.parameter import Parameter
 
 from ocp_ros.nodes.graph import parameter_value
-from ocp_ros.settings import Setting
+from ocp_ros.quadrotor.signals import GRAVITY
+from ocp_ros.settings import Config, InputError, Setting
 
 
 def parameter(name: str, value: Any) -> Parameter:
     """Return a checked setting's value as a parameter."""
     return Parameter(name, value=parameter_value(value))
+
+
+def check_payloads(config: Config, changes: Mapping[str, Any]) -> None:
+    """Refuse a payload that can only be meant in grams, as the command line and the panel take it."""
+    for name, payload in changes.items():
+        if not name.endswith(".payload"):
+            continue
+        lift = config["nominal.max_thrust"] / GRAVITY
+        if payload > lift:
+            raise InputError(
+                f"{name} is in kilograms, and the motors lift only {lift:.3f} kg in all: "
+                f"for {payload:g} g, write {payload / 1000:g}"
+            )
 
 
 def descriptor(setting: Setting) -> ParameterDescriptor:

@@ -13,24 +13,28 @@ from pathlib import Path
 from typing import NoReturn
 
 import rclpy
+from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
 
-from ocp_ros.nodes.base import SettingsNode
-from ocp_ros.nodes.graph import LAUNCHER_VARIABLE, local_environment
+from ocp_ros.nodes.base import OPTIONS, SettingsNode
+from ocp_ros.nodes.graph import LAUNCHER_VARIABLE, NETWORK_VARIABLE, RANGE_VARIABLE, reach
 from ocp_ros.nodes.interrupts import LAND, SIGNALS, Interrupts
-from ocp_ros.settings import InputError
+from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.files import CONFIG_DIR
+from ocp_ros.vehicles.backend import VehicleError
 
 try:
     from rclpy.experimental.events_executor import EventsExecutor as Executor
 except ImportError:  # Before rclpy 7.1.5. This one takes twice the processor time.
     from rclpy.executors import SingleThreadedExecutor as Executor
 
-_POLL = 0.05
+_SPIN_TIME = 0.05  # s between looks at the signals.
 _DDS_PROFILES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")  # Before and from 3.0.
 _PRIORITY = 10  # Low among real-time priorities, and under the kernel's interrupt threads.
 _LINGER = 0.25  # s: the last messages are sent and heard, and a take-off that had just begun is noticed.
+_SWITCH_INTERVAL = 2e-4  # s: Python's 5 ms would let any thread hold a state or a command up for that long.
+_NETWORK_ARGUMENT = "network:="
 
 
 def ask_for_priority() -> bool:
@@ -48,39 +52,77 @@ def ask_for_priority() -> bool:
 
 def spin(node: SettingsNode, interrupts: Interrupts) -> None:
     """Run the node's callbacks until it has been asked to leave and is no longer busy."""
-    executor, never = Executor(), Future()
+    executor = Executor()
     executor.add_node(node)
     gc.collect()
     gc.freeze()  # A full collection would otherwise take several control periods.
+    if node.in_loop:
+        sys.setswitchinterval(_SWITCH_INTERVAL)
     node.real_time = node.in_loop and ask_for_priority()
-    needed, launcher = time.monotonic(), os.environ.get(LAUNCHER_VARIABLE)
+    launcher = os.environ.get(LAUNCHER_VARIABLE)
+    never = Future()
+    last_needed = time.monotonic()
     while True:
         orphaned = launcher is not None and launcher != str(os.getppid())
-        if (level := interrupts.level or orphaned * LAND) > node.interrupts:
+        level = interrupts.level or (LAND if orphaned else 0)
+        if level > node.interrupts:
             node.interrupts = level
             node.interrupt()
         if not (node.interrupts or node.done) or node.busy():
-            needed = time.monotonic()
-        elif time.monotonic() - needed > _LINGER:
+            last_needed = time.monotonic()
+        elif time.monotonic() - last_needed > _LINGER:
             return
-        executor.spin_until_future_complete(never, _POLL)
+        executor.spin_until_future_complete(never, _SPIN_TIME)
 
 
 def stay_local_by_default() -> None:
-    """Keep this process's nodes on this machine, unless its environment says how far they reach."""
-    if "ROS_AUTOMATIC_DISCOVERY_RANGE" not in os.environ:
-        os.environ.update(local_environment())
+    """Keep this process's nodes on this machine, unless a `network` option of ours has opened it.
+
+    ROS's own variable says nothing of what the user wants: sourcing ROS 2 sets it to the whole subnet.
+    """
+    os.environ.update(reach(network=bool(os.environ.get(NETWORK_VARIABLE))))
+
+
+def open_node(name: str, namespace: str, network: bool = False) -> Node:
+    """Return a node in a context of its own, which handles no signals. `close_node` ends both.
+
+    Without `network` it stays on this machine. The environment is left as it was, for the caller's nodes.
+    """
+    ours = reach(network or bool(os.environ.get(NETWORK_VARIABLE)))
+    theirs = {variable: os.environ[variable] for variable in ours if variable in os.environ}
+    os.environ.update(ours)
+    try:
+        context = rclpy.Context()
+        rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
+        return rclpy.create_node(name, namespace=namespace, context=context, start_parameter_services=False)
+    finally:
+        for variable in ours:
+            del os.environ[variable]
+        os.environ.update(theirs)
+
+
+def close_node(node: Node) -> None:
+    """End a node that `open_node` made."""
+    node.destroy_node()
+    rclpy.shutdown(context=node.context)
+
+
+def _choose_reach() -> bool:
+    """Open this node to the network or close it, and say which. It must be known before ROS starts."""
+    given = [word.removeprefix(_NETWORK_ARGUMENT) for word in sys.argv if word.startswith(_NETWORK_ARGUMENT)]
+    asked = given and Config(OPTIONS, {"network": given[-1]})["network"]
+    network = bool(asked or os.environ.get(NETWORK_VARIABLE))
+    os.environ.update(reach(network))
+    if not network:
+        _listen_on_loopback_only()
+    return network
 
 
 def _listen_on_loopback_only() -> None:
     """Close the gap in Fast DDS's LOCALHOST range, which still answers any machine that knows our address."""
-    chosen = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", *_DDS_PROFILES)
-    if (
-        os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
-        and "fastrtps" in rclpy.get_rmw_implementation_identifier()
-        and not any(map(os.environ.get, chosen))
-    ):
-        os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SYSTEM_DEFAULT"  # As the profile says.
+    has_own_profile = any(map(os.environ.get, _DDS_PROFILES))
+    if "fastrtps" in rclpy.get_rmw_implementation_identifier() and not has_own_profile:
+        os.environ[RANGE_VARIABLE] = "SYSTEM_DEFAULT"  # As the profile says.
         # Kilted brought both this class and Fast DDS 3, which complains if it finds the old name too.
         variable = _DDS_PROFILES[hasattr(rclpy, "InitContextManager")]
         os.environ[variable] = str(CONFIG_DIR / "dds" / "loopback.xml")
@@ -91,19 +133,20 @@ def run(make_node: Callable[[], SettingsNode]) -> NoReturn:
     interrupts = Interrupts().__enter__()  # For as long as the process lives.
     signal.signal(signal.SIGTSTP, signal.SIG_IGN)  # Ctrl-Z would freeze the loop in the air.
     signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
-    stay_local_by_default()
-    _listen_on_loopback_only()
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
+        network = _choose_reach()
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         node = make_node()
         try:
+            if node.options["network"] and not network:
+                raise InputError("a parameter file cannot open the network: give -p network:=true")
             spin(node, interrupts)
         finally:
             node.close()
             node.destroy_node()
-    except InputError as error:
+    except (InputError, VehicleError) as error:
         print(error, file=sys.stderr)
-        sys.exit(2)
+        sys.exit(2 if isinstance(error, InputError) else 1)
     finally:
         rclpy.try_shutdown()
     sys.exit(1 if node.failed else 0)

@@ -10,7 +10,8 @@ from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Odometry, Path
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
-from std_msgs.msg import Float64, Float64MultiArray
+from sensor_msgs.msg import Imu
+from std_msgs.msg import Float64, Float64MultiArray, String
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from ocp_ros.flights.log import TRUTH as TRUTH_FIELDS
@@ -18,9 +19,8 @@ from ocp_ros.kernels.layout import Layout
 from ocp_ros.quadrotor.records import RECORD, SETPOINT, UPDATE
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
-WORLD_FRAME = "world"
-BODY_FRAME = "base_link"
 BATCH_PERIOD = 0.02  # s: rows travel in batches, since a message costs far more than a row.
+_BACKLOG = 200  # Messages: as many as a Crazyflie holds back while its radio stalls.
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,18 @@ def latched(depth: int) -> QoSProfile:
     return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
+# A `State` or a `Pose`. A pose leaves the fields that it lacks at zero.
+MEASUREMENT_FIELDS = Layout(
+    is_pose=1,
+    is_complete=1,  # 1 if a state has its specific force, or a pose its orientation.
+    time=1,
+    age=1,  # s from `time` until this row was published.
+    position=3,
+    quaternion_xyzw=4,
+    velocity=3,
+    body_rates=3,
+    specific_force=3,
+)
 # The fields of `Command`, and a number that tells one run of the controller from the next.
 # `onboard` is all zero where the command has none.
 COMMAND_FIELDS = Layout(
@@ -56,23 +68,41 @@ COMMAND_FIELDS = Layout(
 FORECAST_FIELDS = Layout(time=1, acceleration=3)
 
 # The control loop.
-STATE = Topic("odom", Odometry, newest())
+MEASUREMENTS = Topic("measurements", Float64MultiArray, newest(_BACKLOG), MEASUREMENT_FIELDS)
 COMMAND = Topic("command", Float64MultiArray, newest(), COMMAND_FIELDS)
 REFERENCE = Topic("reference", MultiDOFJointTrajectory, newest())
 FORECAST = Topic("forecast", Float64MultiArray, newest(), FORECAST_FIELDS)
+
+# Measurements in standard types, from a vehicle that does not publish `MEASUREMENTS`.
+STATE = Topic("odom", Odometry, newest(_BACKLOG))
+IMU = Topic("imu", Imu, newest())
+MOCAP = Topic("mocap_pose", PoseStamped, newest(_BACKLOG))
 
 # Tuning and recording.
 STEPS = Topic("steps", Float64MultiArray, reliable(250), RECORD)
 TUNING = Topic("tuning", Float64MultiArray, latched(50), UPDATE)
 TRUTH = Topic("truth", Float64MultiArray, reliable(50), TRUTH_FIELDS)
+TABLES = (MEASUREMENTS, COMMAND, FORECAST, STEPS, TUNING, TRUTH)
+
+# Missions. The services that start goals are in `goal_arguments`.
+GOAL_POSE = Topic("goal_pose", PoseStamped, reliable(1))
+PROGRESS = Topic("mission/progress", DiagnosticStatus, latched(20))
+
+# News.
 EVENTS = Topic("events", DiagnosticStatus, latched(100))
+STARTING = Topic("starting", DiagnosticStatus, reliable(10))
 READY = Topic("ready", DiagnosticStatus, latched(10))
 STATUS = Topic("status", DiagnosticStatus, reliable(1))
 VEHICLE = Topic("vehicle", DiagnosticStatus, reliable(1))
 
-# Slow and reliable, for stock tools.
+# Slow and reliable, for people and stock tools.
 DIAGNOSTICS = Topic("/diagnostics", DiagnosticArray, reliable(10))
 CLOCK = Topic("/clock", Clock, newest())
+LAYOUTS = Topic("layouts", String, latched(1))
+ROBOT_DESCRIPTION = Topic("robot_description", String, latched(1))
+GAINS = Topic("gains", DiagnosticStatus, reliable(1))
+ESTIMATES = Topic("estimates", DiagnosticStatus, reliable(1))
+TUNER_STATE = Topic("tuner_state", DiagnosticStatus, reliable(1))
 POSE = Topic("pose", PoseStamped, reliable(1))
 TARGET_POSE = Topic("target_pose", PoseStamped, reliable(1))
 PATH = Topic("path", Path, reliable(1))
@@ -82,17 +112,22 @@ PLOTS = {
     for name in ("error", "thrust", "mass", "delay", *(f"gains/{gain}" for gain in GAIN_NAMES))
 }
 
-# Services, all std_srvs/Trigger.
+# Services of type std_srvs/Trigger.
 TAKE_OFF = "take_off"
 LAND = "land"
 STOP = "stop"
 TUNE = "tune"
+CHECK = "check"
+RESET = "reset"
+CANCEL = "mission/cancel"
 SAVE_GAINS = "save_gains"
 LOAD_GAINS = "load_gains"
 REVERT_GAINS = "revert_gains"
-
-# A Crazyflie's node checks and arms the vehicle first. It offers the flight's services itself,
-# and the controller offers them under this prefix.
-BEHIND_VEHICLE = "controller/"
-CHECK = "check"
 EMERGENCY = "emergency"  # std_srvs/Empty
+
+# Between the controller and the vehicle's node. The first two carry the controller's present limits,
+# as rcl_interfaces/SetParametersAtomically.
+VEHICLE_CHECK = "vehicle/check"
+VEHICLE_ARM = "vehicle/arm"
+VEHICLE_CALL_OFF = "vehicle/call_off"
+CONTROLLER_STOP = "controller/stop"

@@ -1,162 +1,153 @@
-"""The fast topics as raw bytes, which spares rclpy's Python message objects: most of a message's cost.
+"""The tables of the control loop, as the bytes of a std_msgs/Float64MultiArray.
 
-The bytes are the standard messages' own (little-endian CDR), so any ROS tool reads and writes them.
-A message that is laid out otherwise, such as with another frame name, takes rclpy's ordinary path.
+rclpy writes and reads the first message of each length. All that precedes the numbers is the same in every
+later one, so those are joined and split here, which spares the loop the making of message objects.
 """
 
 from __future__ import annotations
 
+import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 import numpy as np
-from nav_msgs.msg import Odometry
-from rclpy.serialization import deserialize_message
+from rclpy.serialization import deserialize_message, serialize_message
 from std_msgs.msg import Float64MultiArray
 
 from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.nodes import messages
-from ocp_ros.nodes.topics import BODY_FRAME, COMMAND_FIELDS, WORLD_FRAME
-from ocp_ros.quadrotor.signals import Command, State, Vector
+from ocp_ros.nodes.messages import LayoutError
+from ocp_ros.nodes.topics import COMMAND_FIELDS, MEASUREMENT_FIELDS
+from ocp_ros.quadrotor.signals import Command, Pose, State
 
-_LITTLE_ENDIAN = b"\0\1\0\0"
-_COUNT = struct.Struct("<I")
+__all__ = ["CommandWire", "LayoutError", "MeasurementWire", "TableWire"]
+
+_FLOAT_BYTES = 8
+_MOST_LENGTHS = 256  # Headers that are remembered, so that memory stays flat whatever a sender does.
 _NO_SETPOINT = (0.0,) * COMMAND_FIELDS.sizes["onboard"]
 
 
-def _text(text: str) -> bytes:
-    """Return a CDR string, padded for the 4-byte field that follows."""
-    data = text.encode() + b"\0"
-    return _COUNT.pack(len(data)) + data + bytes(-len(data) % 4)
-
-
 class TableWire:
-    """Rows of a layout as a Float64MultiArray, whose one dimension is labelled with the graph's name."""
+    """Rows of a layout, labelled with the graph's name and the layout's fingerprint."""
 
     def __init__(self, layout: Layout, graph: str) -> None:
-        self._layout, self._graph = layout, graph
-        head = _COUNT.pack(1) + _text(graph) + struct.pack("<III", layout.size, layout.size, 0)
-        self._head = _LITTLE_ENDIAN + head
-        self._padding = bytes(-(len(head) + _COUNT.size) % 8)
-        self._start = len(self._head) + _COUNT.size + len(self._padding)
+        self._layout = layout
+        self._graph = graph
+        self._sent_headers: dict[int, bytes] = {}  # By the length of the numbers.
+        self._heard_headers: dict[int, bytes] = {}  # By the length of the message. Each passed the checks.
 
     def encode(self, data: bytes) -> bytes:
-        """`data` is one or more rows of float64, as from `ndarray.tobytes`."""
-        return b"".join((self._head, _COUNT.pack(len(data) // 8), self._padding, data))
+        """`data` is whole rows of float64, as from `ndarray.tobytes`."""
+        header = self._sent_headers.get(len(data))
+        if header is not None:
+            return header + data
+        rows = np.frombuffer(data).reshape(-1, self._layout.size)
+        raw = serialize_message(messages.table(rows, self._layout, self._graph))
+        _remember(self._sent_headers, len(data), raw, data)
+        return raw
+
+    def numbers(self, raw: bytes) -> bytes:
+        """Return the rows as bytes: none if another graph sent them. Raises LayoutError for other fields."""
+        header = self._heard_headers.get(len(raw))
+        if header is not None and raw.startswith(header):
+            return raw[len(header) :]
+        message = deserialize_message(raw, Float64MultiArray)
+        if not messages.same_graph(self._graph, messages.graph_of(message)):
+            return b""
+        data = messages.rows(message, self._layout).tobytes()
+        _remember(self._heard_headers, len(raw), raw, data)
+        return data
 
     def decode(self, raw: bytes) -> Array:
-        """Return the rows, which are none if another graph sent them or they are not whole."""
-        size = self._layout.size
-        if (
-            raw.startswith(self._head)
-            and len(raw) > self._start
-            and (len(raw) - self._start) % (8 * size) == 0
-        ):
-            return np.frombuffer(raw, offset=self._start).reshape(-1, size)
-        message = deserialize_message(raw, Float64MultiArray)
-        rows = messages.rows(message, self._layout)
-        theirs = message.layout.dim[0].label if message.layout.dim else ""
-        return rows if messages.same_graph(self._graph, theirs) else rows[:0]
+        """Return `numbers` as an array of rows."""
+        return np.frombuffer(self.numbers(raw)).reshape(-1, self._layout.size)
+
+
+def _remember(headers: dict[int, bytes], length: int, raw: bytes, data: bytes) -> None:
+    """Keep what precedes `data` in a message, if the middleware lays the numbers out as this machine does."""
+    if len(headers) >= _MOST_LENGTHS:
+        headers.clear()
+    if len(data) >= _FLOAT_BYTES and raw.endswith(data):
+        headers[length] = raw[: -len(data)]
 
 
 class CommandWire:
     """A `Command`, and the number of the controller that sent it, as one row of `COMMAND_FIELDS`."""
 
-    _ROW = struct.Struct(f"<{COMMAND_FIELDS.size}d")
+    _ROW = struct.Struct(f"{COMMAND_FIELDS.size}d")
 
     def __init__(self, graph: str) -> None:
         self._table = TableWire(COMMAND_FIELDS, graph)
-        self._head = self._table.encode(bytes(self._ROW.size))[: -self._ROW.size]
 
     def encode(self, command: Command, stamp: float, sender: float) -> bytes:
         """`stamp` is that of the state that the command answers, as the vehicle sent it."""
         onboard = _NO_SETPOINT if command.onboard is None else command.onboard.tolist()
-        return self._head + self._ROW.pack(
+        row = self._ROW.pack(
             command.thrust, *command.body_rates, command.heading, *command.rate_gains, stamp, sender, *onboard
         )
+        return self._table.encode(row)
 
     def decode(self, raw: bytes) -> tuple[Command, float] | None:
         """Return None for another graph's command, or for one that is not finite."""
-        if raw[: -self._ROW.size] == self._head:
-            row = self._ROW.unpack_from(raw, len(self._head))
-        elif len(rows := self._table.decode(raw)):
-            row = tuple(rows[-1].tolist())
-        else:
+        data = self._table.numbers(raw)
+        if not data:
             return None
-        if sum(row) * 0 != 0:
+        row = self._ROW.unpack_from(data, -self._ROW.size)
+        if not math.isfinite(sum(row)):
             return None
-        f = COMMAND_FIELDS
-        command = Command(row[f.thrust], row[f.body_rates], row[f.heading], row[f.rate_gains], row[f.stamp])
-        if (onboard := row[f.onboard]) != _NO_SETPOINT:
-            command.onboard = np.array(onboard)
-        return command, row[f.sender]
+        field = COMMAND_FIELDS
+        command = Command(
+            row[field.thrust],
+            row[field.body_rates],
+            row[field.heading],
+            row[field.rate_gains],
+            row[field.stamp],
+        )
+        if row[field.onboard] != _NO_SETPOINT:
+            command.onboard = np.array(row[field.onboard])
+        return command, row[field.sender]
 
 
-class StateWire:
-    """A `State` as Odometry, whose twist is in the body frame. That frame's name carries the graph's."""
+class MeasurementWire:
+    """States and poses as rows of `MEASUREMENT_FIELDS`."""
+
+    _ROW = struct.Struct(f"{MEASUREMENT_FIELDS.size}d")
 
     def __init__(self, graph: str) -> None:
-        self._graph = graph
-        frames = _text(WORLD_FRAME) + _text(f"{BODY_FRAME}_{graph}" if graph else BODY_FRAME)
-        self._frames = frames + bytes(-len(frames) % 8)
-        covariance = f"{36 * 8}x"
-        self._format = struct.Struct(f"<4siI{len(self._frames)}s7d{covariance}6d{covariance}")
+        self._table = TableWire(MEASUREMENT_FIELDS, graph)
 
-    def encode(self, state: State) -> bytes:
-        x, y, z, w = state.quaternion_xyzw
-        return self._format.pack(
-            _LITTLE_ENDIAN,
-            *messages.split_seconds(state.time),
-            self._frames,
-            *state.position,
-            *state.quaternion_xyzw,
-            *_rotate((-x, -y, -z, w), state.velocity),
-            *state.body_rates,
+    def encode(self, measurements: list[State | Pose], now: float, stamp_offset: float = 0.0) -> bytes:
+        """`now` is on the measurements' clock. `stamp_offset` is added to each of their times."""
+        return self._table.encode(b"".join(self._pack(item, now, stamp_offset) for item in measurements))
+
+    def decode(self, raw: bytes) -> Iterator[tuple[State | Pose, float]]:
+        """Yield each measurement, and the age that it had when it was sent."""
+        field = MEASUREMENT_FIELDS
+        for row in self._ROW.iter_unpack(self._table.numbers(raw)):
+            measurement: State | Pose
+            if row[field.is_pose]:
+                orientation = row[field.quaternion_xyzw] if row[field.is_complete] else None
+                measurement = Pose(row[field.time], row[field.position], orientation)
+            else:
+                measurement = State(
+                    row[field.time],
+                    row[field.position],
+                    row[field.velocity],
+                    row[field.quaternion_xyzw],
+                    row[field.body_rates],
+                    row[field.specific_force] if row[field.is_complete] else None,
+                )
+            yield measurement, row[field.age]
+
+    def _pack(self, item: State | Pose, now: float, stamp_offset: float) -> bytes:
+        if isinstance(item, Pose):
+            is_complete = item.quaternion_xyzw is not None
+            rest = (*item.quaternion_xyzw, *(0.0,) * 9) if is_complete else (0.0,) * 13
+        else:
+            is_complete = item.specific_force is not None
+            specific_force = item.specific_force if is_complete else (0.0,) * 3
+            rest = (*item.quaternion_xyzw, *item.velocity, *item.body_rates, *specific_force)
+        stamp = item.time + stamp_offset
+        return self._ROW.pack(
+            isinstance(item, Pose), is_complete, stamp, now - item.time, *item.position, *rest
         )
-
-    def decode(self, raw: bytes) -> State | None:
-        """Return None for another graph's state."""
-        if len(raw) == self._format.size:
-            kind, sec, nanosec, frames, px, py, pz, x, y, z, w, vx, vy, vz, p, q, r = self._format.unpack(raw)
-            if frames == self._frames and kind == _LITTLE_ENDIAN:
-                velocity = _rotate((x, y, z, w), (vx, vy, vz))
-                return State(sec + nanosec * 1e-9, (px, py, pz), velocity, (x, y, z, w), (p, q, r))
-        message = deserialize_message(raw, Odometry)
-        prefix, _, theirs = message.child_frame_id.partition(f"{BODY_FRAME}_")
-        if not prefix and not messages.same_graph(self._graph, theirs):
-            return None
-        pose, twist = message.pose.pose, message.twist.twist
-        quaternion = (*messages.xyz(pose.orientation), pose.orientation.w)
-        return State(
-            messages.from_stamp(message.header.stamp),
-            messages.xyz(pose.position),
-            _rotate(quaternion, messages.xyz(twist.linear)),
-            quaternion,
-            messages.xyz(twist.angular),
-        )
-
-
-def _rotate(quaternion_xyzw: Vector, vector: Vector) -> tuple[float, float, float]:
-    """Return v + w t + u × t, where t = 2 u × v / |q|². On three numbers, plain floats beat any array."""
-    x, y, z, w = quaternion_xyzw
-    a, b, c = vector
-    scale = 2 / (x * x + y * y + z * z + w * w or 1.0)
-    tx, ty, tz = scale * (y * c - z * b), scale * (z * a - x * c), scale * (x * b - y * a)
-    return a + w * tx + y * tz - z * ty, b + w * ty + z * tx - x * tz, c + w * tz + x * ty - y * tx
-
-
-def pose_bytes(time: float, position: Vector, quaternion_xyzw: Vector) -> bytes:
-    """Return the body of a PoseStamped in the world frame, for `encode_pose` and `encode_path`."""
-    return _header(time) + struct.pack("<4x7d", *position, *quaternion_xyzw)
-
-
-def encode_pose(pose: bytes) -> bytes:
-    return _LITTLE_ENDIAN + pose
-
-
-def encode_path(time: float, poses: Sequence[bytes]) -> bytes:
-    return b"".join((_LITTLE_ENDIAN, _header(time), _COUNT.pack(len(poses)), *poses))
-
-
-def _header(time: float) -> bytes:
-    return struct.pack("<iI", *messages.split_seconds(time)) + _text(WORLD_FRAME)

@@ -1,1 +1,1 @@
-"""The vehicles that the controller can fly."""
+"""Vehicles behind one `Backend` protocol, and the arming gate that every one of them flies through."""

@@ -18,9 +18,11 @@ pytest.importorskip("rclpy")
 from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion
 from std_srvs.srv import Empty, Trigger
 
-from ocp_ros.nodes.crazyflie_mocap import pick
+from ocp_ros.nodes.motion_capture import pick
 from ocp_ros.nodes.topics import STATE
 from ocp_sim.emulator.supervisor import Stage
+
+ALONE = {"wait_for": ("vehicle",)}  # With no tuner and no recorder.
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -46,7 +48,7 @@ def fly(start_graph):
     def start(emulator, settings=None, start="take_off"):
         config = config_for(emulator, settings)
         return start_graph(
-            config=config, hardware={"wait_for": ()}, start=start, nodes=("controller", "crazyflie")
+            config=config, hardware={}, controller=ALONE, start=start, nodes=("controller", "crazyflie")
         )
 
     return start
@@ -174,7 +176,8 @@ def test_an_error_in_the_node_is_followed_by_a_descent(emulate, start_graph, mon
     )
     graph = start_graph(
         config=config_for(emulator := emulate(), {"flight.height": 1.0}),
-        hardware={"wait_for": ()},
+        hardware={},
+        controller=ALONE,
         nodes=["controller"],
     )
     command = graph.processes.command

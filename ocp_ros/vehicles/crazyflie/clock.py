@@ -25,7 +25,8 @@ class VehicleClock:
 
     def map(self, milliseconds: int, arrival: float) -> float | None:
         """Return when a packet would have come over the link at its quickest; None if out of order."""
-        step = ((milliseconds - self._stamp + WRAP // 2) % WRAP - WRAP // 2) / 1000 if self._count else 0.0
+        step_ms = (milliseconds - self._stamp + WRAP // 2) % WRAP - WRAP // 2
+        step = step_ms / 1000 if self._count else 0.0
         if self._count and step <= 0:
             return None
         self._stamp = milliseconds

@@ -5,10 +5,10 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
-from typing import TypeVar
 
-from ocp_ros.quadrotor.signals import State
 from ocp_ros.settings import Config
+from ocp_ros.settings.errors import suggestion
+from ocp_ros.vehicles.backend import Deliver
 from ocp_ros.vehicles.crazyflie import crazyswarm
 from ocp_ros.vehicles.crazyflie.errors import LinkError
 from ocp_ros.vehicles.crazyflie.feed import Feed
@@ -17,14 +17,17 @@ from ocp_ros.vehicles.crazyflie.mocap import Mocap
 from ocp_ros.vehicles.crazyflie.modes import Modes
 from ocp_ros.vehicles.crazyflie.parameters import Parameters
 from ocp_ros.vehicles.crazyflie.requirements import check_hardware
+from ocp_ros.vehicles.waiting import wait_for
 
-T = TypeVar("T")
+__all__ = ["Connection", "visit", "wait_for"]
+
+_CHIP_ID = ("cpu.id0", "cpu.id1", "cpu.id2")
 
 
 class Connection:
     """The link, its parameters and modes, its states and, if `crazyflie.mocap` is set, its poses."""
 
-    def __init__(self, config: Config, now: Callable[[], float], receive: Callable[[State], None]) -> None:
+    def __init__(self, config: Config, now: Callable[[], float], receive: Deliver) -> None:
         check_hardware(config)
         self.config = config
         try:
@@ -37,8 +40,9 @@ class Connection:
         self.parameters = Parameters(self.link)
         self.modes = Modes(self.parameters)
         try:
+            self.serial = self._read_serial()
             self.hold_parameters()
-            self.mocap = Mocap(self.link, now) if config["crazyflie.mocap"] else None
+            self.mocap = Mocap(self.link, now, receive) if config["crazyflie.mocap"] else None
             self.feed = Feed(self.link, now, receive)
         except BaseException:
             with suppress(LinkError):
@@ -49,6 +53,21 @@ class Connection:
         """Write `crazyflie.parameters`, which the vehicle forgets when it restarts."""
         wanted = crazyswarm.from_text(self.config["crazyflie.parameters"])
         self.modes.set({name: value for name, value in wanted.items() if name in self.parameters})
+
+    def unknown_parameters(self) -> str:
+        """Say which of `crazyflie.parameters` this firmware lacks, if any. They are left out."""
+        wanted = crazyswarm.from_text(self.config["crazyflie.parameters"])
+        unknown = [name for name in wanted if name not in self.parameters]
+        if not unknown:
+            return ""
+        hint = suggestion(unknown[0], self.parameters.names)
+        return f"left out, since the vehicle lacks them: {', '.join(unknown)}{hint}"
+
+    def _read_serial(self) -> str:
+        """Return the processor's unique number, which stays with the airframe when its address changes."""
+        if not all(name in self.parameters for name in _CHIP_ID):
+            return ""
+        return "cf-" + "".join(f"{int(self.parameters.read(name)):08x}" for name in _CHIP_ID)
 
     def close(self) -> None:
         """Restore the modes and disconnect. Raises LinkError, disconnected, if the modes are left changed."""
@@ -64,17 +83,4 @@ class Connection:
 def visit(config: Config) -> closing[Connection]:
     """Connect for one `with` block, with no motion capture and none of the lab's parameters."""
     bare = config.replace({f"crazyflie.{name}": "" for name in ("mocap", "body", "parameters")})
-    return closing(Connection(bare, time.monotonic, lambda state: None))
-
-
-def poll(look: Callable[[], T], enough: Callable[[T], object], timeout: float) -> T:
-    """Return the first look that is enough, or the last one. To look once more could undo a pass."""
-    deadline = time.monotonic() + timeout
-    while not enough(seen := look()) and time.monotonic() <= deadline:
-        time.sleep(0.01)
-    return seen
-
-
-def wait_for(condition: Callable[[], object], timeout: float) -> bool:
-    """Poll until `condition` holds, and say whether it did in time."""
-    return bool(poll(condition, bool, timeout))
+    return closing(Connection(bare, time.monotonic, lambda measurement: None))

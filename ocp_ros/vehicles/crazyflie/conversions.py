@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 
 from cflib.utils.encoding import decompress_quaternion
 
-from ocp_ros.quadrotor.onboard.law import MAX_COUNTS
+from ocp_ros.quadrotor.laws.firmware import MAX_COUNTS
 from ocp_ros.quadrotor.records import SETPOINT
-from ocp_ros.quadrotor.signals import Command, State
+from ocp_ros.quadrotor.signals import GRAVITY, Command, State
 
 MIN_COUNTS = 1_000  # Below this the firmware stops the motors and resets its controller.
-_MANUAL_ZERO = 10_001
+_MANUAL_ZERO = 10_001  # The counts that the manual packet gives for 0%.
+_GYRO_RANGE = 34.9  # rad/s: 2000 deg/s.
 _MOTION = SETPOINT.span("position", "acceleration")
 POSITION_RANGE = 32.767  # m: a logged position wraps beyond this.
 
@@ -28,6 +29,7 @@ TELEMETRY = (
     "supervisor.info",
     "pm.vbatMV",
 )
+ACCELEROMETER = ("acc.x", "acc.y", "acc.z")  # In g, along the body's axes.
 
 
 class Status(IntFlag):
@@ -73,6 +75,12 @@ def to_telemetry(time: float, values: Sequence[int]) -> Telemetry:
     return Telemetry(state, Status(status), millivolts / 1000)
 
 
+def to_specific_force(values: Sequence[float]) -> tuple[float, float, float]:
+    """Convert the values of `ACCELEROMETER` to m/s²."""
+    x, y, z = values
+    return GRAVITY * x, GRAVITY * y, GRAVITY * z
+
+
 def to_setpoint(command: Command, max_thrust: float, tilt: Sequence[float] = ()) -> Setpoint | None:
     """Return a command as roll and pitch rates (or `tilt`), heading and thrust; None if it is not finite.
 
@@ -112,5 +120,5 @@ def to_percent(setpoint: Setpoint) -> float:
 
 
 def _limit(rate: float) -> float:
-    """Keep a rate inside the gyro's range, 2000 deg/s, and so inside a 32-bit float's."""
-    return min(max(rate, -34.9), 34.9)
+    """Keep a rate inside the gyro's range, and so inside a 32-bit float's."""
+    return min(max(rate, -_GYRO_RANGE), _GYRO_RANGE)

@@ -16,7 +16,8 @@ from ocp_ros.settings.errors import suggestion
 from ocp_ros.settings.files import read_yaml
 from ocp_ros.vehicles.crazyflie.uri import check_uri
 
-EMERGENCY = "/all/emergency"  # What its gamepad's red button calls.
+EMERGENCY = "/all/emergency"  # What its gamepad's red button calls,
+LAND = "/all/land"  # and its `back` button.
 _SERVER = "crazyflie_server"[:15]  # Linux keeps this much of a process's name.
 _NAME = re.compile(r"\w+\.\w+", re.ASCII)
 # A flight sets the first two itself. The rest are actions, which may spin motors, or defeat the stop.
@@ -43,10 +44,13 @@ def read_robot(path: str | Path, name: str | None) -> Robot:
     try:
         robots = {str(key): robot for key, robot in _section(content, "robots").items()}
         name = _choose(robots, name)
-        robot, types = _section(robots, name), _section(content, "robot_types")
-        if not isinstance(uri := robot.get("uri"), str):
+        robot = _section(robots, name)
+        types = _section(content, "robot_types")
+        uri = robot.get("uri")
+        kind = robot.get("type", "")
+        if not isinstance(uri, str):
             raise InputError(f"robot {name} has no uri")
-        if not isinstance(kind := robot.get("type", ""), str) or (kind and kind not in types):
+        if not isinstance(kind, str) or (kind and kind not in types):
             raise InputError(f"robot {name} is of type {kind!r}, which robot_types lacks")
         parameters: dict[str, float] = {}
         for level in (_section(content, "all"), _section(types, kind), robot):
@@ -94,14 +98,16 @@ def _choose(robots: Mapping[str, Any], name: str | None) -> str:
         if len(enabled) != 1:
             raise InputError(f"choose one of its robots with --robot: {', '.join(robots)}")
         return enabled[0]
-    if (name := name.strip()) not in robots:
+    name = name.strip()
+    if name not in robots:
         raise InputError(f"it has no robot {name!r}, only {', '.join(robots)}{suggestion(name, robots)}")
     return name
 
 
 def _section(parent: Mapping[Any, Any], name: Any) -> Mapping[Any, Any]:
     """Return what is under a name. With all of its lines commented out, that is nothing."""
-    if not isinstance(section := parent.get(name) or {}, dict):
+    section = parent.get(name) or {}
+    if not isinstance(section, dict):
         raise InputError(f"{name} must hold `name: value` lines, not {section!r}")
     return section
 

@@ -1,5 +1,7 @@
-"""The error that means "the vehicle or its link failed us"."""
+"""The error that means "the Crazyflie or its link failed us"."""
+
+from ocp_ros.vehicles.backend import VehicleError
 
 
-class LinkError(RuntimeError):
+class LinkError(VehicleError):
     """The message is one line that names the cause and what to do; commands exit with status 1."""

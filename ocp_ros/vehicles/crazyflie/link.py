@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import logging
+import math
 import queue
 import re
+import statistics
 import struct
 import threading
 import time
@@ -23,12 +25,17 @@ from ocp_ros.vehicles.crazyflie.port import Port
 from ocp_ros.vehicles.crazyflie.uri import check_uri
 
 PROTOCOLS = range(7, 13)
-RESEND_PERIOD = 0.05  # s
-_FIRST_ANSWER = 3.0  # s
+RESEND_PERIOD = 0.05  # s: several round trips of a healthy radio.
+_FIRST_ANSWER = 3.0  # s, after which a vehicle that has said nothing is taken to be off.
+_ANSWERING = 0.5  # s since the last answer to a ping: five of them have been lost.
+_RECENT_PINGS = 11  # The round trip is their median: a second's worth, so that a stall is soon forgotten.
+_FIRST_PINGS = 3  # The least of so many round trips is a first estimate of the link's delay.
 _PING = struct.Struct("<Bd")
 _OUR_PING = 1  # cflib's own pings begin with 0.
 _VERSION_CHANNEL = 1
-_GET_PROTOCOL, _GET_TAG, _GET_DEVICE = b"\0", b"\1", b"\2"
+_GET_PROTOCOL = b"\0"
+_GET_TAG = b"\1"
+_GET_DEVICE = b"\2"
 
 # cflib warns at each fall-back to an older protocol's ports, and at each packet of a deleted log block.
 warnings.filterwarnings("ignore", "The supervisor subsystem requires CRTP protocol")
@@ -70,12 +77,14 @@ class _Client(Crazyflie):
     """
 
     def listen(self, port: Port) -> None:
-        self._services, self.incoming.cb = self.incoming.cb, []
+        self._services = self.incoming.cb
+        self.incoming.cb = []
         self.link: Port | None = port
         self.incoming.start()
 
     def begin(self, uri: str) -> None:
-        self.link_uri, self.incoming.cb = uri, self._services
+        self.link_uri = uri
+        self.incoming.cb = self._services
         self.connected.callbacks.clear()  # They start a ping thread, which would keep the process alive.
         self.connection_requested.call(uri)
         self._start_connection_setup()
@@ -112,7 +121,8 @@ class Link:
 
     def __init__(self, uri: str, timeout: float = 20.0) -> None:
         self.uri = check_uri(uri)
-        self.round_trips: deque[float] = deque(maxlen=100)  # s
+        self._round_trips: deque[float] = deque(maxlen=_RECENT_PINGS)  # s
+        self._shortest_round_trip = math.inf
         self._heard = time.monotonic()  # When a ping was last answered.
         self.port = Port(self.uri)
         self.cf = _Client(rw_cache=_table_cache())
@@ -133,7 +143,13 @@ class Link:
         self.cf.send_packet(packet)
 
     def ask(
-        self, port: int, channel: int, request: bytes, timeout: float, echo: bytes | None = None
+        self,
+        port: int,
+        channel: int,
+        request: bytes,
+        timeout: float,
+        echo: bytes | None = None,
+        resend_period: float = RESEND_PERIOD,
     ) -> bytes:
         """Repeat `request` until a reply begins with `echo`, by default the request; return the rest of it.
 
@@ -147,7 +163,7 @@ class Link:
             try:
                 while (now := time.monotonic()) < deadline:
                     self.send(port, channel, request)
-                    resend = min(now + RESEND_PERIOD, deadline)
+                    resend = min(now + resend_period, deadline)
                     while (wait := resend - time.monotonic()) > 0:
                         try:
                             reply = replies.get(timeout=wait)
@@ -160,23 +176,28 @@ class Link:
         raise TimeoutError
 
     def ping(self) -> None:
-        """Ask for an echo, whose delay joins `round_trips`."""
+        """Ask for an echo, to measure the round trip."""
         self.send(CRTPPort.LINKCTRL, 0, _PING.pack(_OUR_PING, time.monotonic()))
 
     @property
     def answering(self) -> bool:
         """Whether pings have been answered lately."""
-        return time.monotonic() - self._heard < 0.5
+        return time.monotonic() - self._heard < _ANSWERING
 
-    def shortest_round_trip(self, count: int = 3, timeout: float = _FIRST_ANSWER) -> float:
-        """Ping until `count` have been answered, and return the least delay."""
-        deadline = time.monotonic() + timeout
-        while len(self.round_trips) < count:
+    @property
+    def round_trip(self) -> float:
+        """The median delay of the latest pings, in s."""
+        return statistics.median(self._round_trips.copy())
+
+    def shortest_round_trip(self, count: int = _FIRST_PINGS) -> float:
+        """Return the least delay of any ping so far, in s. It waits until `count` have been answered."""
+        deadline = time.monotonic() + _FIRST_ANSWER
+        while len(self._round_trips) < count:
             if time.monotonic() > deadline:
                 raise LinkError(f"{self.uri} does not answer pings: move the radio closer")
             self.ping()
             time.sleep(0.01)
-        return min(self.round_trips.copy())
+        return self._shortest_round_trip
 
     def logs(self, name: str) -> bool:
         """Say whether the firmware can log a variable."""
@@ -191,13 +212,15 @@ class Link:
         self.cf.close_link()
 
     def _connect(self, deadline: float) -> None:
-        tag, device = (self._ask_text(question, deadline) for question in (_GET_TAG, _GET_DEVICE))
+        tag = self._ask_text(_GET_TAG, deadline)
+        device = self._ask_text(_GET_DEVICE, deadline)
         ready = threading.Event()
         self.cf.fully_connected.add_callback(lambda uri: ready.set())
         self.cf.begin(self.uri)
         while True:
             done = ready.wait(0.5)
-            if (protocol := self.cf.platform.get_protocol_version()) < 0:  # cflib never asks twice for this.
+            protocol = self.cf.platform.get_protocol_version()
+            if protocol < 0:  # cflib never asks twice for this.
                 self.send(CRTPPort.PLATFORM, _VERSION_CHANNEL, _GET_PROTOCOL)
             elif protocol not in PROTOCOLS:
                 remedy = "update the firmware with cfclient" if protocol < PROTOCOLS[0] else "update ocp_ros"
@@ -210,7 +233,8 @@ class Link:
             if time.monotonic() > deadline:
                 raise LinkError(f"{self.uri} stopped answering during the connection: move the radio closer")
         self.identity = Identity(protocol, tag, device)
-        self.round_trips.clear()  # Any so far answer the last connection's pings.
+        self._round_trips.clear()  # Any so far answer the last connection's pings.
+        self._shortest_round_trip = math.inf
 
     def _ask_text(self, question: bytes, deadline: float) -> str:
         timeout = min(_FIRST_ANSWER, deadline - time.monotonic())
@@ -222,6 +246,8 @@ class Link:
                 if self.uri.startswith("udp")
                 else "switch the vehicle on, and check the channel, rate and address in cfclient"
             )
+            if self.port.unplugged:
+                advice = self.port.error
             raise LinkError(f"no answer from {self.uri}: {advice}") from None
         return answer.rstrip(b"\0").decode("ascii", "replace")
 
@@ -230,6 +256,7 @@ class Link:
             mark, sent = _PING.unpack(packet.data)
             if mark == _OUR_PING:
                 self._heard = time.monotonic()
-                self.round_trips.append(self._heard - sent)
+                self._shortest_round_trip = min(self._shortest_round_trip, self._heard - sent)
+                self._round_trips.append(self._heard - sent)
         elif (replies := self._replies) is not None:
             replies.put(packet)

@@ -1,29 +1,37 @@
-"""Forwarding motion-capture poses to the vehicle's estimator."""
+"""Motion capture: every pose goes to the controller, and those that can be believed to the vehicle too."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
 
+from ocp_ros.quadrotor.estimation.pose_gate import PoseGate
+from ocp_ros.quadrotor.signals import Pose
 from ocp_ros.vehicles.crazyflie.link import Link
 
-_SHORTEST_INTERVAL = 0.007  # s: faster poses would crowd the commands off the radio.
-_FARTHEST = 1e6  # Beyond any room, even in millimetres, and well inside a 32-bit float.
-_ALOFT = 0.1  # m
+_SHORTEST_INTERVAL = 0.007  # s between poses on the radio: faster ones would crowd the commands off it.
+_FARTHEST = 1e6  # Beyond any room, even in millimetres. Some systems report a lost body further out.
+_ALOFT = 0.1  # m above the take-off point, where the vehicle is surely in the air.
+_UNIT_TOLERANCE = 0.1  # Of a quaternion's norm. A single marker's is NaN, or zero.
 _SOUND_QUATERNIONS = (2025, 9, 1)  # Before this release, they upset the estimator past 90° of yaw.
+_SOUND_PROTOCOL = 11  # Every release that speaks this protocol is later.
 
 
 class Mocap:
-    """The latest pose, and its age by arrival: motion-capture systems' own stamps may be zero."""
+    """Stamps poses with their arrival on the clock `now`, since a system's own stamps may be zero."""
 
-    def __init__(self, link: Link, now: Callable[[], float]) -> None:
+    def __init__(self, link: Link, now: Callable[[], float], receive: Callable[[Pose], None]) -> None:
         self.position: Sequence[float] = (math.nan,) * 3
         self.quaternion_xyzw: Sequence[float] | None = None  # None for a single marker.
         self.bodies: Sequence[str] = ()  # The names that were last seen, when ours was not among them.
         identity = link.identity
-        self.sends_attitude = identity.protocol > 10 or identity.release >= _SOUND_QUATERNIONS
-        self._localization, self._now = link.cf.loc, now
-        self._arrived = self._sent = -math.inf
+        self.sends_attitude = identity.protocol >= _SOUND_PROTOCOL or identity.release >= _SOUND_QUATERNIONS
+        self._localization = link.cf.loc
+        self._now = now
+        self._receive = receive
+        self._gate = PoseGate()
+        self._arrived = -math.inf
+        self._sent = -math.inf
         self._aloft = math.inf  # The height above which the vehicle is surely in the air.
 
     @property
@@ -36,18 +44,25 @@ class Mocap:
         self._aloft = self.position[2] + _ALOFT if flying else math.inf
 
     def forward(self, position: Sequence[float], quaternion_xyzw: Sequence[float]) -> None:
-        """Send a pose on, in metres. Only the position goes if the orientation is NaN or no rotation."""
+        """Take a pose as it arrives, in metres. An orientation that is no rotation means a single marker."""
         if not math.hypot(*position) < _FARTHEST:
             return
+        norm = math.hypot(*quaternion_xyzw)
+        orientation = [part / norm for part in quaternion_xyzw] if abs(norm - 1) < _UNIT_TOLERANCE else None
+        pose = Pose(self._now(), position, orientation)
+        self._receive(pose)
         if position == self.position and position[2] > self._aloft:
             return  # Some systems repeat the last pose of a lost body. Nothing in the air is that still.
-        norm = math.hypot(*quaternion_xyzw)
-        self.quaternion_xyzw = [part / norm for part in quaternion_xyzw] if 0.9 < norm < 1.1 else None
-        self.position, self._arrived = position, self._now()
-        if self._arrived - self._sent < _SHORTEST_INTERVAL:
-            return
-        self._sent = self._arrived
-        if self.quaternion_xyzw and self.sends_attitude:
-            self._localization.send_extpose(position, self.quaternion_xyzw)
+        self.position = position
+        self.quaternion_xyzw = orientation
+        self._arrived = pose.time
+        believed = self._gate.check(pose)
+        if believed and pose.time - self._sent >= _SHORTEST_INTERVAL:
+            self._sent = pose.time
+            self._send(believed)
+
+    def _send(self, pose: Pose) -> None:
+        if pose.quaternion_xyzw is not None and self.sends_attitude:
+            self._localization.send_extpose(pose.position, pose.quaternion_xyzw)
         else:
-            self._localization.send_extpos(position)
+            self._localization.send_extpos(pose.position)

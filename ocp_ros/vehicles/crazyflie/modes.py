@@ -6,7 +6,8 @@ from collections.abc import Mapping
 
 from ocp_ros.vehicles.crazyflie.parameters import Parameters
 
-_RATE, _ANGLE = 0, 1
+_RATE = 0  # The values of `flightmode.stabMode…`.
+_ANGLE = 1
 
 # Roll and pitch rates and a heading, flown by the PID controller: Lee ignores rates, and Mellinger
 # reverses the pitch rate. A yaw rate would only move a heading that we cannot see.

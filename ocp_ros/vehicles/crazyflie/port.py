@@ -10,16 +10,22 @@ from __future__ import annotations
 
 import errno
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Hashable
+from typing import Any
 
 import cflib.crtp
 from cflib.crtp.crtpstack import CRTPPacket, CRTPPort
 
 from ocp_ros.vehicles.crazyflie.errors import LinkError
 
-_FLUSH_TIMEOUT, _CLOSE_TIMEOUT = 0.5, 1.5  # s
-_EXTERNAL_POSE = 8
+_FLUSH_TIMEOUT = 0.5  # s for the last packets to leave: a healthy radio needs a few milliseconds.
+_CLOSE_TIMEOUT = 1.5  # s: the driver's read may take 1 s to return.
+_LONGEST_READ = 0.1  # s. Closing has to sit a read out.
+_UNPLUGGED_AFTER = 10  # Transfers in a row that the dongle did not answer. A single one can time out.
+_UNPLUGGED_REST = 0.01  # s between such transfers, where cflib would spin and starve the other threads.
+_EXTERNAL_POSE = 8  # The first byte of that packet.
 _ADVICE = {
     errno.EBUSY: "another program holds the radio: close cfclient, or stop the Crazyswarm2 server",
     errno.EACCES: "no permission to use the radio: install the udev rules of docs/hardware.md",
@@ -32,18 +38,34 @@ class Port:
     needs_resending = True  # Makes cflib repeat an unanswered request, which it would not over UDP.
 
     def __init__(self, uri: str) -> None:
-        self.error = ""  # The driver's latest complaint.
+        self._complaint = ""
+        self._failed_transfers = 0
         self._waiting: OrderedDict[Hashable, CRTPPacket] = OrderedDict()
         self._changed = threading.Condition()
-        self._sending = self._closing = False
+        self._sending = False
+        self._closing = False
         if not cflib.crtp.CLASSES:
             cflib.crtp.init_drivers()
         try:
             self._driver = cflib.crtp.get_link_driver(uri, lambda statistics: None, self._note)
         except Exception as error:  # The drivers raise bare Exception.
             raise LinkError(f"cannot open {uri}: {explain(error)}") from None
+        if hasattr(self._driver, "_radio"):
+            self._watch_dongle(self._driver._radio)
         self._sender = threading.Thread(target=self._send_all, name="crazyflie-send", daemon=True)
         self._sender.start()
+
+    @property
+    def unplugged(self) -> bool:
+        """Whether the dongle itself has stopped answering."""
+        return self._failed_transfers >= _UNPLUGGED_AFTER
+
+    @property
+    def error(self) -> str:
+        """The driver's latest complaint, if it has one."""
+        if self.unplugged:
+            return "the Crazyradio does not answer: plug it in again, and start anew"
+        return self._complaint
 
     def send_packet(self, packet: CRTPPacket) -> None:
         """Send a packet, or have it wait. It replaces a waiting one of its kind, so no backlog forms."""
@@ -55,8 +77,8 @@ class Port:
                 self._driver.send_packet(packet)
 
     def receive_packet(self, wait: float) -> CRTPPacket | None:
-        """Return the next packet. The wait is cut short, since closing has to sit it out."""
-        return self._driver.receive_packet(min(wait, 0.1))
+        """Return the next packet, if one comes soon."""
+        return self._driver.receive_packet(min(wait, _LONGEST_READ))
 
     def close(self) -> None:
         """Send what is waiting, if the link takes it, and release the driver."""
@@ -68,13 +90,28 @@ class Port:
         closer.start()
         closer.join(_CLOSE_TIMEOUT)
 
+    def _watch_dongle(self, radio: Any) -> None:
+        """Count the transfers that fail on USB. cflib gives None for each, and reports nothing."""
+        transfer = radio.send_packet
+
+        def watched(data: Any) -> Any:
+            acknowledgement = transfer(data)
+            if acknowledgement is None:
+                self._failed_transfers += 1
+                time.sleep(_UNPLUGGED_REST)
+            else:
+                self._failed_transfers = 0
+            return acknowledgement
+
+        radio.send_packet = watched
+
     def _would_block(self) -> bool:
         if hasattr(self._driver, "out_queue"):  # Radio and USB. Nobody else adds to it.
             return self._driver.out_queue.full()
         return self._driver.get_name() != "udp"
 
     def _note(self, message: str) -> None:
-        self.error = " ".join(message.split("\n\n")[0].split())
+        self._complaint = " ".join(message.split("\n\n")[0].split())
 
     def _send_all(self) -> None:
         while True:
@@ -83,7 +120,8 @@ class Port:
                 self._changed.wait_for(lambda: self._waiting or self._closing)
                 if not self._waiting:
                     return
-                self._sending, (_, packet) = True, self._waiting.popitem(last=False)
+                self._sending = True
+                _, packet = self._waiting.popitem(last=False)
             self._driver.send_packet(packet)
 
 

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 
 from ocp_ros.quadrotor.mission import Check
-from ocp_ros.quadrotor.mission.checks import check_vehicle
-from ocp_ros.settings import Config
-from ocp_ros.vehicles.crazyflie.connection import Connection, poll, wait_for
+from ocp_ros.vehicles.backend import Cancelled
+from ocp_ros.vehicles.crazyflie.connection import Connection
 from ocp_ros.vehicles.crazyflie.conversions import Status
 from ocp_ros.vehicles.crazyflie.errors import LinkError
 from ocp_ros.vehicles.crazyflie.link import Block
-from ocp_ros.vehicles.crazyflie.positioning import Positioning, standing
+from ocp_ros.vehicles.crazyflie.positioning import Positioning
+from ocp_ros.vehicles.waiting import poll, wait_for
 
-_MOST_LOSS, _MOST_ROUND_TRIP_MS, _MOST_AGE_MS = 0.15, 60.0, 150.0
-_LEAST_STATES = 30
+_MOST_LOSS = 0.15  # Of the states. More, and gaps of several periods become common.
+_MOST_ROUND_TRIP_MS = 60.0  # Three times a healthy radio's. Default gains oscillate beyond it.
+_MOST_AGE_MS = 150.0  # Real radios stall for up to 90 ms.
+_LEAST_STATES = 30  # Enough to measure the loss.
+_LONGEST_SILENCE = 0.5  # s
+_POWER_PATIENCE = 1.0  # s for one packet of a new log block.
 _LINK_PATIENCE = 3.0  # s, for one bad second to pass.
 FLYING_FOR = 2.5  # s: the firmware says "flying" for 2 s after the last thrust.
 _ON_CHARGER = (1, 2)  # Values of `pm.state`.
@@ -36,35 +40,44 @@ class Preflight:
     """Runs the checks. It may reset the estimator, and never arms the vehicle."""
 
     def __init__(self, connection: Connection) -> None:
-        self._connection, self.positioning = connection, Positioning(connection)
+        self._connection = connection
+        self.positioning = Positioning(connection)
 
-    def run(self, config: Config, cancelled: Callable[[], bool]) -> list[Check]:
-        """Return the checks, by the limits of `config`, up to the first failure on which others depend."""
+    def run(self, cancelled: Cancelled) -> list[Check]:
+        """Return the checks, up to the first failure on which others depend."""
         checks: list[Check] = []
         try:
-            checks.extend(self._checks(config, cancelled))
+            checks.extend(self._checks(cancelled))
         except LinkError as error:
             checks.append(Check("link", False, str(error)))
         return checks
 
-    def _checks(self, config: Config, cancelled: Callable[[], bool]) -> Iterator[Check]:
-        feed = self._connection.feed
-        yield (link := poll(self.link, lambda check: check.ok or cancelled(), _LINK_PATIENCE))
+    def _checks(self, cancelled: Cancelled) -> Iterator[Check]:
+        link = poll(self.link, lambda check: check.ok or cancelled(), _LINK_PATIENCE)
+        yield link
         if not link.ok:
             return
         yield self.firmware()
-        yield (supervisor := self.supervisor())
+        if unknown := self._connection.unknown_parameters():
+            yield Check("parameters", True, unknown)  # A lab's file also names those of decks that are off.
+        supervisor = self.supervisor()
+        yield supervisor
         if supervisor.ok:  # Never reset the estimator of a vehicle that someone is flying.
             yield from self.positioning.check(cancelled)
-        yield from check_vehicle(config, standing(feed.states), feed.battery_v)
 
     def link(self) -> Check:
         """Check that states come at 100 Hz, and promptly."""
         feed = self._connection.feed
-        if len(feed.states) < _LEAST_STATES or feed.silence > 0.5:
-            cause = self._connection.link.port.error or "no states are arriving"
+        port = self._connection.link.port
+        if port.unplugged:
+            return Check("link", False, port.error)
+        if len(feed.states) < _LEAST_STATES or feed.silence > _LONGEST_SILENCE:
+            cause = port.error or "no states are arriving"
             return Check("link", False, f"{cause}: check the vehicle's battery, and move the radio closer")
-        loss, trip, age = (feed.figures()[name] for name in ("loss", "round_trip_ms", "state_age_ms"))
+        figures = feed.figures()
+        loss = figures["loss"]
+        trip = figures["round_trip_ms"]
+        age = figures["state_age_ms"]
         message = f"round trip {trip:.0f} ms, states at most {age:.0f} ms old, {loss:.0%} lost"
         if loss > _MOST_LOSS or trip > _MOST_ROUND_TRIP_MS or age > _MOST_AGE_MS:
             advice = "use a 2M channel away from Wi-Fi, move the radio closer, and give it one vehicle only"
@@ -73,7 +86,8 @@ class Preflight:
 
     def firmware(self) -> Check:
         """Check that the vehicle is the profile's kind, and that nothing overrides its motors."""
-        config, parameters = self._connection.config, self._connection.parameters
+        config = self._connection.config
+        parameters = self._connection.parameters
         identity = self._connection.link.identity
         message = f"{identity.device}, firmware {identity.tag}, protocol {identity.protocol}"
         brushless = "Brushless" in identity.device
@@ -92,17 +106,17 @@ class Preflight:
 
     def supervisor(self) -> Check:
         """Check that the firmware would let the vehicle fly."""
-        link, feed = self._connection.link, self._connection.feed
+        link = self._connection.link
+        feed = self._connection.feed
         if problem := obstacle(feed.status):
             return Check("supervisor", False, problem)
         if not wait_for(lambda: not feed.status & Status.FLYING, FLYING_FOR):
             return Check("supervisor", False, "the motors are running: land first")
         power: list[int] = []
         with closing(Block(link, ["pm.state"], 10, lambda _, values: power.extend(values))):
-            wait_for(lambda: power, 1.0)
+            wait_for(lambda: power, _POWER_PATIENCE)
         if power and power[0] in _ON_CHARGER and not link.uri.startswith("usb"):
             return Check("supervisor", False, "the vehicle is on its charger: unplug the cable")
-        crashed = feed.status & Status.CRASHED
-        return Check(
-            "supervisor", True, "ready, after a crash: look at the propellers" if crashed else "ready"
-        )
+        if Status.CRASHED in feed.status:
+            return Check("supervisor", True, "ready, after a crash: look at the propellers")
+        return Check("supervisor", True, "ready")

@@ -14,15 +14,16 @@ from ocp_ros.quadrotor.mission.motion import body_axes, heading_of
 from ocp_ros.quadrotor.mission.thrust import most_thrust
 from ocp_ros.quadrotor.signals import Command, State
 from ocp_ros.vehicles.crazyflie.bridge import Bridge
-from ocp_ros.vehicles.crazyflie.connection import wait_for
 from ocp_ros.vehicles.crazyflie.link import Block
 from ocp_ros.vehicles.crazyflie.requirements import RATE
+from ocp_ros.vehicles.waiting import wait_for
 
 SPIN_TIME = 1.5  # s for each axis: long enough to see and hear.
 PATIENCE = 20.0  # s for each movement by hand.
 _THRUST_SHARE = 0.3  # Too little to lift any Crazyflie, should a propeller have been left on.
-_RATE, _TURN = 0.4, 0.15  # rad/s and rad
-_CLEAR_MARGIN = 1000  # counts
+_RATE = 0.4  # rad/s of roll or pitch, and
+_TURN = 0.15  # rad of heading: enough to move the motors' speeds apart, and too little to stop a pair.
+_CLEAR_MARGIN = 1000  # Counts above the mean, which the gyro's noise does not reach.
 _DO_NOT_FLY = "do not fly, and report this with the firmware's version"
 
 # The motors that a positive turn about x, y and z speeds up. M1 is front right; the rest go clockwise.
@@ -40,12 +41,13 @@ _MOVEMENTS = (
     ("carry it 30 cm forward", 3, slice(3, 5)),
     ("carry it 30 cm to its left", 4, slice(3, 5)),
 )
-_ENOUGH = np.array([0.35, 0.35, 0.35, 0.2, 0.2, 0.2])  # rad and m
+_ENOUGH = np.array([0.35, 0.35, 0.35, 0.2, 0.2, 0.2])  # rad and m: a movement that was clearly meant.
 
 
 def check_motors(bridge: Bridge, say: Callable[[str], None]) -> Iterator[Check]:
     """Command a turn about each axis, and see which motors the firmware speeds up."""
-    connection, thrust = bridge.connection, _THRUST_SHARE * most_thrust(bridge.config)
+    connection = bridge.connection
+    thrust = _THRUST_SHARE * most_thrust(bridge.config)
     rows: list[Sequence[int]] = []
     names = [f"motor.m{number}" for number in range(1, 5)]
     with closing(Block(connection.link, names, 50, lambda _, values: rows.append(values))):
@@ -98,10 +100,13 @@ class _Watch:
     """How far the vehicle has turned and moved along its first axes: by its pose, and by its rates."""
 
     def __init__(self, latest: Callable[[], State], group: slice) -> None:
-        self._latest, self._group = latest, group
-        self._first = self._last = latest()
+        self._latest = latest
+        self._group = group
+        self._first = latest()
+        self._last = self._first
         self._axes = body_axes(self._first.quaternion_xyzw)
-        self.moved, self.summed = np.zeros(6), np.zeros(6)
+        self.moved = np.zeros(6)  # By the pose: the sine of each turn, and then each distance.
+        self.summed = np.zeros(6)  # The same, by integrating the rates.
 
     def progress(self) -> float:
         """Take the newest state, and return the largest movement in the group, over what is enough."""
@@ -109,7 +114,8 @@ class _Watch:
         self.summed += (state.time - self._last.time) * np.array(
             [*state.body_rates, *self._axes @ state.velocity]
         )
-        self.moved, self._last = self._displacement(state), state
+        self.moved = self._displacement(state)
+        self._last = state
         return float(np.abs(self.moved / _ENOUGH)[self._group].max())
 
     def _displacement(self, state: State) -> Array:

@@ -18,7 +18,8 @@ class Steering:
     """Thrust, roll and pitch rates and a heading, to the firmware's PID controller. Only `prepare` waits."""
 
     def __init__(self, connection: Connection) -> None:
-        self._connection, self._commander = connection, connection.link.cf.commander
+        self._connection = connection
+        self._commander = connection.link.cf.commander
         self._max_thrust = most_thrust(connection.config)
         self._levelled = -math.inf  # When the angle modes were last asked for, in this flight.
 
@@ -54,18 +55,24 @@ class Steering:
             self._commander.send_setpoint(*setpoint)
 
     def level(self, command: Command, now: float, for_good: bool) -> None:
-        """Send a command's thrust, and have the vehicle level itself.
+        """Send a command's thrust, and have the vehicle hold the command's tilt by itself, or else level.
 
         Older firmware levels only by a change of mode, which cannot safely be undone over a failing link.
         So that waits until the flight is given up `for_good`, and until then the vehicle holds its attitude.
         """
-        if not (setpoint := to_setpoint(command, self._max_thrust)):
+        tilt = (0.0, 0.0) if command.tilt is None else tuple(command.tilt)
+        setpoint = to_setpoint(command, self._max_thrust, tilt)
+        if not setpoint:
             return
         if self._connection.link.identity.protocol >= _MANUAL_PACKET:
-            self._commander.send_setpoint_manual(0.0, 0.0, 0.0, to_percent(setpoint), rate=False)
+            self._commander.send_setpoint_manual(
+                setpoint.roll, setpoint.pitch, 0.0, to_percent(setpoint), rate=False
+            )
             return
         if for_good and now - self._levelled > _REPEAT:
             self._levelled = now
             for name, value in modes.LEVEL.items():
                 self._connection.parameters.post(name, value)
-        self._commander.send_setpoint(*setpoint._replace(roll=0.0, pitch=0.0))
+        if not for_good:  # They would still be read as rates.
+            setpoint = setpoint._replace(roll=0.0, pitch=0.0)
+        self._commander.send_setpoint(*setpoint)

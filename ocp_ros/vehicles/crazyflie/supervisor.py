@@ -12,10 +12,11 @@ class Supervisor:
     """Arming, the emergency stop and its watchdog. Nothing here waits."""
 
     def __init__(self, connection: Connection) -> None:
-        # Whether the watchdog is fed. It must be for ever: even a restarted vehicle hears a meal before
-        # we hear of its restart, and would lock if that were the last.
+        # Whether the firmware's watchdog gets keep-alives. Once begun they never end: even a restarted
+        # vehicle hears one before we hear of its restart, and would lock if that were the last.
         self.watched = False
-        self._requests, self._feed = connection.link.cf.supervisor, connection.feed
+        self._requests = connection.link.cf.supervisor
+        self._feed = connection.feed
         self._protocol = connection.link.identity.protocol
         self._emergency = False
 
@@ -25,7 +26,7 @@ class Supervisor:
         self._requests.send_emergency_stop()
 
     def repeat(self) -> None:
-        """Feed the watchdog, and insist on an emergency stop. Call it several times a second."""
+        """Send a keep-alive, and insist on an emergency stop. Call it several times a second."""
         if self._emergency:
             self._emergency = Status.LOCKED not in self._feed.status
             self._requests.send_emergency_stop()

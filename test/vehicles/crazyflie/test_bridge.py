@@ -15,7 +15,7 @@ pytest.importorskip("cflib")
 from ocp_ros.quadrotor.controller import Controller
 from ocp_ros.quadrotor.mission import Flight, Phase
 from ocp_ros.quadrotor.signals import Command
-from ocp_ros.vehicles.crazyflie.bridge import Bridge, Gate
+from ocp_ros.vehicles.crazyflie.bridge import Bridge
 from ocp_ros.vehicles.crazyflie.errors import LinkError
 from ocp_sim.emulator import Fault
 from ocp_sim.emulator.supervisor import Stage
@@ -120,7 +120,7 @@ def nothing_spins_unasked():
         assert not any(data[0] >> 4 in (3, 7, 9) for data in rig.emulator.received.copy())
         rig.bridge.clear()  # A clearance that is not used runs out.
         assert rig.cf.supervisor.armed
-        wait_until(lambda: rig.bridge.gate is Gate.CLOSED and max(rig.cf.motors) == 0)
+        wait_until(lambda: rig.bridge.stage.name == "CLOSED" and max(rig.cf.motors) == 0)
         rig.bridge.command(Command(12.0, stamp=99))
         assert not rig.bridge.flying and not rig.bridge.supervisor.watched
 

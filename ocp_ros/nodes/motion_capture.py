@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from geometry_msgs.msg import PoseStamped
 from rclpy.exceptions import InvalidTopicNameException
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
-from ocp_ros.nodes import messages, topics
+from ocp_ros.nodes import geometry, topics
+from ocp_ros.nodes.process import close_node, open_node
 from ocp_ros.settings import Config, InputError
 from ocp_ros.vehicles.crazyflie.mocap import Mocap
+
+_DEPTH = 10  # Poses that may wait: they often arrive in twos and threes.
+_SPIN_TIME = 0.1  # s, which is how long leaving may take.
 
 
 def listen_to_mocap(node: Node, config: Config, mocap: Mocap) -> None:
     """Forward `crazyflie.mocap`: a NamedPoseArray if `crazyflie.body` is set, and else a PoseStamped."""
-    topic, body = config["crazyflie.mocap"], config["crazyflie.body"]
+    topic = config["crazyflie.mocap"]
+    body = config["crazyflie.body"]
 
     def receive(message: Any) -> None:
         if body:
@@ -23,12 +33,35 @@ def listen_to_mocap(node: Node, config: Config, mocap: Mocap) -> None:
         else:
             _forward(message.pose, mocap)
 
+    kind = _named_pose_array() if body else PoseStamped
     try:
-        node.create_subscription(
-            _named_pose_array() if body else PoseStamped, topic, receive, topics.newest()
-        )
+        node.create_subscription(kind, topic, receive, topics.newest(_DEPTH))
     except InvalidTopicNameException:
         raise InputError(f"crazyflie.mocap = {topic!r} is not a topic's name") from None
+
+
+@contextmanager
+def mocap_in_background(namespace: str, network: bool, config: Config, mocap: Mocap) -> Iterator[None]:
+    """Forward poses for one `with` block, from a hidden node on a thread of its own."""
+    node = open_node(f"_ocp_check_{os.getpid()}", namespace, network)
+    executor = SingleThreadedExecutor(context=node.context)
+    executor.add_node(node)
+    leaving = threading.Event()
+
+    def spin() -> None:
+        while not leaving.is_set():
+            executor.spin_once(_SPIN_TIME)
+
+    thread = threading.Thread(target=spin, name="motion-capture", daemon=True)
+    thread.start()
+    try:
+        listen_to_mocap(node, config, mocap)
+        yield
+    finally:
+        leaving.set()
+        thread.join()
+        executor.shutdown()
+        close_node(node)
 
 
 def pick(array: Any, body: str, mocap: Mocap) -> None:
@@ -40,7 +73,7 @@ def pick(array: Any, body: str, mocap: Mocap) -> None:
 
 
 def _forward(pose: Any, mocap: Mocap) -> None:
-    mocap.forward(messages.xyz(pose.position), (*messages.xyz(pose.orientation), pose.orientation.w))
+    mocap.forward(geometry.xyz(pose.position), geometry.xyzw(pose.orientation))
 
 
 def _named_pose_array() -> Any:

@@ -1,0 +1,89 @@
+"""The simulator's plant as a `Backend`, for the sim node."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ocp_ros.quadrotor.estimation.pose_gate import PoseGate
+from ocp_ros.quadrotor.mission import Check
+from ocp_ros.quadrotor.mission.motion import body_axes
+from ocp_ros.quadrotor.signals import Command, Pose
+from ocp_ros.settings import Config
+from ocp_ros.vehicles.backend import Backend, Cancelled, Deliver, VehicleStatus
+from ocp_sim.plant.onboard import make_plant
+
+_ANGLE_GAIN = 6.0  # 1/s: that of the firmware's own attitude loop.
+
+
+class SimulatedBackend(Backend):
+    """Flies one period at each `step`. Measurements are stamped from `origin`, the plant's time zero."""
+
+    is_real = False
+
+    def __init__(self, config: Config, seed: int, origin: float) -> None:
+        self.plant = make_plant(config, seed)
+        self.origin = origin
+        self._figures = {"seed": seed, "sensing": config["plant.sensing"]}
+        self._pose_gate = PoseGate()
+        self._command = Command(0.0)
+        self._deliver: Deliver = lambda measurement: None
+
+    def now(self) -> float:
+        """Return the simulated time, on the measurements' clock."""
+        return self.origin + self.plant.time
+
+    def step(self) -> None:
+        """Fly the latest command for one period, and deliver what reaches the ground station."""
+        for measurement in self.plant.step(self._command):
+            if isinstance(measurement, Pose):
+                if believed := self._pose_gate.check(measurement):
+                    self.plant.forward(believed)
+                measurement = replace(measurement)  # The plant keeps the one that it was forwarded.
+            measurement.time += self.origin
+            self._deliver(measurement)
+
+    def reset(self) -> None:
+        """Stand the vehicle at its start again."""
+        self.plant.reset()
+        self._pose_gate = PoseGate()
+
+    def start(self, deliver: Deliver) -> None:
+        self._deliver = deliver
+
+    def check(self, config: Config, cancelled: Cancelled) -> list[Check]:
+        obstacle = self.status().obstacle
+        return [Check("vehicle", not obstacle, obstacle or "simulated")]
+
+    def arm(self, cancelled: Cancelled) -> None:
+        """The simulated motors need no arming."""
+
+    def send(self, command: Command) -> None:
+        self._command = command
+
+    def level(self, command: Command, for_good: bool) -> None:
+        """Stand in for the vehicle's own attitude loop, which turns the thrust towards the wanted tilt."""
+        roll, pitch = (0.0, 0.0) if command.tilt is None else command.tilt
+        forward, left, up = body_axes(self.plant.truth.quaternion_xyzw)
+        heading = math.atan2(forward[1], forward[0])
+        ahead = np.array([math.cos(heading), math.sin(heading), 0.0])
+        leftward = np.array([-math.sin(heading), math.cos(heading), 0.0])
+        leaning = math.cos(roll) * (math.sin(pitch) * ahead + (0.0, 0.0, math.cos(pitch)))
+        turn = _ANGLE_GAIN * np.cross(up, leaning - math.sin(roll) * leftward)
+        self._command = replace(command, body_rates=(turn @ forward, turn @ left, 0.0), tilt=None)
+
+    def stop(self) -> None:
+        self._command = Command(0.0, heading=self._command.heading)
+
+    def status(self) -> VehicleStatus:
+        plant = self.plant
+        if plant.crashed:
+            obstacle = "the vehicle has crashed: call the reset service"
+            return VehicleStatus(obstacle, stopped="The vehicle has crashed.", crashed=True)
+        return VehicleStatus(airborne=not plant.grounded, battery_v=plant.battery_v)
+
+    def figures(self) -> dict[str, Any]:
+        return self._figures
