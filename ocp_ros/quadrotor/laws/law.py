@@ -57,8 +57,8 @@ class Law(Protocol):
     def starting_log_gains(self, config: Config) -> Array:
         """Return θ at take-off."""
 
-    def constants(self, config: Mapping[str, Any]) -> tuple[float, ...]:
-        """Return the numbers that are not tuned, laid out as `CONSTANTS`."""
+    def constants(self, config: Mapping[str, Any], record: Array | None = None) -> tuple[float, ...]:
+        """Return the numbers that are not tuned, laid out as `CONSTANTS`: at take-off, or at a `record`."""
 
     def act(self, step: StepContext) -> Action:
         """Return this law's part of a control step."""

@@ -51,7 +51,7 @@ class SetpointController(Controller):
         start = self._law.starting_log_gains(config) if start is None else start
         first_integral = self._law.attitude_integral(np.exp(start), self._constants)
         self._integral = AttitudeIntegral(config["onboard.attitude_integral"], first_integral, WRITE_PERIOD)
-        super().__init__(config, self._law)
+        super().__init__(config, self._law, start)
         self._setup[SETUP.attitude_integral] = self._integral.value
 
     def reset(self, thrust_scale: float | None = None) -> None:

@@ -15,6 +15,7 @@ import casadi as ca
 from ocp_ros.kernels.layout import Layout
 from ocp_sim.plant import body
 from ocp_sim.plant.attitude import heading, to_world
+from ocp_sim.plant.builds import firmware_build
 from ocp_sim.plant.firmware import FULL_SCALE, Firmware, cap, mix
 
 SETPOINT = Layout(
@@ -31,8 +32,11 @@ SETPOINT = Layout(
 )
 
 _UP = ca.DM([0, 0, 1])
-_WEIGHT = 9.81 * _UP
+_GRAVITY = 9.81 * _UP  # m/s²
 _BUILD = ("arm", "motor_thrust", "motor_torque")  # Constants of the firmware's build, and not parameters.
+_LEAST_COUNTS = 1000  # Under a lower thrust setpoint, Lee stops the motors.
+_LEAST_FORCE = 0.01  # N: under a lower thrust, Lee clears its integrals.
+_MOST_TORQUE = 32000  # Counts: Mellinger's limit on each axis.
 
 
 def _limited(value: Any, limit: Any) -> Any:
@@ -51,74 +55,93 @@ def _xy_z(parameters: Any, prefix: str) -> Any:
     return ca.vertcat(*(getattr(parameters, f"{prefix}_{axes}") for axes in ("xy", "xy", "z")))
 
 
-def _axes(attitude: Any) -> Any:
+def _rotation(attitude: Any) -> Any:
     return ca.horzcat(*(to_world(attitude, axis) for axis in ca.horzsplit(ca.DM.eye(3))))
 
 
-def _wanted_axes(setpoint: Any, force: Any, estimate: Any) -> Any:
-    """Return the desired rotation: z along `force` for a full state, and else from the Euler angles."""
+def _desired_rotation(setpoint: Any, force: Any, estimate: Any) -> Any:
+    """Return R_d: with z along `force` for a full state, and else from the Euler angles."""
     yaw = ca.if_else(setpoint.free_heading, heading(estimate.quaternion_xyzw), setpoint.heading)
-    ahead, aside = ca.vertcat(ca.cos(yaw), ca.sin(yaw), 0), ca.vertcat(-ca.sin(yaw), ca.cos(yaw), 0)
-    z = _unit(force, _UP)
-    y = _unit(ca.cross(z, ahead), aside)
+    ahead = ca.vertcat(ca.cos(yaw), ca.sin(yaw), 0)
+    left = ca.vertcat(-ca.sin(yaw), ca.cos(yaw), 0)
+
+    z_axis = _unit(force, _UP)
+    y_axis = _unit(ca.cross(z_axis, ahead), left)
+    along_force = ca.horzcat(ca.cross(y_axis, z_axis), y_axis, z_axis)
+
     roll, pitch = ca.vertsplit(setpoint.tilt)
-    nose, top = ca.cos(pitch) * ahead - ca.sin(pitch) * _UP, ca.sin(pitch) * ahead + ca.cos(pitch) * _UP
-    wing = ca.cos(roll) * aside + ca.sin(roll) * top
-    return ca.if_else(
-        setpoint.full_state, ca.horzcat(ca.cross(y, z), y, z), ca.horzcat(nose, wing, ca.cross(nose, wing))
-    )
+    nose = ca.cos(pitch) * ahead - ca.sin(pitch) * _UP
+    pitched_up = ca.sin(pitch) * ahead + ca.cos(pitch) * _UP
+    left_wing = ca.cos(roll) * left + ca.sin(roll) * pitched_up
+    from_angles = ca.horzcat(nose, left_wing, ca.cross(nose, left_wing))
+    return ca.if_else(setpoint.full_state, along_force, from_angles)
 
 
-def _twice_error(axes: Any, wanted: Any) -> Any:
+def _twice_error(rotation: Any, desired: Any) -> Any:
     """(R_dᵀR − RᵀR_d)^∨, which is twice the error on SO(3)."""
-    turn = wanted.T @ axes
+    turn = desired.T @ rotation
     return ca.vertcat(turn[2, 1] - turn[1, 2], turn[0, 2] - turn[2, 0], turn[1, 0] - turn[0, 1])
 
 
-def _lee(estimate: Any, setpoint: Any, memory: Any, p: Any, dt: float) -> tuple[Any, Any]:
+def _lee(estimate: Any, setpoint: Any, memory: Any, parameters: Any, dt: float) -> tuple[Any, Any]:
     """Neither integral has a limit, roll and pitch rates are ignored, and levelling changes nothing."""
-    axes, rates = _axes(estimate.quaternion_xyzw), estimate.body_rates
-    behind = _limited(setpoint.position - estimate.position, p.Kpos_P_limit)
-    slower = _limited(setpoint.velocity - estimate.velocity, p.Kpos_D_limit)
-    integral = memory.integral + setpoint.full_state * dt * behind
-    force = setpoint.acceleration + _WEIGHT
-    force += _xyz(p, "Kpos_P") * behind + _xyz(p, "Kpos_D") * slower + _xyz(p, "Kpos_I") * integral
+    rotation = _rotation(estimate.quaternion_xyzw)
+    rates = estimate.body_rates
+    position_error = _limited(setpoint.position - estimate.position, parameters.Kpos_P_limit)
+    velocity_error = _limited(setpoint.velocity - estimate.velocity, parameters.Kpos_D_limit)
+    integral = memory.integral + setpoint.full_state * dt * position_error
+    acceleration = setpoint.acceleration + _GRAVITY
+    acceleration += _xyz(parameters, "Kpos_P") * position_error
+    acceleration += _xyz(parameters, "Kpos_D") * velocity_error
+    acceleration += _xyz(parameters, "Kpos_I") * integral
     thrust = ca.if_else(
         setpoint.full_state,
-        p.mass * ca.dot(force, axes[:, 2]),
-        setpoint.thrust / FULL_SCALE * 4 * p.motor_thrust,
+        parameters.mass * ca.dot(acceleration, rotation[:, 2]),
+        setpoint.thrust / FULL_SCALE * 4 * parameters.motor_thrust,
     )
-    wanted = _wanted_axes(setpoint, (thrust > 0) * force, estimate)
-    error = _twice_error(axes, wanted) / 2
-    running = ca.logic_or(setpoint.full_state, setpoint.thrust >= 1000)
-    keeping = ca.if_else(setpoint.full_state, thrust >= 0.01, running)
-    turn_integral = keeping * memory.turn_integral + running * dt * error
 
-    wanted_rates = axes.T @ wanted[:, 2] * setpoint.body_rates[2] * wanted[2, 2]
-    torque = ca.cross(rates, _xyz(p, "J_") * rates) - _xyz(p, "KI_") * turn_integral
-    torque -= _xyz(p, "KR_") * error + _xyz(p, "Kw_") * (rates - wanted_rates)
-    levers = ca.vertcat(p.arm / 2**0.5, p.arm / 2**0.5, p.motor_torque)
+    desired = _desired_rotation(setpoint, (thrust > 0) * acceleration, estimate)
+    attitude_error = _twice_error(rotation, desired) / 2
+    running = ca.logic_or(setpoint.full_state, setpoint.thrust >= _LEAST_COUNTS)
+    keeps_integrals = ca.if_else(setpoint.full_state, thrust >= _LEAST_FORCE, running)
+    turn_integral = keeps_integrals * memory.turn_integral + running * dt * attitude_error
+    desired_rates = rotation.T @ desired[:, 2] * setpoint.body_rates[2] * desired[2, 2]
+    torque = ca.cross(rates, _xyz(parameters, "J_") * rates)
+    torque -= _xyz(parameters, "KI_") * turn_integral
+    torque -= _xyz(parameters, "KR_") * attitude_error
+    torque -= _xyz(parameters, "Kw_") * (rates - desired_rates)
+
+    levers = ca.vertcat(parameters.arm / 2**0.5, parameters.arm / 2**0.5, parameters.motor_torque)
     forces = ca.fmax(thrust + body.MOTOR_SIGNS.T @ (torque / levers), 0) / 4
-    motors = running * cap(forces / p.motor_thrust * FULL_SCALE)
-    return motors, SimpleNamespace(integral=keeping * integral, turn_integral=turn_integral)
+    motors = running * cap(forces / parameters.motor_thrust * FULL_SCALE)
+    return motors, SimpleNamespace(integral=keeps_integrals * integral, turn_integral=turn_integral)
 
 
-def _mellinger(estimate: Any, setpoint: Any, memory: Any, p: Any, dt: float) -> tuple[Any, Any]:
+def _mellinger(estimate: Any, setpoint: Any, memory: Any, parameters: Any, dt: float) -> tuple[Any, Any]:
     """The attitude error lacks its half, and the position's integral runs even in attitude mode."""
-    axes = _axes(estimate.quaternion_xyzw)
-    behind, slower = setpoint.position - estimate.position, setpoint.velocity - estimate.velocity
-    integral = _limited(memory.integral + dt * behind, _xy_z(p, "i_range"))
-    force = p.mass * _WEIGHT + _xy_z(p, "kp") * behind + _xy_z(p, "kd") * slower + _xy_z(p, "ki") * integral
-    force = ca.if_else(setpoint.levelled, force * _UP, force + p.mass * setpoint.acceleration)
-    thrust = ca.if_else(setpoint.full_state, p.massThrust * ca.dot(force, axes[:, 2]), setpoint.thrust)
+    rotation = _rotation(estimate.quaternion_xyzw)
+    position_error = setpoint.position - estimate.position
+    velocity_error = setpoint.velocity - estimate.velocity
+    integral = _limited(memory.integral + dt * position_error, _xy_z(parameters, "i_range"))
+    force = parameters.mass * _GRAVITY
+    force += _xy_z(parameters, "kp") * position_error
+    force += _xy_z(parameters, "kd") * velocity_error
+    force += _xy_z(parameters, "ki") * integral
+    force = ca.if_else(setpoint.levelled, force * _UP, force + parameters.mass * setpoint.acceleration)
+    own_thrust = parameters.massThrust * ca.dot(force, rotation[:, 2])
+    thrust = ca.if_else(setpoint.full_state, own_thrust, setpoint.thrust)
 
-    error = _twice_error(axes, _wanted_axes(setpoint, force, estimate))
-    turn_integral = _limited(memory.turn_integral - dt * error, _xy_z(p, "i_range_m"))
+    attitude_error = _twice_error(rotation, _desired_rotation(setpoint, force, estimate))
+    turn_integral = _limited(memory.turn_integral - dt * attitude_error, _xy_z(parameters, "i_range_m"))
     rate_error = setpoint.body_rates - estimate.body_rates
-    torque = _xy_z(p, "kw") * rate_error - _xy_z(p, "kR") * error + _xy_z(p, "ki_m") * turn_integral
-    torque += p.kd_omega_rp * (1 - _UP) * (rate_error - memory.rate_error) / dt
+    torque = _xy_z(parameters, "kw") * rate_error
+    torque -= _xy_z(parameters, "kR") * attitude_error
+    torque += _xy_z(parameters, "ki_m") * turn_integral
+    torque += parameters.kd_omega_rp * (1 - _UP) * (rate_error - memory.rate_error) / dt
+
     running = thrust > 0
-    return running * cap(mix(thrust, _limited(torque, 32000))), SimpleNamespace(
+    motors = running * cap(mix(thrust, _limited(torque, _MOST_TORQUE)))
+    return motors, SimpleNamespace(
         integral=running * integral, turn_integral=running * turn_integral, rate_error=rate_error
     )
 
@@ -153,9 +176,7 @@ _MELLINGER_STOCK = {
 
 def _law(name: str, stock: Mapping[str, float], memory: Layout, tick: Any) -> Firmware:
     def defaults(config: Mapping[str, Any]) -> dict[str, float]:
-        upgraded = config["plant.motor_thrust"] > 0.15
-        mass = 0.0393 if config["crazyflie.brushless"] else 0.0325 if upgraded else 0.029
-        return {**stock, "mass": mass} | {key: config[f"plant.{key}"] for key in _BUILD}
+        return {**stock, **firmware_build(config)._asdict()}
 
     parameters = Layout(**dict.fromkeys([*stock, "mass", *_BUILD], 1))
     return Firmware(name, SETPOINT, memory, parameters, defaults, tick)

@@ -14,7 +14,7 @@ from ocp_ros.quadrotor.gains import by_name
 from ocp_ros.quadrotor.laws import check_method
 from ocp_ros.quadrotor.laws.firmware import MAX_COUNTS, REFERENCE_RATE
 from ocp_ros.settings import Config, InputError
-from ocp_ros.settings.catalog.controller import GAIN_NAMES, GAINS
+from ocp_ros.settings.catalog.controller import CASCADE_GAIN_NAMES, CASCADE_GAINS
 from ocp_ros.settings.catalog.onboard import OWN_GAINS
 
 SELECTOR = "stabilizer.controller"
@@ -22,7 +22,7 @@ NUMBERS = {"mellinger": 2, "lee": 5}
 GROUPS = {"mellinger": "ctrlMel", "lee": "ctrlLee"}
 
 _AXES = ("xy", "z")
-_NO_INTEGRAL = GAINS[0].low  # A gain is a logarithm, so its lower bound stands for zero.
+_NO_INTEGRAL = CASCADE_GAINS[0].low  # A gain is a logarithm, so its lower bound stands for zero.
 _LEE_SENSITIVITY = 2.8  # What its stock gains have, at the 72 ms of motor lag of `cf21_upgrade`.
 
 
@@ -133,7 +133,7 @@ class ParameterMap:
         """
         values = self.stock() | dict(parameters)
         gains = self._to_gains(values)
-        settings: dict[str, Any] = {f"gains.{gain}": gains[gain] for gain in GAIN_NAMES}
+        settings: dict[str, Any] = {f"gains.{gain}": gains[gain] for gain in CASCADE_GAIN_NAMES}
         settings |= {
             "onboard.attitude_integral": [
                 gains[f"trim_{axis}"] / gains[f"attitude_{axis}"] for axis in _AXES
@@ -165,7 +165,7 @@ class ParameterMap:
             gains[gain] = sum(values[name] for name in names) / len(names) / units[gain]
         for axis in _AXES:
             gains[f"integral_{axis}"] = max(gains[f"integral_{axis}"], _NO_INTEGRAL)
-        for setting, gain in zip(GAINS, GAIN_NAMES, strict=True):
+        for setting, gain in zip(CASCADE_GAINS, CASCADE_GAIN_NAMES, strict=True):
             if not setting.low <= gains[gain] <= setting.high:
                 name = self._names[gain][0]
                 allowed = f"{setting.low * units[gain]:.3g} to {setting.high * units[gain]:.3g}"
