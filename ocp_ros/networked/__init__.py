@@ -1,0 +1,1 @@
+"""Decisions on a graph, where each node sees only its neighbourhood."""
