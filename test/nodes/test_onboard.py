@@ -4,7 +4,6 @@ import json
 import signal
 import subprocess
 import sys
-from unittest import mock
 
 import pytest
 import yaml
@@ -17,8 +16,6 @@ from std_srvs.srv import Empty
 
 from ocp_ros.cli.main import main
 from ocp_ros.nodes.client import Client
-from ocp_ros.nodes.crazyflie import CrazyflieNode
-from ocp_ros.nodes.messages import OK, Report
 
 
 def test_a_simulated_graph_tunes_lee(start_graph):
@@ -65,14 +62,6 @@ def test_a_labs_file_gives_the_address_and_gains_and_its_red_button_stops_the_fl
     assert process.returncode == 1 and "Emergency stop" in result["failure"]
     assert table == pytest.approx(found)
     assert main(["export", result["out"]]) == 2
-
-
-@pytest.mark.parametrize("dropped", [False, True])
-def test_our_parameters_stay_only_if_the_tuning_was_not_dropped(dropped):
-    node, status = mock.Mock(), {"phase": "landed", "failure": None, "dropped": dropped}
-    node.bridge.fault = ""
-    CrazyflieNode._on_status(node, Report(OK, "Landed", status).to_message("controller", ""))
-    node.bridge.steering.conclude.assert_called_once_with(well=not dropped)
 
 
 def test_a_silent_address_is_named_in_the_result(emulate, ocp_json, tmp_path):

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from ocp_ros.settings import Config
-from ocp_ros.vehicles.crazyflie.connection import Connection, visit, wait_for
+from ocp_ros.vehicles.crazyflie.connection import Connection, visit
 from ocp_ros.vehicles.crazyflie.conversions import Status
 from ocp_ros.vehicles.crazyflie.errors import LinkError
 from ocp_ros.vehicles.crazyflie.onboard.builds import MASS_PARAMETER, Build
 from ocp_ros.vehicles.crazyflie.onboard.maps import SELECTOR, ParameterMap
+from ocp_ros.vehicles.waiting import wait_for
 
 _FIRST_STATE = 3.0  # s to wait for the state that says whether the vehicle is flying.
 
