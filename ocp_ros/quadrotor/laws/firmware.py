@@ -59,6 +59,8 @@ _LEAST_INTEGRAL = 0.1  # 1/s: keeps a division finite where the attitude loop ha
 _SAFE_HEADING_GAIN = 4.01  # 1/s: Kʳ/Kʷ in yaw, just above Lee's stock value.
 _SAME_GAIN = 0.005  # The relative difference below which a gain is still the vehicle's own.
 _GYRO_CORRECTION = 0.3  # 1/s: how fast the gyro corrects the reconstructed ∫e.
+_GAP_PERIODS = 3.5  # A longer step is a gap of the radio, and not a lost packet or two.
+_CATCH_UP = 0.15  # s: slower than any attitude loop, and over before the tuner counts records again.
 _TRIM_MEASUREMENT = 4.0  # s from lift-off, before a sum of measured errors has drifted.
 _TRIM_SMOOTHING = 0.5  # s: longer than a swing of the attitude loop.
 _OWN_GAINS = [GAIN_NAMES.index(name) for name in OWN_GAINS]
@@ -167,10 +169,17 @@ class FirmwareLaw(ABC):
         lead = step.loop.delay + step.period / 2  # A setpoint is held for a period.
         mean_velocity = sample.target_velocity + lead / 2 * sample.target_acceleration
         mean_acceleration = sample.target_acceleration + lead / 2 * sample.target_jerk
+        motion = ca.horzcat(
+            sample.target_position + lead * mean_velocity,
+            sample.target_velocity + lead * mean_acceleration,
+            sample.target_acceleration + lead * sample.target_jerk + probe_acceleration,
+            reference_rates + lead * filters.slope("turning", reference_rates, step.period),
+        )
+        position, velocity, acceleration, setpoint_rates = ca.horzsplit(_without_jumps(step, motion))
         setpoint = SETPOINT.join(
-            position=sample.target_position + lead * mean_velocity,
-            velocity=sample.target_velocity + lead * mean_acceleration,
-            acceleration=sample.target_acceleration + lead * sample.target_jerk + probe_acceleration,
+            position=position,
+            velocity=velocity,
+            acceleration=acceleration,
             log_gains=step.log_gains,
             attitude_integral=step.setup.attitude_integral,
             mass_ratio=mass_ratio,
@@ -178,7 +187,6 @@ class FirmwareLaw(ABC):
         # A slow swing shows in the command and in the gyro, and the rate loop's ringing in the gyro alone.
         tilt_rates = (reconstructed["rate_command"] + sample.body_rates)[:2] / 2
         expected_rates = self.expected_tilt_rates(step, reference_rates)
-        setpoint_rates = reference_rates + lead * filters.slope("turning", reference_rates, step.period)
         return Action(
             record_fields={
                 **reconstructed,
@@ -296,6 +304,19 @@ class FirmwareLaw(ABC):
         trim = inputs.attitude_integral[XYZ] * inputs.turn_integral
         rates = policy.rate_command(flown, attitude_error + trim, inputs.feed_rates)
         return Actuation(ca.dot(force, rotation[:, 2]), rates), attitude_error
+
+
+def _without_jumps(step: StepContext, setpoint: ca.SX) -> ca.SX:
+    """After a gap of the radio, go on from the setpoint that the vehicle has held, and catch up smoothly.
+
+    A jump to the present one would saturate a stiff attitude loop, whose swing slow motors cannot stop.
+    """
+    filters = step.filters
+    last_sent = filters.recall("sent", setpoint)
+    behind = filters.recall("behind", ca.DM.zeros(setpoint.shape)) * ca.exp(-filters.dt / _CATCH_UP)
+    after_gap = step.airborne * (filters.dt > _GAP_PERIODS * step.period)
+    behind = filters.store("behind", ca.if_else(after_gap, last_sent - setpoint, behind))
+    return filters.store("sent", setpoint + behind)
 
 
 def _trim_torque(step: StepContext, attitude_error: ca.SX, feed_rates: ca.SX) -> ca.SX:
