@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import argparse
 import re
+import sys
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
-from ocp_ros.flights.gains import load_gains
+from ocp_ros.flights.gains import load_gains, mismatches
+from ocp_ros.flights.logbook.index import DEFAULT_FOLDER, last_accepted
 from ocp_ros.settings import Config, InputError, Setting, load_config
 from ocp_ros.settings.catalog.onboard import CONTROLLERS
-from ocp_ros.settings.files import built_in_names
+from ocp_ros.settings.files import built_in_names, user_path
 from ocp_ros.vehicles.crazyflie.onboard.maps import check_onboard, start_onboard
+from ocp_sim.plant.onboard import as_connected
 from ocp_sim.scenarios import DEFAULT_SCENARIO, load_scenario
+
+LAST = "last"  # For `--gains`: whichever were last accepted for this airframe and weight.
 
 
 def number(default: float, low: float, high: float, unit: str = "") -> Callable[[str], Any]:
@@ -37,11 +43,23 @@ def add_flight_arguments(parser: argparse.ArgumentParser, scenario: bool = True)
         parser.set_defaults(scenario=None)
     add("--vehicle", metavar="PROFILE", help=f"{', '.join(built_in_names('vehicles'))} or a YAML file")
     add_onboard_argument(parser)
-    add("--gains", metavar="FILE", help="start from saved gains: a gains.yaml, or a flight's folder")
+    add(
+        "--gains",
+        metavar="FILE",
+        help=f"start from saved gains: a gains.yaml, a flight's folder, or `{LAST}` for the ones that were "
+        "last accepted in --out for this airframe and weight",
+    )
     add("--force", action="store_true", help="accept gains that were saved for another vehicle")
     add("--payload", metavar="GRAMS", type=number(0.0, 0, 50_000, "g"), help="the payload that it carries")
+    add("--name", metavar="AIRFRAME", help="the airframe's name, for the logbook and the saved gains")
+    add("--note", metavar="TEXT", help="a note to keep with the flight")
     add("--space", metavar="XxYxZ", help="the fence around the take-off point, in metres, such as 3x3x2")
-    add("--trajectory", metavar="FILE", help="a Crazyswarm polynomial CSV file, or a built-in trajectory")
+    add(
+        "--trajectory",
+        metavar="FILE",
+        help="a built-in trajectory, a Crazyswarm polynomial file, "
+        "waypoints (x, y, z, with or without times) or a TUM file",
+    )
     add("--duration", metavar="SECONDS", type=number(0.0, 0, 86_400, "s"), help="time on the trajectory")
     add("--seed", metavar="N", type=number(0, 0, 2**31), help="seed of everything random (0)")
     add("--out", metavar="DIR", help="where to make the results' folder (./flights)")
@@ -108,8 +126,6 @@ def resolve(
         config = start_onboard(
             load_config(args.vehicle), overrides.get("onboard.controller"), firmware
         ).replace(overrides)
-    if args.gains is not None:
-        config = config.replace(load_gains(args.gains, config, args.force))
     payload = None if args.payload is None else args.payload / 1000
     options = {
         "nominal.payload": payload,
@@ -118,13 +134,40 @@ def resolve(
         "trajectory.name": args.trajectory,
         "flight.duration": args.duration,
         "tuner.seed": args.seed,
+        "logbook.airframe": args.name,
+        "logbook.note": args.note,
     }
     given = {name: value for name, value in options.items() if value is not None}
-    config = config.replace(given | assignments(args))
+    given |= assignments(args)
+    if args.gains is not None:
+        config = config.replace(load_gains(_gains_path(args, config.replace(given)), config, args.force))
+    config = config.replace(given)
     check_onboard(config)
     if args.seed is None:
         args.seed = config["tuner.seed"]
-    return config
+    return as_connected(config) if simulated else config
+
+
+def announce_gains(args: argparse.Namespace, config: Config) -> list[str]:
+    """Say, before it flies, where `--gains` do not belong to this flight. Returns what was said."""
+    if args.gains is None:
+        return []
+    path = _gains_path(args, config)
+    notes = mismatches(path, config)
+    if path != args.gains:
+        notes.insert(0, f"Starting from the gains of {Path(path).parent}.")
+    for note in notes:
+        print(note, file=sys.stderr)
+    return notes
+
+
+def _gains_path(args: argparse.Namespace, config: Config) -> str | Path:
+    """Return what `--gains` names. The logbook is asked once, so that every step sees the same gains."""
+    if args.gains.strip().lower() != LAST or user_path(args.gains).exists():
+        return args.gains
+    if getattr(args, "last_gains", None) is None:
+        args.last_gains = last_accepted(args.out or DEFAULT_FOLDER, config)
+    return args.last_gains
 
 
 def _lengths(space: str) -> str:

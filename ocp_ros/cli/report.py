@@ -36,18 +36,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Result:
     """Write the page, and beside it whatever else was asked for."""
-    from ocp_ros.flights.advice import advise, describe
+    from ocp_ros.flights.advice import advise
+    from ocp_ros.flights.console import describe
     from ocp_ros.flights.export import export_csv
     from ocp_ros.flights.figures import save_figure
-    from ocp_ros.flights.folder import REPORT_FILE, recover
+    from ocp_ros.flights.folder import REPORT_FILE, read_judged, recover
     from ocp_ros.flights.metrics import summarise
     from ocp_ros.flights.plots import comparison_charts, flight_charts
-    from ocp_ros.flights.recording import find_flights, read_flight
-    from ocp_ros.flights.report import comparison_report, flight_report, labelled
+    from ocp_ros.flights.recording import find_flights
+    from ocp_ros.flights.report import flight_report
+    from ocp_ros.flights.side_by_side import comparison_report, labelled, ranking
     from ocp_ros.flights.storage import as_input_error, write_atomically
 
     flights = [flight for path in args.flights for flight in find_flights(path)]
-    logs = [read_flight(flight) for flight in flights]
+    logs = [read_judged(flight) for flight in flights]
     single = len(logs) == 1
     own = flights[0] / REPORT_FILE if flights[0].is_dir() else flights[0].with_suffix(".html")
     page = _page_path(args.out, own if single else Path(COMPARISON_FILE))
@@ -64,13 +66,15 @@ def run(args: argparse.Namespace) -> Result:
                 export_csv(log, data["csv"] if single else data["csv"] / f"{number}_{log.name}")
         if args.figures:
             data["figures"] = page.parent / "figures"
-            for name, chart in (
-                flight_charts(logs[0]) if single else comparison_charts(labelled(logs))
-            ).items():
+            charts = flight_charts(logs[0]) if single else comparison_charts(labelled(logs))
+            for name, chart in charts.items():
                 save_figure(chart, data["figures"] / f"{name}.{args.figures}")
 
     results = [{"name": log.name, **summarise(log), "advice": advise(log)} for log in logs]
-    blocks = ["\n".join([result["name"], describe(result), *result["advice"]]) for result in results]
+    blocks = [f"{result['name']}\n{describe(result)}" for result in results]
+    if not single:
+        data["ranking"] = ranking(labelled(logs))
+        blocks.append(data["ranking"])
     titles = {"report": "Report", "csv": "CSV", "figures": "Figures"}
     written = [f"{title:12}{data[name]}" for name, title in titles.items() if name in data]
     text = "\n\n".join([*blocks, "\n".join(written)])

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ocp_ros.cli import check
-from ocp_ros.cli.flight_options import add_flight_arguments, resolve
+from ocp_ros.cli.flight_options import add_flight_arguments, announce_gains, assignments, resolve
 from ocp_ros.cli.hardware_options import (
     DeclinedError,
     add_graph_arguments,
@@ -19,23 +19,27 @@ from ocp_ros.cli.hardware_options import (
     require_someone_to_ask,
 )
 from ocp_ros.cli.result import Result
-from ocp_ros.flights.estimates import length_text
-from ocp_ros.flights.folder import new_folder, save
+from ocp_ros.cli.sim import simulate
+from ocp_ros.flights import console
+from ocp_ros.flights.folder import new_folder
 from ocp_ros.flights.gains import GAINS_FILE
-from ocp_ros.flights.log import FlightLog
-from ocp_ros.flights.metrics import summarise
-from ocp_ros.flights.recording import read_flight
 from ocp_ros.nodes.graph import claim, describe
 from ocp_ros.nodes.runner import no_flight, require_ros, run_graph
-from ocp_ros.quadrotor.mission import Phase, compare_laps
-from ocp_ros.quadrotor.mission.tuning import gains_are_held
-from ocp_ros.quadrotor.records import RECORD
+from ocp_ros.quadrotor.mission import thrust
+from ocp_ros.quadrotor.mission.checks import plan
+from ocp_ros.quadrotor.mission.tuning import PERIOD, check_tuning_path, gains_are_held, longest_flight
+from ocp_ros.quadrotor.mission.tuning_result import Outcome
 from ocp_ros.settings import Config, InputError
 from ocp_ros.vehicles.crazyflie.errors import LinkError
-from ocp_sim.lockstep import Simulation
 
-# The procedure brings its own trajectory, so no other may be refused for want of room.
-_TUNING = {"flight.auto_take_off": True, "flight.auto_tune": True, "trajectory.name": "hover"}
+_TUNING = {"flight.auto_take_off": True, "flight.auto_tune": True}
+# On its own figure-8 the procedure flies no trajectory, so none may be refused for want of room.
+_OWN_FIGURE_8 = {"trajectory.name": "hover"}
+_USERS_PATH = {"flight.tune_on_trajectory": True}
+_REJECTED = (
+    Outcome.OSCILLATED,
+    Outcome.INACCURATE,
+)  # Such a tuning has failed; one that is no better has not.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,76 +51,74 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Result:
-    args.uri, args.scenario = (args.target, None) if ":/" in (args.target or "") else (None, args.target)
-    overrides = _TUNING | hardware_overrides(args)
-    if args.trajectory or args.duration is not None:
-        raise InputError(
-            "a tuning flight chooses its own trajectory and duration: give --space, or use ocp up"
-        )
+    is_address = ":/" in (args.target or "")
+    args.uri = args.target if is_address else None
+    args.scenario = None if is_address else args.target
+    if args.duration is not None:
+        raise InputError("a tuning flight chooses its own duration: leave out --duration, or use ocp up")
+    users_path = args.trajectory or "trajectory.name" in assignments(args)
+    overrides = _TUNING | (_USERS_PATH if users_path else _OWN_FIGURE_8) | hardware_overrides(args)
     config = resolve(args, overrides, simulated=args.uri is None)
+    seconds = check_tuning(config)
+    if args.uri:
+        return _fly(config, args, overrides, seconds)
+    return tuning_outcome(simulate(config, args, "tune", seconds))
+
+
+def check_tuning(config: Config) -> float:
+    """Refuse a tuning flight that cannot work, and return how long it may be in the air, in s."""
     if gains_are_held(config):
         raise InputError("the gains are held by tuner.method, tuner.paused or controller.compare")
-    return _fly(config, args, overrides) if args.uri else _simulate(config, args)
+    if not config["flight.tune_on_trajectory"]:
+        return longest_flight(PERIOD)
+    thrust_to_weight = thrust.expected_thrust_to_weight(config)
+    trajectory, _ = plan(config, thrust_to_weight)
+    lap_seconds = trajectory.fitted(thrust_to_weight)[0].duration
+    check_tuning_path(trajectory.name, lap_seconds, trajectory.demand.top_speed)
+    return longest_flight(lap_seconds)
 
 
-def _simulate(config: Config, args: argparse.Namespace) -> Result:
-    simulation = Simulation(config, args.seed)
-    folder = new_folder(args.out, "tune")
-    page = save(log := simulation.run(), folder)
-    return _verdict(log, summarise(log) | {"out": folder, "report": page})
+def tuning_outcome(summary: dict[str, Any]) -> Result:
+    """Say how a tuning flight's gains compare, and leave a file of gains only if they were accepted."""
+    unmeasured = dict.fromkeys(("outcome", "before_rms_error_m", "after_rms_error_m"))
+    summary = unmeasured | summary
+    if not (summary["outcome"] or summary["failure"]):
+        summary["failure"] = "The flight ended before the result was measured."
+    gains_file = Path(summary["out"], GAINS_FILE)
+    summary["better"] = summary["accepted"] = bool(summary["outcome"] and summary["accepted"])
+    if not summary["better"]:
+        gains_file.unlink(missing_ok=True)
+    summary["saved"] = gains_file if gains_file.exists() else None
+    text = console.describe(summary)
+    if summary["saved"] and summary["controller"] != "cascade":
+        text += f"\nNext        ocp export {shlex.quote(str(summary['out']))}"
+    if summary["outcome"] in _REJECTED:
+        summary["failure"] = summary["failure"] or summary["reason"]
+    return Result(summary, text, ok=not (summary["crashed"] or summary["failure"]))
 
 
-def _fly(config: Config, args: argparse.Namespace, overrides: dict[str, Any]) -> Result:
+def _fly(config: Config, args: argparse.Namespace, overrides: dict[str, Any], seconds: float) -> Result:
     require_someone_to_ask(args)
     require_ros()
     claim(args.namespace)
-    if not (preflight := check.outcome(check.run_checks(config, args))).ok:
+    preflight = check.outcome(check.run_checks(config, args))
+    if not preflight.ok:
         failures = "; ".join(item["message"] for item in preflight.data["checks"] if not item["ok"])
         return Result({**no_flight(failures), **preflight.data}, preflight.text, ok=False)
     print(preflight.text, file=sys.stderr)
     space = " x ".join(f"{length:g}" for length in config["safety.space"])
+    duration = "a minute" if seconds <= 60 else f"{seconds:.0f} s"
     try:
         config = from_vehicle(args, config, overrides)
-        confirm_flight(f"Fly for up to a minute inside {space} m?", args)
+        notes = announce_gains(args, config)
+        confirm_flight(f"Fly for up to {duration} inside {space} m?", args)
     except (DeclinedError, LinkError) as error:
         return Result(no_flight(str(error)), str(error), ok=False)
     folder = new_folder(args.out, "tune")
     graph = describe(
         config, folder, hardware={}, start="tune", namespace=args.namespace, network=args.network
     )
-    if not (summary := run_graph(graph))["out"]:
+    summary = run_graph(graph) | {"notes": notes}
+    if not summary["out"]:
         return Result(summary, summary["failure"], ok=False)
-    return _verdict(read_flight(folder), summary)
-
-
-def _verdict(log: FlightLog, summary: dict[str, Any]) -> Result:
-    """Say how the gains compare, and leave a file of gains only if they are better."""
-    comparison, gains_file = compare_laps(log.steps), Path(summary["out"], GAINS_FILE)
-    better = bool(comparison and comparison.better and not summary["crashed"])
-    if not better:
-        gains_file.unlink(missing_ok=True)
-    if not comparison:
-        summary["failure"] = summary["failure"] or "The flight ended before the result was measured."
-    flying = [phase for phase in Phase if phase.flying]
-    airborne = log.elapsed[[phase in flying for phase in log.steps[:, RECORD.phase]]]
-    summary |= {
-        "before_rms_error_m": comparison.before if comparison else None,
-        "after_rms_error_m": comparison.after if comparison else None,
-        "better": better,
-        "saved": gains_file if better else None,
-        "airborne_s": float(airborne[-1] - airborne[0]) if len(airborne) else 0.0,
-    }
-    lines = []
-    if summary["crashed"] or summary["failure"]:
-        lines.append(f"{'Crashed' if summary['crashed'] else 'Failed'}. {summary['failure'] or ''}".strip())
-    if comparison:
-        lines.append(f"Before      {length_text(comparison.before)}")
-        lines.append(f"After       {length_text(comparison.after)}")
-    lines.append(f"In the air  {summary['airborne_s']:.0f} s")
-    lines.append(
-        f"Gains       {gains_file if better else 'not saved: none proved better than the starting ones'}"
-    )
-    lines.append(f"Report      {summary['report']}")
-    if better and log.settings["onboard.controller"] != "none":
-        lines.append(f"Next        ocp export {shlex.quote(str(summary['out']))}")
-    return Result(summary, "\n".join(lines), ok=not (summary["crashed"] or summary["failure"]))
+    return tuning_outcome(summary)

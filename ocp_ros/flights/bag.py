@@ -22,8 +22,8 @@ from ocp_ros.flights.storage import write_atomically
 
 NOTES = "ocp_ros"  # The name of our metadata records.
 # A file's index stays in memory until it closes, so a long flight moves on to another file.
-WRITES_PER_FILE = 1200
-MAX_RECORD_BYTES = 2**26
+WRITES_PER_FILE = 1200  # Ten minutes of the recorder's flushes.
+MAX_RECORD_BYTES = 2**26  # Far more than any of ours: a damaged length is not believed.
 
 Notes = dict[str, str]
 
@@ -32,7 +32,8 @@ class _Part:
     """One MCAP file that is being written."""
 
     def __init__(self, file: IO[bytes], types: Mapping[str, str]) -> None:
-        self.mcap, self._notes = Writer(file), Notes()
+        self.mcap = Writer(file)
+        self._notes = Notes()
         self.mcap.start(profile="ros2")
         schemas = {
             name: self.mcap.register_schema(name, "ros2msg", definition(name).encode())
@@ -56,7 +57,8 @@ class BagWriter:
     """Adds files to the bag in `folder`, after any that an earlier writer left."""
 
     def __init__(self, folder: Path, types: Mapping[str, str]) -> None:
-        self.folder, self._types = folder, types
+        self.folder = folder
+        self._types = types
         self._file: IO[bytes] | None = None
         self._writes = 0
         self._index = BagIndex(folder, types)
@@ -102,7 +104,10 @@ class BagWriter:
         self._part = _Part(self._file, self._types)
 
     def _release(self) -> None:
-        file, writes, self._file, self._writes = self._file, self._writes, None, 0
+        file = self._file
+        writes = self._writes
+        self._file = None
+        self._writes = 0
         if file is not None:
             with contextlib.suppress(OSError):
                 file.close()
@@ -110,34 +115,54 @@ class BagWriter:
                 self._path.unlink()  # Otherwise each retry on a full disk would leave a file.
 
 
-def mend(folder: Path, types: Mapping[str, str]) -> None:
-    """Give a summary to each file whose writer died. We read it without one, but some tools do not."""
+def mend(folder: Path, types: Mapping[str, str]) -> bool:
+    """Give a summary to each file whose writer died, and say whether there was one.
+
+    We read a file without its summary, but some tools do not.
+    """
+    mended = 0
     with contextlib.suppress(OSError):  # A writer is at work, or there is no room: the bag stays as it is.
-        if not sum(_finish(path, types) for path in bag_files(folder)):
-            return
-        index = BagIndex(folder, types)
-        for path in bag_files(folder):
-            index.count(path.name, [item for item in read_file(path) if isinstance(item, tuple)])
-        index.write()
+        mended = sum(_finish(path, types) for path in bag_files(folder))
+        if mended:
+            index = BagIndex(folder, types)
+            for path in bag_files(folder):
+                index.count(path.name, [item for item in read_file(path) if isinstance(item, tuple)])
+            index.write()
+    return bool(mended)
 
 
 def _finish(path: Path, types: Mapping[str, str]) -> bool:
     with path.open("rb") as file:
         fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        size = file.seek(0, io.SEEK_END)
-        file.seek(max(size - len(MCAP0_MAGIC), 0))
-        if file.read() == MCAP0_MAGIC:
+        if _has_end(file):
             return False
+        size = file.tell()
         file.seek(0)
         items = list(_items(file))
         if file.tell() < size or any(isinstance(item, tuple) and item[1] not in types for item in items):
             return False  # Damaged in the middle, or with more topics than ours: a copy would lose something.
-    part = _Part(whole := io.BytesIO(), types)
+    whole = io.BytesIO()
+    part = _Part(whole, types)
     for item in items:
         part.add(item)
     part.mcap.finish()
     write_atomically(path, whole.getvalue(), durable=True)
     return True
+
+
+def is_finished(folder: Path) -> bool:
+    """Say whether every file of a bag has its end, so that no writer is adding to it."""
+    for path in bag_files(folder):
+        with path.open("rb") as file:
+            if not _has_end(file):
+                return False
+    return True
+
+
+def _has_end(file: IO[bytes]) -> bool:
+    size = file.seek(0, io.SEEK_END)
+    file.seek(max(size - len(MCAP0_MAGIC), 0))
+    return file.read() == MCAP0_MAGIC
 
 
 def bag_files(folder: Path) -> list[Path]:

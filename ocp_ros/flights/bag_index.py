@@ -24,7 +24,8 @@ class BagIndex:
     """Counts a bag's messages, by file and by topic. `types` has each topic's message type."""
 
     def __init__(self, folder: Path, types: Mapping[str, str]) -> None:
-        self._path, self._types = folder / INDEX_FILE, types
+        self._path = folder / INDEX_FILE
+        self._types = types
         self._files: dict[str, tuple[int, int, int]] = {}  # First stamp, last stamp, messages.
         self._topics: Counter[str] = Counter()
 

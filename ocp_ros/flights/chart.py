@@ -1,4 +1,4 @@
-"""A chart as plain data. `svg` draws it for reports, and `figures` for papers."""
+"""A chart as plain data. `page` draws it for reports, and `figures` for papers."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ from typing import Any, Literal
 
 # Okabe and Ito's colours, which stay distinct for colour-blind readers, and two more.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a51a3", "#8c6d31")
-GREY, ALARM, TARGET = "#7b8491", "#c62f3e", "#cfd6df"
+GREY = "#7b8491"
+ALARM = "#c62f3e"
+TARGET = "#cfd6df"
 # From early to late: stops along a light-to-dark ramp, so that the last laps stand out.
 RAMP = ("#f5b83d", "#ec7748", "#c53f73", "#7a2a8e", "#1d1160")
 
@@ -37,6 +39,16 @@ class Mark:
 
 
 @dataclass(frozen=True)
+class Stretch:
+    """A coloured range of x, which a page names when the pointer is over it."""
+
+    start: float
+    end: float
+    label: str
+    colour: str
+
+
+@dataclass(frozen=True)
 class Chart:
     """One pair of axes. Labels carry their units."""
 
@@ -51,6 +63,7 @@ class Chart:
     shaded: Sequence[tuple[float, float]] = ()  # Stretches of x to grey out.
     shade_label: str = ""
     caption: str = ""
+    stretches: Sequence[Stretch] = ()
 
     def colours(self) -> list[str]:
         """Return the colour of each series."""

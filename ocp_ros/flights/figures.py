@@ -60,7 +60,8 @@ def _draw(axes: Any, chart: Chart) -> None:
 
     bars = [series for series in chart.series if series.style == "bars"]
     for series, colour in zip(chart.series, chart.colours(), strict=True):
-        x, y = np.asarray(series.x, float), np.asarray(series.y, float)
+        x = np.asarray(series.x, float)
+        y = np.asarray(series.y, float)
         if series.band is not None:
             axes.fill_between(x, *series.band, color=colour, alpha=0.18, linewidth=0)
         if series.shade is not None:
@@ -75,6 +76,8 @@ def _draw(axes: Any, chart: Chart) -> None:
             axes.plot(x, y, form, color=colour, label=series.label, **broad)
     for start, end in chart.shaded:
         axes.axvspan(start, end, color="#f1f3f6", linewidth=0, zorder=0)
+    for stretch in chart.stretches:
+        axes.axvspan(stretch.start, stretch.end, color=stretch.colour, linewidth=0, zorder=0)
     for mark in chart.x_marks:
         axes.axvline(mark.at, color=mark.colour, linewidth=0.6, alpha=0.6)
     for mark in chart.y_marks:
@@ -84,7 +87,8 @@ def _draw(axes: Any, chart: Chart) -> None:
     axes.set(title=textwrap.fill(chart.title, 40), xlabel=chart.x_label, ylabel=chart.y_label)
     if chart.log_y:
         axes.set_yscale("log")
-        plain, (low, high) = FuncFormatter(lambda value, _: f"{value:g}"), axes.get_ylim()
+        plain = FuncFormatter(lambda value, _: f"{value:g}")
+        low, high = axes.get_ylim()
         axes.yaxis.set(major_formatter=plain, minor_formatter=plain if high < 8 * low else NullFormatter())
         if 8 * low <= high < 300 * low:
             axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))

@@ -1,38 +1,30 @@
-"""What a flight shows, in plain words: whether tracking got better, and what changed meanwhile."""
+"""What a flight measured, as the cards at the top of its report."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
+from ocp_ros.flights import condition
+from ocp_ros.flights.acceptance import decide
 from ocp_ros.flights.estimates import (
     UNSTABLE,
-    apparent_mass,
     length_text,
     missing,
     sensitivity_text,
     side_force,
     wind_text,
 )
+from ocp_ros.flights.laps import rms
 from ocp_ros.flights.log import FlightLog
-from ocp_ros.flights.metrics import best_calm_lap, best_gains, complete_laps, named_gains, rms
-from ocp_ros.kernels.layout import Array
-from ocp_ros.quadrotor.mission import compare_laps
+from ocp_ros.flights.provenance import sensing_text
+from ocp_ros.quadrotor.gains import by_name
 from ocp_ros.quadrotor.records import LOOPS, RECORD, UPDATE
 
-SETTLED_SECONDS = 4.0
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """A flight in one sentence."""
-
-    tone: Literal["good", "neutral", "bad"]
-    headline: str
-    detail: str
+_CHANGED = 1.1  # A gain that moved by less than this factor is not worth naming.
+_SAME_MASS = 0.05  # Of the announced mass: about what the estimate is good to.
 
 
 @dataclass(frozen=True)
@@ -44,48 +36,9 @@ class Finding:
     meaning: str
 
 
-def verdict(log: FlightLog) -> Verdict:
-    """Compare the last laps with the first, or a tuning flight's after with its before.
-
-    A change of under a tenth is no change.
-    """
-    errors = comparable_errors(log)
-    overall = f"RMS error on the trajectory: {length_text(rms(log.error[log.tracking]))}."
-    if log.crashed or log.failure:
-        reason = f"{log.failure[0].upper()}{log.failure[1:].rstrip('.')}. " if log.failure else ""
-        headline = "The vehicle crashed" if log.crashed else "The flight ended early"
-        return Verdict("bad", headline, f"{reason}{overall if log.tracking.any() else ''}".strip())
-    if not log.tracking.any():
-        return Verdict("neutral", "No trajectory was flown", "Errors are measured after the entry ramp.")
-    if tuning := compare_laps(log.steps):
-        first, last = tuning.before, tuning.after
-        outcome = "The tuned gains are saved." if tuning.better else "The starting gains are kept."
-        detail = f"{length_text(first)} before tuning, {length_text(last)} after it. {outcome}"
-    elif len(errors) > 1:
-        count = min(len(errors) // 3, 3) or 1
-        first, last = errors[0], rms(np.array(errors[-count:]))
-        ending = "in the last" if count == 1 else f"over the last {count}"
-        detail = f"{length_text(first)} in the first lap, {length_text(last)} {ending}. {overall}"
-        if len(errors) < len(complete_laps(log)):
-            detail += " Only the laps of the first trajectory are compared."
-    else:
-        return Verdict("neutral", "Too short to compare laps", overall)
-    if first > 1.1 * last > 0:
-        return Verdict("good", f"Tracking got {first / last:.1f}× better", detail)
-    if last > 1.1 * first + 0.002 and first > 0:
-        return Verdict("bad", f"Tracking got {last / first:.1f}× worse", detail)
-    return Verdict("neutral", "Tracking held steady", detail)
-
-
-def comparable_errors(log: FlightLog) -> list[float]:
-    """Return the errors of the laps that went on from the first, or that came later and were as fast."""
-    laps = complete_laps(log)
-    speeds = [rms(np.linalg.norm(log.steps[lap.rows, RECORD.target_velocity], axis=1)) for lap in laps]
-    return [
-        lap.rms_error
-        for lap, speed in zip(laps, speeds, strict=True)
-        if np.isclose(speed, speeds[0], rtol=0.05) or log.tracking[laps[0].rows.start : lap.rows.stop].all()
-    ]
+def findings(log: FlightLog) -> list[Finding]:
+    """Return what was learned: gains, mass, wind, delay, margins, and how good the sensing was."""
+    return [*_gains(log), *_forces(log), *_loop(log), *_sensing(log)]
 
 
 def over_radio(log: FlightLog) -> bool:
@@ -93,93 +46,83 @@ def over_radio(log: FlightLog) -> bool:
     return bool(log.setting("onboard.controller") == "none")
 
 
-def settled(log: FlightLog) -> Array:
-    """Return the steps whose estimates are the flight's final word. There are none if it hardly flew.
-
-    They are the last seconds on the trajectory or, since a crash misleads the estimator, the best calm lap.
-    """
-    if log.crashed:
-        return log.steps[lap.rows if (lap := best_calm_lap(log)) else slice(0)]
-    rows = np.flatnonzero(log.tracking)
-    return log.steps[rows[log.elapsed[rows] >= log.elapsed[rows[-1:]] - SETTLED_SECONDS]]
-
-
-def final_update(log: FlightLog) -> Array | None:
-    """Return the tuner's last word on the trajectory, or else its last."""
-    if not len(log.updates):
-        return None
-    end = log.elapsed[log.tracking][-1] if log.tracking.any() else np.inf
-    before = np.flatnonzero(log.elapsed_at(log.updates[:, UPDATE.time]) <= end)
-    return log.updates[before[-1] if len(before) else -1]
-
-
-def gain_ratios(log: FlightLog) -> dict[str, float]:
-    """Return each tunable gain that the flight saved, over its starting value."""
-    if not len(log.steps):
-        return {}
-    start, saved = named_gains(log.steps[0, RECORD.log_gains]), best_gains(log)
-    return {name: saved[name] / start[name] for name in log.setting("nominal.tunable")}
-
-
-def findings(log: FlightLog) -> list[Finding]:
-    """Return what was learned: gains, mass, wind, delay and margins."""
-    return [*_gains(log), *_forces(log), *_loop(log)]
-
-
 def _gains(log: FlightLog) -> Iterator[Finding]:
-    if not (ratios := gain_ratios(log)):
+    if not len(log.steps):
         return
-    moved = [name for name, ratio in ratios.items() if not 1 / 1.1 < ratio < 1.1]
+    start = by_name(log.steps[0, RECORD.log_gains])
+    saved = decide(log).gains
+    ratios = {name: saved[name] / start[name] for name in log.setting("nominal.tunable")}
+    if not ratios:
+        return
+    moved = [name for name, ratio in ratios.items() if not 1 / _CHANGED < ratio < _CHANGED]
     moved.sort(key=lambda name: -abs(np.log(ratios[name])))
+    pins = log.final_settings.get("tuner.pinned")
+    pinned = f" Pinned: {', '.join(pins)}." if pins else ""
     if moved:
         most = ", ".join(f"{name} ×{ratios[name]:.2g}" for name in moved[:3])
-        yield Finding("Gains", f"{len(moved)} of {len(ratios)} changed", f"Most of all {most}.")
+        yield Finding("Gains", f"{len(moved)} of {len(ratios)} changed", f"Most of all {most}.{pinned}")
     elif log.setting("tuner.method") == "fixed":
-        yield Finding("Gains", "held fixed", "The tuner was off.")
+        yield Finding("Gains", "not tuned", "The tuner was off.")
     else:
-        yield Finding("Gains", "unchanged", "Every saved gain is within a tenth of its start.")
+        yield Finding("Gains", "unchanged", f"Every saved gain is within a tenth of its start.{pinned}")
 
 
 def _forces(log: FlightLog) -> Iterator[Finding]:
-    if log.setting("estimator.method") == "none" or not len(steps := settled(log)):
+    if (mass := condition.weighed_mass(log)) is None:
         return
-    nominal = log.setting("nominal.mass")
-    told, mass = nominal + log.setting("nominal.payload"), float(np.median(apparent_mass(steps, nominal)))
-    if abs(mass - told) < 0.05 * told:
+    rows = condition.settled_rows(log)
+    ended_badly = log.crashed or log.failure
+    start, end = log.elapsed[rows][[0, -1]]
+    when = f" Measured from {start:.0f} to {end:.0f} s, before the fault." if ended_badly else ""
+    told = condition.announced_mass(log)
+    if abs(mass - told) < _SAME_MASS * told:
         meaning = f"Close to the {1e3 * told:.0f} g that the controller was told."
     else:
         more = "more" if mass > told else "less"
-        adapted = " It adapted its thrust." if over_radio(log) else ""
-        meaning = f"{1e3 * abs(mass - told):.0f} g {more} than the controller was told.{adapted}"
-    yield Finding("Estimated mass", f"{1e3 * mass:.1f} g", meaning)
-    forces = side_force(steps) if log.crashed else side_force(log.steps)[log.tracking]
-    strongest = float(np.percentile(forces, 98))
+        meaning = (
+            f"{1e3 * abs(mass - told):.0f} g {more} than the controller was told: a load, or its motors."
+        )
+    yield Finding("Estimated mass", f"{1e3 * mass:.1f} g", meaning + when)
+
+    strongest = np.percentile(side_force(log.steps[rows if ended_badly else log.tracking]), 98)
     answered = " and cancelled" if over_radio(log) else ""
     meaning = f"A side force of up to {strongest:.2f} m/s² was estimated{answered}."
-    yield Finding("Wind at the end", wind_text(steps), meaning)
+    yield Finding("Wind" if ended_badly else "Wind at the end", wind_text(log.steps[rows]), meaning + when)
 
 
 def _loop(log: FlightLog) -> Iterator[Finding]:
-    if (update := final_update(log)) is None:
+    if (update := condition.final_update(log)) is None:
         return
     if not missing(update[UPDATE.span("delay", "motor_lag")]):
-        meaning = f"And {1e3 * update[UPDATE.motor_lag]:.0f} ms of motor lag. "
-        measured = np.ptp(log.updates[:, UPDATE.delay]) > 0 or update[UPDATE.delay] != log.setting(
-            "nominal.delay"
-        )
         cause = "These two cap the gains." if over_radio(log) else "The lag caps the gains."
-        meaning += cause if measured else "Both are the profile's guess, not measured."
+        if not condition.loop_is_measured(log, update):
+            cause = "Both are the profile's guess, not measured."
+        meaning = f"And {1e3 * update[UPDATE.motor_lag]:.0f} ms of motor lag. {cause}"
         yield Finding("Loop delay", f"{1e3 * update[UPDATE.delay]:.0f} ms", meaning)
-    if not missing(peaks := update[UPDATE.peak_sensitivity]):
-        worst, limit = int(np.nanargmax(peaks)), log.setting("tuner.max_sensitivity")
-        if peaks[worst] >= UNSTABLE:
-            state = "is unstable on the last gains flown, by the tuner's model"
-        elif peaks[worst] > 1.1 * limit:
-            state = f"is past the limit of {limit:g}, and may ring"
-        elif peaks[worst] > 0.95 * limit:
-            state = f"is at the limit of {limit:g}: more gain would cost stability"
-        else:
-            state = f"is inside the limit of {limit:g}"
-        yield Finding(
-            "Peak sensitivity", sensitivity_text(peaks[worst]), f"The tightest loop, {LOOPS[worst]}, {state}."
-        )
+    peaks = update[UPDATE.peak_sensitivity]
+    if not missing(peaks):
+        worst = int(np.nanargmax(peaks))
+        state = _margin_text(peaks[worst], log.setting("tuner.max_sensitivity"))
+        meaning = f"The tightest loop, {LOOPS[worst]}, {state}."
+        yield Finding("Peak sensitivity", sensitivity_text(peaks[worst]), meaning)
+
+
+def _margin_text(peak: float, limit: float) -> str:
+    if peak >= UNSTABLE:
+        return "is unstable on the last gains flown, by the tuner's model"
+    if peak > 1.1 * limit:
+        return f"is past the limit of {limit:g}, and may ring"
+    if peak > 0.95 * limit:
+        return f"is at the limit of {limit:g}: more gain would cost stability"
+    return f"is inside the limit of {limit:g}"
+
+
+def _sensing(log: FlightLog) -> Iterator[Finding]:
+    if log.truth is None or not log.tracking.any():
+        return
+    meaning = (
+        f"On {sensing_text(log.provenance.sensing)}. Hardware would show an error of "
+        f"{length_text(rms(log.estimated_error[log.tracking]))} for the true "
+        f"{length_text(rms(log.error[log.tracking]))}."
+    )
+    yield Finding("Position estimate", f"{length_text(rms(log.estimate_error[log.tracking]))} off", meaning)

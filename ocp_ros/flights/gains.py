@@ -1,4 +1,4 @@
-"""Saved gains: a ROS 2 parameter file that names its vehicle and its flight."""
+"""Saved gains: a ROS 2 parameter file that says which airframe, weight and flight they belong to."""
 
 from __future__ import annotations
 
@@ -9,62 +9,165 @@ from typing import Any
 
 import yaml
 
+import ocp_ros
+from ocp_ros.flights.provenance import REAL, Provenance
 from ocp_ros.flights.storage import write_atomically
 from ocp_ros.settings import Config, InputError
-from ocp_ros.settings.catalog.controller import GAIN_NAMES, GAINS
+from ocp_ros.settings.catalog import SETTINGS
+from ocp_ros.settings.catalog.controller import GAIN_NAMES
 from ocp_ros.settings.errors import about
 from ocp_ros.settings.files import check_version, read_settings, read_yaml, user_path
 
 GAINS_VERSION = 1
 GAINS_FILE = "gains.yaml"
+# Of the mass: gains that were tuned this far from today's weight are said to be for another.
+# A healthy vehicle's thrust differs from its profile's by up to about this much, and counts as mass.
+OTHER_WEIGHED = 0.2
+OTHER_ANNOUNCED = 0.08  # The same for two announced masses, which are exact: 3 g on a Crazyflie.
 # No node has this name, so ROS's own tools pass over the section.
 _ORIGIN = "ocp_saved_gains"
 _PARAMETERS = "ros__parameters"
 
 
 def save_gains(
-    path: str | Path, gains: Mapping[str, float], vehicle: str, flight: str, *, keep_previous: bool = True
+    path: str | Path,
+    gains: Mapping[str, float],
+    vehicle: str,
+    flight: str,
+    *,
+    origin: Mapping[str, Any] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    keep_previous: bool = True,
 ) -> Path:
-    """Write `gains` atomically. The file that was there is kept, as NAME.previous.yaml."""
+    """Write `gains` atomically. The file that was there is kept, as NAME.previous.yaml.
+
+    `origin` says more about where they come from, as `origin_of` does. `settings`, by dotted name, are
+    loaded with the gains: the pins, and whatever else was tuned.
+    """
     path = user_path(path)
-    origin = {"version": GAINS_VERSION, "vehicle": vehicle, "flight": flight}
-    origin["saved"] = datetime.now().astimezone().isoformat(timespec="seconds")
-    # These gains already include the scale that their flight started with.
-    values = {"gains": {name: float(gain) for name, gain in gains.items()}, "controller": {"gain_scale": 1.0}}
-    content = {_ORIGIN: {_PARAMETERS: origin}, "/**": {_PARAMETERS: values}}
+    header = {
+        "version": GAINS_VERSION,
+        "vehicle": vehicle,
+        "flight": flight,
+        "saved": datetime.now().astimezone().isoformat(timespec="seconds"),
+        "software": ocp_ros.__version__,
+        **(origin or {}),
+    }
+    values: dict[str, Any] = {
+        "gains": {name: float(gain) for name, gain in gains.items()},
+        "controller": {"gain_scale": 1.0},  # These gains already include the scale that they started with.
+    }
+    for name, value in _as_parameters(settings or {}).items():
+        section, _, rest = name.partition(".")
+        values.setdefault(section, {})[rest] = value
+    content = {_ORIGIN: {_PARAMETERS: _as_parameters(header)}, "/**": {_PARAMETERS: values}}
+    text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
     path.parent.mkdir(parents=True, exist_ok=True)
     if keep_previous and path.is_file():
         write_atomically(path.with_suffix(f".previous{path.suffix}"), path.read_bytes(), durable=True)
-    write_atomically(
-        path, yaml.safe_dump(content, sort_keys=False, allow_unicode=True).encode(), durable=True
-    )
+    write_atomically(path, text.encode(), durable=True)
     return path
+
+
+def origin_of(settings: Mapping[str, Any], facts: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """Return what a flight's settings, and what its vehicle said of itself, tell of its gains' origin."""
+    provenance = Provenance.of(settings, facts)
+    payload = settings.get("nominal.payload", 0.0)
+    return {
+        "airframe": provenance.airframe,
+        "address": provenance.address,
+        "serial": provenance.serial,
+        "where": provenance.where,
+        "sensing": provenance.sensing,
+        "payload_g": round(1e3 * payload, 2),
+        "announced_mass_g": round(1e3 * (settings["nominal.mass"] + payload), 2),
+        "note": settings.get("logbook.note", ""),
+    }
 
 
 def load_gains(path: str | Path, config: Mapping[str, Any], force: bool = False) -> dict[str, Any]:
     """Return the overrides that start a flight on the gains in a file, or in a flight's folder.
 
-    Gains saved for another vehicle than `config`'s are refused, unless `force`. A file typed by hand
+    Gains saved for another vehicle profile than `config`'s are refused, unless `force`. A file typed by hand
     may name no vehicle, leave out the outer levels, and give only some of the gains.
     """
     path = _gains_file(user_path(path))
-    content = read_settings(path, GAINS_VERSION)
-    with about(path):
-        origin, values = _sections(content)
-    check_version(path, origin.get("version", 1), GAINS_VERSION)
-    with about(path):
-        gains = Config(GAINS, values := _only_gains(values))
+    origin, values = _read(path)
     ours = config["nominal.name"]
-    if not force and str(saved_for := origin.get("vehicle", ours)).strip().lower() != ours.strip().lower():
+    saved_for = origin.get("vehicle", ours)
+    same_vehicle = str(saved_for).strip().lower() == ours.strip().lower()
+    with about(path):
+        gains = _only_gains(values)
+        # Another's file, such as `ros2 param dump` writes, lists every setting and vouches for none.
+        carried = {name: value for name, value in values.items() if name not in gains and "saved" in origin}
+        if not same_vehicle:  # What was measured on one vehicle says nothing of another.
+            carried = {name: value for name, value in carried.items() if name == "tuner.pinned"}
+        checked = Config(SETTINGS, gains | carried)
+    if not (same_vehicle or force):
         raise InputError(
             f"{path} was tuned for {saved_for!r}, not {ours!r}: force it (--force) to use it anyway"
         )
-    return {name: gains[name] for name in values} | {"controller.gain_scale": 1.0}
+    return {name: checked[name] for name in gains | carried} | {"controller.gain_scale": 1.0}
+
+
+def mismatches(path: str | Path, config: Mapping[str, Any]) -> list[str]:
+    """Return a sentence for each way in which saved gains do not belong to the flight of `config`."""
+    origin, _ = _read(_gains_file(user_path(path)))
+    ours = Provenance.of(config)
+    marks = {
+        mark: str(origin.get(mark, "")) for mark in ("airframe", "address", "serial", "where", "sensing")
+    }
+    theirs = Provenance(vehicle="", controller="", **marks)
+    sentences = []
+    if ours.is_other_airframe(theirs):
+        sentences.append(f"These gains were tuned on another airframe: {_marks(theirs)}, not {_marks(ours)}.")
+    if ours.where == REAL and theirs.where not in (REAL, ""):
+        sentences.append(f"These gains come from a flight that was {theirs.where}, and have never flown.")
+    if ours.sensing and theirs.sensing and ours.sensing != theirs.sensing:
+        sentences.append(f"These gains were tuned on other sensing: {theirs.sensing}, not {ours.sensing}.")
+    today = 1e3 * (config["nominal.mass"] + config["nominal.payload"])
+    announced = _number(origin.get("announced_mass_g"))
+    weighed = _number(origin.get("weighed_mass_g"))
+    if not fits_weight(today, announced, weighed):
+        then = [
+            f"{mass:.0f} g {how}" for mass, how in ((announced, "announced"), (weighed, "weighed")) if mass
+        ]
+        sentences.append(
+            f"These gains were tuned at another weight: {' and '.join(then)}, "
+            f"against {today:.0f} g announced now."
+        )
+    if origin.get("accepted") is False:
+        sentences.append(f"These gains are only their flight's fallback. {origin.get('reason', '')}".strip())
+    return sentences
+
+
+def fits_weight(today: float, announced: float | None, weighed: float | None) -> bool:
+    """Say whether gains fit the mass that is announced `today`, given their own flight's masses."""
+    if weighed and announced and abs(weighed / announced - 1) > OTHER_WEIGHED:
+        return abs(weighed / today - 1) <= OTHER_WEIGHED  # That flight's load was not the announced one.
+    return not announced or abs(announced / today - 1) <= OTHER_ANNOUNCED
 
 
 def is_saved_gains(path: str | Path) -> bool:
     """Say whether a ROS parameter file is one that `save_gains` wrote."""
     return _ORIGIN in read_yaml(path)
+
+
+def _as_parameters(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return values as a ROS parameter file can hold them: it has no null, and no empty list."""
+    return {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in values.items()
+        if value not in (None, "", (), [])
+    }
+
+
+def _marks(provenance: Provenance) -> str:
+    return " ".join(filter(None, (provenance.airframe, provenance.address, provenance.serial)))
+
+
+def _number(value: Any) -> float | None:
+    return float(value) if isinstance(value, (int, float)) and value > 0 else None
 
 
 def _gains_file(path: Path) -> Path:
@@ -77,20 +180,21 @@ def _gains_file(path: Path) -> Path:
     return found[0] if found else path / GAINS_FILE
 
 
-def _sections(content: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return the file's origin and its parameters, each by dotted name without the node's."""
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return a file's origin and its parameters, each by dotted name without the node's."""
     origin: dict[str, Any] = {}
     values: dict[str, Any] = {}
-    for name, value in content.items():
+    for name, value in read_settings(path, GAINS_VERSION).items():
         node, _, short = name.rpartition(f"{_PARAMETERS}.")
         section = origin if node == f"{_ORIGIN}." or short in ("vehicle", "flight") else values
         if str(section.setdefault(short, value)) != str(value):
-            raise InputError(f"{short} is given twice")
+            raise InputError(f"{path}: {short} is given twice")
+    check_version(path, origin.get("version", 1), GAINS_VERSION)
     return origin, values
 
 
 def _only_gains(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the gains among a node's parameters, such as `ros2 param dump` lists."""
+    """Return the gains among a node's parameters."""
     if values.keys() & GAIN_NAMES:  # A bare list of them.
         return {f"gains.{name}": value for name, value in values.items()}
     gains = {name: value for name, value in values.items() if name.startswith("gains.")}

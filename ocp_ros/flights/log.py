@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ocp_ros.flights.provenance import Provenance
 from ocp_ros.kernels.layout import Array, Layout
+from ocp_ros.quadrotor.mission.phase import Phase
+from ocp_ros.quadrotor.mission.tuning_result import asked_position
 from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.signals import Event
+from ocp_ros.settings import InputError
 from ocp_ros.settings.catalog import SETTINGS
 
 # The simulator's true position, in the world frame and on the states' clock.
@@ -19,7 +24,10 @@ TRUTH = Layout(time=1, position=3)
 # The battery's voltage as the vehicle reports it, on the states' clock.
 BATTERY = Layout(time=1, volts=1)
 
-_DEFAULTS = {setting.name: setting.default for setting in SETTINGS}
+FLYING_PHASES = [phase for phase in Phase if phase.flying]
+
+_DECLARED = {setting.name: setting for setting in SETTINGS}
+_TRUTH_REACH = 0.1  # s: the truth is not interpolated to a step that is further from any of its rows.
 
 
 @dataclass
@@ -47,7 +55,16 @@ class FlightLog:
 
     def setting(self, name: str) -> Any:
         """Return a setting's value, or its default if the flight is older than the setting."""
-        return self.settings[name] if name in self.settings else _DEFAULTS[name]
+        return self.settings[name] if name in self.settings else _DECLARED[name].default
+
+    @property
+    def final_settings(self) -> dict[str, Any]:
+        """The settings at the end, after whatever the user changed in flight."""
+        return with_changes(self.settings, self.events)
+
+    @property
+    def provenance(self) -> Provenance:
+        return Provenance.of(self.settings, self.facts)
 
     @cached_property
     def position(self) -> Array:
@@ -55,16 +72,37 @@ class FlightLog:
         position = self.steps[:, RECORD.position].copy()
         if self.truth is not None:
             truth = self.truth[np.argsort(self.truth[:, TRUTH.time], kind="stable")]
-            stamps, time = truth[:, TRUTH.time], self.steps[:, RECORD.time]
-            known = np.abs(_nearest(stamps, time) - time) <= 0.1
+            stamps = truth[:, TRUTH.time]
+            time = self.steps[:, RECORD.time]
+            known = np.abs(_nearest(stamps, time) - time) <= _TRUTH_REACH
             for axis, values in enumerate(truth[:, TRUTH.position].T):
                 position[known, axis] = np.interp(time[known], stamps, values)
         return position
 
     @cached_property
     def error(self) -> Array:
-        """The distance from the target at each step, in m."""
-        return np.linalg.norm(self.position - self.steps[:, RECORD.target_position], axis=1)
+        """The distance of `position` from the target at each step, in m."""
+        return np.linalg.norm(self.position - self.target, axis=1)
+
+    @cached_property
+    def estimated_error(self) -> Array:
+        """The distance of the best estimate from the target, in m: all that a real vehicle can know."""
+        return np.linalg.norm(self.steps[:, RECORD.position] - self.target, axis=1)
+
+    @cached_property
+    def estimate_error(self) -> Array:
+        """The distance of the best estimate from `position`, in m. It is zero without the truth."""
+        return np.linalg.norm(self.steps[:, RECORD.position] - self.position, axis=1)
+
+    @cached_property
+    def target(self) -> Array:
+        """Where the user asked the vehicle to be at each step, in m."""
+        return asked_position(self.steps)
+
+    @cached_property
+    def motors_on(self) -> Any:
+        """For each step, whether it lies between the start of a take-off and the motors' stop."""
+        return np.isin(self.steps[:, RECORD.phase], FLYING_PHASES)
 
     @cached_property
     def tracking(self) -> Any:
@@ -90,6 +128,17 @@ class FlightLog:
             return np.zeros_like(time)
         order = np.argsort(self.steps[:, RECORD.time], kind="stable")
         return np.interp(time, self.steps[order, RECORD.time], self.elapsed[order])
+
+
+def with_changes(settings: Mapping[str, Any], events: Iterable[Event]) -> dict[str, Any]:
+    """Return settings as the user's changes left them. A node tells of each as "NAME set to VALUE."."""
+    changed = dict(settings)
+    for event in events:
+        name, _, value = event.message.removesuffix(".").partition(" set to ")
+        if event.kind == "setting" and name in _DECLARED:
+            with suppress(InputError):  # An older release may have allowed another value.
+                changed[name] = _DECLARED[name].check(value)
+    return changed
 
 
 def _nearest(ascending: Array, values: Array) -> Array:

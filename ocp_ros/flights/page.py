@@ -1,60 +1,26 @@
-"""The parts of a self-contained HTML page. Every `str` is escaped; only `Html` is markup."""
+"""The parts of a self-contained HTML page. Every `str` is escaped; only `Html` is markup.
+
+Charts are drawn in the browser by uPlot, whose script is taken from the package `uplot-python`.
+"""
 
 from __future__ import annotations
 
+import base64
+import hashlib
 from collections.abc import Iterable, Sequence
 from html import escape
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ocp_ros.flights import svg
 from ocp_ros.flights.chart import RAMP, Chart
+from ocp_ros.flights.chart_data import chart_json
 
-# Pixels of a chart that spans so many of the grid's six columns.
-_SIZES = {2: (360, 260), 3: (556, 270), 4: (752, 260), 6: (1144, 250)}
-# The page runs no script and fetches nothing, whatever a flight's names and notes hold.
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-_STYLE = """
-*{box-sizing:border-box}
-body{margin:0;background:#f4f5f7;color:#1c2430;font:15px/1.45 system-ui,"Segoe UI",Roboto,Arial,sans-serif}
-main{max-width:1220px;margin:auto;padding:24px 24px 56px;overflow-wrap:anywhere}
-h1{font-size:32px;line-height:1.15;margin:2px 0 4px;letter-spacing:-.02em}
-h2{font-size:19px;margin:30px 0 10px}
-p{margin:0}
-.quiet,figcaption p,th{color:#5b6675;font-size:13px}
-header,figure,.card,.sheet{background:#fff;border:1px solid #e1e4e9;border-radius:10px;break-inside:avoid}
-header{padding:18px 22px;border-left:6px solid #7b8491}
-header.good{border-left-color:#009e73}header.bad{border-left-color:#c62f3e}
-header .quiet+h1{margin-top:6px}
-.cards{display:grid;grid-template-columns:repeat(auto-fit,minmax(190px,1fr));gap:12px;margin-top:12px}
-.card{padding:12px 16px}.card b{display:block;font-size:22px;font-weight:600;margin-bottom:2px}
-.advice{margin:12px 0 0;padding:12px 18px 12px 34px;background:#fff8e6;border:1px solid #f0dca4;
-  border-radius:10px}
-.grid6{display:grid;grid-template-columns:repeat(6,1fr);gap:12px}
-.span2{grid-column:span 2}.span3{grid-column:span 3}.span4{grid-column:span 4}.span6{grid-column:span 6}
-figure{margin:0;padding:12px 12px 6px;min-width:0;display:flex;flex-direction:column;
-  justify-content:space-between}
-figcaption{padding:0 4px 4px}figcaption b{font-weight:600;margin-right:14px}
-.key{display:inline-block;margin-right:12px;font-size:12.5px;color:#3d4654}
-.key i{display:inline-block;width:16px;margin-right:5px;border-top:2.5px solid;vertical-align:middle}
-.key i.dashed{border-top-style:dashed}.key i.ramp{width:56px;height:7px;border:0;
-  border-radius:4px;margin:0 5px}
-svg{display:block;width:100%;height:auto}svg text{font-size:11.5px;fill:#5b6675}
-.grid{stroke:#eceef2}.axis{stroke:#aab1bc}.off{fill:#f1f3f6}.limit{stroke-dasharray:2 3;stroke-width:1.2}
-.series{fill:none;stroke-width:1.5;stroke-linejoin:round;stroke-linecap:round}
-.series.guide{stroke-width:7}.key i.guide{border-top-width:7px}
-.series.dashed{stroke-dasharray:5 4;stroke-linecap:butt}
-.sheet{padding:6px 16px;overflow-x:auto}.sheet+.sheet,details{margin-top:12px}
-.grid6>.sheet{margin:0}
-table{width:100%;border-collapse:collapse;font-size:14px;font-variant-numeric:tabular-nums}
-th,td{padding:6px 14px 6px 0;text-align:left;vertical-align:top;overflow-wrap:break-word}
-th{font-weight:500}td{border-top:1px solid #eceef2}
-summary{cursor:pointer;font-weight:600;padding:8px 0}
-.strip{display:flex;height:16px;margin:4px 1.05% 8px 4.55%;border-radius:4px;overflow:hidden}
-@media(max-width:800px){.grid6>*{grid-column:span 6}}
-@media print{body{background:#fff}*{print-color-adjust:exact}}
-"""
+_ASSETS = Path(__file__).parent / "assets"
+_HEIGHT = 240  # Pixels of a chart with its axes,
+_STRIP_HEIGHT = 76  # and of one that has only coloured stretches.
 
 
 class Html(str):
@@ -64,10 +30,20 @@ class Html(str):
 def tag(name: str, *content: Any, **attributes: Any) -> Html:
     """Return an element. Write `class` as `css`."""
     words = "".join(
-        f' {"class" if key == "css" else key}="{escape(str(v))}"' for key, v in attributes.items()
+        f' {"class" if key == "css" else key}="{escape(str(value))}"' for key, value in attributes.items()
     )
     inner = "".join(item if isinstance(item, Html) else escape(str(item)) for item in content)
     return Html(f"<{name}{words}>{inner}</{name}>")
+
+
+def banner(about: str, headline: str, detail: str, tone: str = "neutral") -> Html:
+    """Return the top of a page. Its `tone` is good, neutral or bad."""
+    return tag("header", tag("p", about, css="quiet"), tag("h1", headline), tag("p", detail), css=tone)
+
+
+def advice_list(lines: Sequence[str]) -> Html:
+    """Return sentences that the reader should act on, or nothing if there are none."""
+    return tag("ul", *(tag("li", line) for line in lines), css="advice") if lines else Html()
 
 
 def table(header: Sequence[Any], rows: Iterable[Sequence[Any]], css: str = "") -> Html:
@@ -82,33 +58,63 @@ def key(label: str, colour: str, style: str = "") -> Html:
     return tag("span", tag("i", css=style, style=f"color:{colour}"), label, css="key")
 
 
-def figure(chart: Chart, span: int = 3) -> Html:
-    """Return a chart with its title and legend, for `span` of a grid's six columns."""
-    keys = []
-    for series, colour in zip(chart.series, chart.colours(), strict=True):
-        if series.shade is not None:
-            ramp = tag("i", css="ramp", style=f"background:linear-gradient(90deg,{','.join(RAMP)})")
-            first, last = np.nanmin(series.shade), np.nanmax(series.shade)
-            form = ".0f" if last - first > 5 else ".1f"
-            keys.append(tag("span", f"{chart.shade_label} {first:{form}}", ramp, f"{last:{form}}", css="key"))
-        elif len(chart.series) > 1:
-            keys.append(key(series.label, colour, series.style))
-    caption = tag("figcaption", tag("b", chart.title), tag("p", *keys, chart.caption))
-    return tag("figure", caption, Html(svg.draw(chart, *_SIZES[span])), css=f"span{span}")
+def figure(chart: Chart, span: int = 3, keys: Sequence[Html] = ()) -> Html:
+    """Return a chart with its title, for `span` of a grid's six columns. `keys` add to its own legend."""
+    caption = tag(
+        "figcaption", tag("b", chart.title), " ", tag("p", *_path_keys(chart), *keys, chart.caption)
+    )
+    data = chart_json(chart, _HEIGHT if chart.series else _STRIP_HEIGHT)
+    drawing = tag("div", tag("script", Html(data), type="application/json"), css="chart")
+    return tag("figure", caption, drawing, css=f"span{span}")
 
 
 def grid(charts: Sequence[Chart]) -> Html:
     """Return charts in full rows, three to a row where their number allows."""
-    pairs = {0: 0, 1: 4, 2: 2}[len(charts) % 3]
-    spans = [6] if len(charts) == 1 else [2] * (len(charts) - pairs) + [3] * pairs
+    in_pairs = {0: 0, 1: 4, 2: 2}[len(charts) % 3]
+    spans = [6] if len(charts) == 1 else [2] * (len(charts) - in_pairs) + [3] * in_pairs
     return tag("div", *map(figure, charts, spans), css="grid6")
 
 
 def document(title: str, *content: Html) -> str:
-    """Return a whole page."""
+    """Return a whole page. It fetches nothing and runs only our own script, whatever users' text holds."""
+    library = _library_folder()
+    style = _text(library / "uPlot.min.css") + _text(_ASSETS / "page.css")
+    script = _text(library / "uPlot.iife.js") + _text(_ASSETS / "charts.js")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
         '<meta name="viewport" content="width=device-width,initial-scale=1">'
-        f"{tag('title', title)}<style>{_STYLE}</style></head><body>{tag('main', *content)}</body></html>\n"
+        f"{tag('title', title)}<style>{style}</style></head>"
+        f"<body>{tag('main', *content)}<script>{script}</script></body></html>\n"
     )
+
+
+def _path_keys(chart: Chart) -> list[Html]:
+    """Return the legend of a path. Any other chart has uPlot's, which shows the values at the pointer."""
+    if not (chart.equal or chart.shade_label):
+        return []
+    keys = []
+    for series, colour in zip(chart.series, chart.colours(), strict=True):
+        if series.shade is None:
+            keys.append(key(series.label, colour, series.style))
+            continue
+        ramp = tag("i", css="ramp", style=f"background:linear-gradient(90deg,{','.join(RAMP)})")
+        first = np.nanmin(series.shade)
+        last = np.nanmax(series.shade)
+        form = ".0f" if last - first > 5 else ".1f"
+        keys.append(tag("span", f"{chart.shade_label} {first:{form}}", ramp, f"{last:{form}}", css="key"))
+    return keys
+
+
+def _library_folder() -> Path:
+    """Find uPlot's files without importing its wrapper, which would import IPython."""
+    package = find_spec("uplot")
+    if package is None or package.origin is None:
+        raise ModuleNotFoundError("a report needs the package uplot-python", name="uplot")
+    return Path(package.origin).parent / "static"
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8")

@@ -8,18 +8,30 @@ from typing import Any
 
 import numpy as np
 
-from ocp_ros.flights.chart import ALARM, PALETTE, TARGET, Chart, Mark, Series
-from ocp_ros.flights.estimates import CONFIDENCES, GAIN_COLOURS, apparent_mass, missing
-from ocp_ros.flights.log import FlightLog
-from ocp_ros.flights.metrics import complete_laps, saturated_fraction
-from ocp_ros.flights.thinning import extremes, path_rows
+from ocp_ros.flights.chart import ALARM, GREY, PALETTE, TARGET, Chart, Mark, Series, Stretch
+from ocp_ros.flights.condition import announced_mass, estimated_mass
+from ocp_ros.flights.estimates import CONFIDENCES, GAIN_COLOURS, missing
+from ocp_ros.flights.laps import complete_laps
+from ocp_ros.flights.log import BATTERY, FlightLog
+from ocp_ros.flights.metrics import saturated_fraction
+from ocp_ros.flights.thinning import BUCKETS, extremes, path_rows
 from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.mission.phase import Phase
 from ocp_ros.quadrotor.records import LOOPS, RECORD, UPDATE
 from ocp_ros.quadrotor.signals import Event
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
 TIME = "time (s)"
-MOST_MARKS = 150
+MOST_MARKS = 150  # Of events on a time axis: more would hide the lines.
+_FINE = 10_000  # Buckets of the error and the thrust, which people zoom into: 0.4 s each in 70 minutes.
+_MOST_BARS = 60  # More laps than this are drawn as a line.
+_LEAST_ERROR = 0.01  # cm: the floor of the logarithmic axis.
+_PATH_GAP = 0.5  # s between two points of a path, beyond which they are not joined.
+_TUNING_LAPS = {
+    Phase.BEFORE: ("On the starting gains.", "#fff"),
+    Phase.TUNING: ("While the gains moved.", "#e3f1fa"),
+    Phase.AFTER: ("On the tuned gains.", "#fff"),
+}
 
 
 def event_colour(event: Event) -> str | None:
@@ -36,15 +48,16 @@ def flight_charts(log: FlightLog) -> dict[str, Chart]:
     charts = {
         "path_top": _path(log, "Path from above", 0, 1),
         "path_side": _path(log, "Path from the side", 0, 2),
-        "lap_error": _lap_errors({"RMS error": log}),
+        "lap_error": _own_lap_errors(log),
         "error": _over_time(
-            log, "Distance from the target", "error (cm)", [_error(log, "error")], log_y=True
+            log, "Distance from the target", "error (cm)", [_error(log, "error", _FINE)], log_y=True
         ),
         "gains": _gains(log),
         **_estimates(log),
         **_identified(log),
         **_confidence(log),
         **_health(log),
+        **_sensing(log),
     }
     return _with_data(charts)
 
@@ -52,9 +65,11 @@ def flight_charts(log: FlightLog) -> dict[str, Chart]:
 def comparison_charts(logs: dict[str, FlightLog]) -> dict[str, Chart]:
     """Return charts of several flights by label. Time counts from each one's start on the trajectory."""
     logs = {label: log for label, log in logs.items() if len(log.steps) > 1}
-    errors, marks = [], []
+    errors = []
+    marks = []
     for index, (label, log) in enumerate(logs.items()):
-        colour, start = PALETTE[index % len(PALETTE)], log.elapsed[np.argmax(log.tracking)]
+        colour = PALETTE[index % len(PALETTE)]
+        start = log.elapsed[np.argmax(log.tracking)]
         series = _error(log, label)
         shown = (start <= series.x) & (series.x <= log.elapsed[_shown(log)].max(initial=0))
         errors.append(replace(series, x=series.x[shown] - start, y=series.y[shown]))
@@ -83,10 +98,9 @@ def _shown(log: FlightLog) -> Any:
 def _path(log: FlightLog, title: str, across: int, up: int) -> Chart:
     shown = np.flatnonzero(_shown(log))
     rows = shown[path_rows(log.elapsed[shown])]
-    gaps = np.flatnonzero(np.diff(log.elapsed[rows]) > 0.5) + 1
+    gaps = np.flatnonzero(np.diff(log.elapsed[rows]) > _PATH_GAP) + 1
     flown, target, time = (
-        np.insert(values[rows], gaps, np.nan, axis=0)
-        for values in (log.position, log.steps[:, RECORD.target_position], log.elapsed)
+        np.insert(values[rows], gaps, np.nan, axis=0) for values in (log.position, log.target, log.elapsed)
     )
     series = [
         Series("target", target[:, across], target[:, up], "guide", TARGET),
@@ -99,14 +113,31 @@ def _lap_errors(logs: dict[str, FlightLog]) -> Chart:
     series = []
     for label, log in logs.items():
         errors = np.array([100 * lap.rms_error for lap in complete_laps(log)])
-        style: Any = "bars" if len(logs) == 1 and len(errors) <= 60 else "points"
-        series.append(Series(label, np.arange(1, len(errors) + 1), errors, style))
+        series.append(Series(label, np.arange(1, len(errors) + 1), errors, "points"))
     return Chart("Error per lap", "lap", "RMS error (cm)", series, log_y=len(logs) > 1)
 
 
-def _error(log: FlightLog, label: str) -> Series:
-    error = np.where(_shown(log), np.maximum(100 * log.error, 0.01), np.nan)
-    return Series(label, *extremes(log.elapsed, error))
+def _own_lap_errors(log: FlightLog) -> Chart:
+    """Return one flight's laps as bars, and a tuning flight's with its three parts behind them."""
+    chart = _lap_errors({"RMS error": log})
+    laps = complete_laps(log)
+    if len(laps) > _MOST_BARS:
+        return chart
+    phases = [int(log.steps[lap.rows.start, RECORD.phase]) for lap in laps]
+    stretches = [
+        Stretch(number - 0.5, number + 0.5, *_TUNING_LAPS[Phase(phase)])
+        for number, phase in enumerate(phases, 1)
+        if phase in _TUNING_LAPS
+    ]
+    caption = "Before, while tuning (shaded), and after." if stretches else ""
+    return replace(
+        chart, series=[replace(chart.series[0], style="bars")], stretches=stretches, caption=caption
+    )
+
+
+def _error(log: FlightLog, label: str, buckets: int = BUCKETS) -> Series:
+    error = np.where(_shown(log), np.maximum(100 * log.error, _LEAST_ERROR), np.nan)
+    return Series(label, *extremes(log.elapsed, error, buckets))
 
 
 def _gains(log: FlightLog) -> Chart:
@@ -123,9 +154,8 @@ def _gains(log: FlightLog) -> Chart:
 def _estimates(log: FlightLog) -> dict[str, Chart]:
     if log.setting("estimator.method") == "none":
         return {}
-    mass = log.setting("nominal.mass")
-    told = Mark(1e3 * (mass + log.setting("nominal.payload")), "as told")
-    masses = [_airborne(log, "mass", 1e3 * apparent_mass(log.steps, mass))]
+    told = Mark(1e3 * announced_mass(log), "as told")
+    masses = [_airborne(log, "mass", 1e3 * estimated_mass(log, log.steps))]
     forces = [_airborne(log, axis, log.steps[:, RECORD.bias][:, index]) for index, axis in enumerate("xy")]
     return {
         "mass": _over_time(
@@ -138,7 +168,10 @@ def _estimates(log: FlightLog) -> dict[str, Chart]:
 
 
 def _identified(log: FlightLog) -> dict[str, Chart]:
-    time, update = log.elapsed_at(log.updates[:, UPDATE.time]), UPDATE.split(log.updates.T)
+    time = log.elapsed_at(log.updates[:, UPDATE.time])
+    order = np.argsort(time, kind="stable")
+    time = time[order]
+    update = UPDATE.split(log.updates[order].T)
 
     def lines(named: dict[str, Array]) -> list[Series]:
         return [
@@ -177,7 +210,7 @@ def _confidence(log: FlightLog) -> dict[str, Chart]:
 def _health(log: FlightLog) -> dict[str, Chart]:
     step = RECORD.split(log.steps.T)
     most = log.setting("nominal.max_thrust") / log.setting("nominal.mass")
-    thrust = [Series("thrust", *extremes(log.elapsed, 100 * step.thrust / most))]
+    thrust = [Series("thrust", *extremes(log.elapsed, 100 * step.thrust / most, _FINE))]
     if step.saturated.any():
         held = np.where(step.saturated > 0, 100 * step.thrust / most, np.nan)
         thrust.append(Series("saturated", *extremes(log.elapsed, held), colour=ALARM))
@@ -204,8 +237,27 @@ def _health(log: FlightLog) -> dict[str, Chart]:
     }
 
 
-def _airborne(log: FlightLog, label: str, values: Array) -> Series:
-    return Series(label, *extremes(log.elapsed, np.where(log.steps[:, RECORD.mode] > 0, values, np.nan)))
+def _sensing(log: FlightLog) -> dict[str, Chart]:
+    """Return the battery, and how far the position estimates are from the truth or else from each other."""
+    readings = log.battery[np.argsort(log.elapsed_at(log.battery[:, BATTERY.time]), kind="stable")]
+    volts = Series(
+        "battery", *extremes(log.elapsed_at(readings[:, BATTERY.time]), readings[:, BATTERY.volts])
+    )
+    reported = 100 * np.linalg.norm(log.steps[:, RECORD.reported_position] - log.position, axis=1)
+    title = "The vehicle's own position against the best estimate"
+    series = [_airborne(log, "the vehicle's own", reported, GREY)] if not missing(reported) else []
+    if log.truth is not None:
+        title = "Error of the position estimates"
+        series.append(_airborne(log, "best estimate", 100 * log.estimate_error))
+    return {
+        "battery": _over_time(log, "Battery", "voltage (V)", [volts]),
+        "estimate": _over_time(log, title, "distance (cm)", series, y_marks=[Mark(0, "")]),
+    }
+
+
+def _airborne(log: FlightLog, label: str, values: Array, colour: str | None = None) -> Series:
+    in_the_air = np.where(log.steps[:, RECORD.mode] > 0, values, np.nan)
+    return Series(label, *extremes(log.elapsed, in_the_air), colour=colour)
 
 
 def _over_time(log: FlightLog, title: str, y_label: str, series: Sequence[Series], **options: Any) -> Chart:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 from collections import deque
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ import numpy as np
 from ocp_ros.flights import cdr
 from ocp_ros.flights.bag import BagWriter, bag_files, read_file
 from ocp_ros.flights.bag_index import Stamped
-from ocp_ros.flights.log import TRUTH, FlightLog
+from ocp_ros.flights.log import BATTERY, TRUTH, FlightLog
 from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.signals import Event
@@ -28,9 +29,20 @@ from ocp_ros.settings.files import check_version, user_path
 RECORDING_VERSION = 1
 RECORDING = "recording"  # The bag's name in a flight's folder.
 BLOCK_SECONDS = 0.05  # A message holds so much of a table, whatever the loop's rate.
-STRETCH_ROWS = 10_000
+_BATTERY_BLOCK_SECONDS = 1.0  # Its rows are few and slow.
+STRETCH_ROWS = 10_000  # Of a whole flight, written at once: about 10 MB.
+_GAINS_EVERY = 5  # Messages of /steps to one of /gains, since gains move slowly.
+# What an older recording lacks of these was neutral then. A newer gain's logarithm is zero where it is.
+_ZERO_IF_ABSENT = {"log_gains", "wanted_log_gains", "rate_kick", "source"}
+# Fields that an older recording lacks, each with the one that held the same quantity then.
+_FORMERLY = {
+    "reported_position": "position",
+    "reported_velocity": "velocity",
+    "reported_quaternion_xyzw": "quaternion_xyzw",
+    "asked_position": "target_position",
+}
 
-TABLES = {"/steps": RECORD, "/updates": UPDATE, "/truth": TRUTH}
+TABLES = {"/steps": RECORD, "/updates": UPDATE, "/truth": TRUTH, "/battery": BATTERY}
 TYPES = {
     **dict.fromkeys(TABLES, cdr.TABLE),
     "/events": cdr.LOG,
@@ -49,12 +61,16 @@ class Recorder:
         self._bag = BagWriter(folder / RECORDING, TYPES)
         self._rows: dict[str, list[Array]] = {topic: [] for topic in TABLES}
         self._events: list[Event] = []
-        self._outcome: dict[str, Any] = {}
+        self.facts: dict[str, Any] = {}  # All that was noted.
         self._notes = {
             "version": str(RECORDING_VERSION),
             "fields": json.dumps({topic: layout.sizes for topic, layout in TABLES.items()}),
-            "settings": json.dumps(dict(settings)),
         }
+        self.set_settings(settings)
+
+    def set_settings(self, settings: Mapping[str, Any]) -> None:
+        """Store the settings that the flight starts with, in place of earlier ones."""
+        self._notes["settings"] = json.dumps(dict(settings))
 
     def add_steps(self, rows: Any) -> None:
         """Take a copy of one `RECORD` vector, or of several."""
@@ -68,19 +84,29 @@ class Recorder:
         """Take a copy of one `TRUTH` vector, or of several."""
         self._add("/truth", rows)
 
+    def add_battery(self, rows: Any) -> None:
+        """Take a copy of one `BATTERY` vector, or of several."""
+        self._add("/battery", rows)
+
     def add_event(self, event: Event) -> None:
         """Take an event."""
         self._events.append(event)
 
     def add_log(self, log: FlightLog) -> None:
         """Write a whole flight's tables and events, a stretch at a time so that no table is ever copied."""
-        tables: dict[str, Any] = dict(zip(TABLES, (log.steps, log.updates, log.truth), strict=True))
+        tables: dict[str, Any] = {
+            "/steps": log.steps,
+            "/updates": log.updates,
+            "/truth": log.truth,
+            "/battery": log.battery,
+        }
         clocks = {
             topic: np.maximum.accumulate(rows[:, TABLES[topic].time])
             for topic, rows in tables.items()
             if rows is not None
         }
-        events, start = deque(log.events), -np.inf
+        events = deque(log.events)
+        start = -np.inf
         for end in (*clocks["/steps"][STRETCH_ROWS::STRETCH_ROWS], np.inf):
             for topic, clock in clocks.items():
                 self._add(topic, tables[topic][slice(*np.searchsorted(clock, (start, end)))])
@@ -92,8 +118,11 @@ class Recorder:
             start = end
 
     def note(self, **outcome: Any) -> None:
-        """Store `crashed`, `failure` or any of the flight's `facts`, in place of earlier values."""
-        self._outcome |= outcome
+        """Store `crashed`, `failure` or any of the flight's `facts`, in place of earlier values.
+
+        None removes one.
+        """
+        self.facts = {name: value for name, value in (self.facts | outcome).items() if value is not None}
 
     def flush(self) -> None:
         """Write all that has come since the last flush. It then survives a SIGKILL."""
@@ -104,7 +133,7 @@ class Recorder:
             if blocks:
                 messages.extend(_messages(topic, blocks[0] if len(blocks) == 1 else np.concatenate(blocks)))
                 blocks.clear()
-        outcome = json.dumps(self._outcome, default=lambda value: np.asarray(value).tolist())
+        outcome = json.dumps(self.facts, default=lambda value: np.asarray(value).tolist())
         try:
             self._bag.write(_interleaved(messages), self._notes | {"outcome": outcome})
             self._events.clear()  # They are few, so on a full disk they wait for room.
@@ -130,7 +159,8 @@ class Recorder:
 
 def _messages(topic: str, rows: Array) -> Iterator[Stamped]:
     times = rows[:, TABLES[topic].time]
-    edges = np.flatnonzero(np.diff(np.floor(times / BLOCK_SECONDS + 1e-6))) + 1
+    seconds = _BATTERY_BLOCK_SECONDS if topic == "/battery" else BLOCK_SECONDS
+    edges = np.flatnonzero(np.diff(np.floor(times / seconds + 1e-6))) + 1
     for count, block in enumerate(np.split(rows, edges)):
         first = block[0]
         time = float(first[TABLES[topic].time])
@@ -141,7 +171,7 @@ def _messages(topic: str, rows: Array) -> Iterator[Stamped]:
             heading = (0.0, 0.0, np.sin(half), np.cos(half))
             yield stamp, "/pose", cdr.encode_pose(time, first[RECORD.position], first[RECORD.quaternion_xyzw])
             yield stamp, "/target", cdr.encode_pose(time, first[RECORD.target_position], heading)
-            if count % 5 == 0:
+            if count % _GAINS_EVERY == 0:
                 yield (
                     stamp,
                     "/gains",
@@ -193,12 +223,19 @@ def read_flight(path: str | Path) -> FlightLog:
             outcome |= json.loads(notes["outcome"])
     if settings is None:
         raise InputError(f"{flight} holds no recording by ocp_ros")
-    steps, updates, truth = (np.frombuffer(table) for table in tables.values())
-    settings = {name: tuple(value) if isinstance(value, list) else value for name, value in settings.items()}
-    crashed, failure = bool(outcome.pop("crashed", False)), outcome.pop("failure", None)
-    events = list(dict.fromkeys(events))  # A restarted recorder is sent the latest events again.
     return FlightLog(
-        settings, steps, updates, events, truth, crashed, failure, outcome, flight.resolve().name
+        settings={
+            name: tuple(value) if isinstance(value, list) else value for name, value in settings.items()
+        },
+        steps=np.frombuffer(tables["/steps"]),
+        updates=np.frombuffer(tables["/updates"]),
+        events=list(dict.fromkeys(events)),  # A restarted recorder is sent the latest events again.
+        truth=np.frombuffer(tables["/truth"]),
+        crashed=bool(outcome.pop("crashed", False)),
+        failure=outcome.pop("failure", None),
+        facts=outcome,
+        name=flight.resolve().name,
+        battery=np.frombuffer(tables["/battery"]),
     )
 
 
@@ -231,7 +268,23 @@ def _by_name(numbers: Array, stored: Layout, layout: Layout) -> Array:
     if stored.sizes == layout.sizes and list(stored.sizes) == list(layout.sizes):
         return rows
     table = np.full((len(rows), layout.size), np.nan)
-    for name in stored.sizes.keys() & layout.sizes.keys():
-        width = min(stored.sizes[name], layout.sizes[name])
-        table[:, layout.span(name, name)][:, :width] = rows[:, stored.span(name, name)][:, :width]
+    for name in _ZERO_IF_ABSENT & layout.sizes.keys():
+        table[:, layout.span(name, name)] = 0.0
+    for here, there in _columns_by_name(tuple(stored.sizes.items()), layout):
+        table[:, here] = rows[:, there]
     return table
+
+
+@lru_cache
+def _columns_by_name(sizes: tuple[tuple[str, int], ...], layout: Layout) -> list[tuple[slice, slice]]:
+    """Return the columns of each field in today's `layout`, and in a stored one with these `sizes`."""
+    stored = Layout(**dict(sizes))
+    pairs = []
+    for name, size in layout.sizes.items():
+        source = name if name in stored.sizes else _FORMERLY.get(name, "")
+        if source in stored.sizes:
+            width = min(stored.sizes[source], size)
+            here = layout.span(name, name).start
+            there = stored.span(source, source).start
+            pairs.append((slice(here, here + width), slice(there, there + width)))
+    return pairs

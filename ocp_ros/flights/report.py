@@ -1,182 +1,158 @@
-"""The HTML report of one flight, and of several side by side."""
+"""The HTML report of one flight."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
+from ocp_ros.flights import condition
+from ocp_ros.flights.acceptance import decide, is_tuning_flight
 from ocp_ros.flights.advice import advise
-from ocp_ros.flights.chart import ALARM, PALETTE
-from ocp_ros.flights.estimates import GAIN_COLOURS, length_text, value_text
-from ocp_ros.flights.findings import findings, verdict
+from ocp_ros.flights.chart import ALARM, PALETTE, Chart, Stretch
+from ocp_ros.flights.estimates import GAIN_COLOURS, value_text
+from ocp_ros.flights.findings import Finding, findings
+from ocp_ros.flights.laps import path_flown
 from ocp_ros.flights.log import FlightLog
-from ocp_ros.flights.metrics import best_gains, named_gains, summarise
-from ocp_ros.flights.page import Html, document, figure, grid, key, table, tag
-from ocp_ros.flights.plots import comparison_charts, event_colour, flight_charts
-from ocp_ros.quadrotor.mission import Phase
-from ocp_ros.quadrotor.records import RECORD, UPDATE, Activity
+from ocp_ros.flights.page import Html, advice_list, banner, document, figure, grid, key, table, tag
+from ocp_ros.flights.plots import TIME, event_colour, flight_charts
+from ocp_ros.flights.provenance import sensing_text, where_text
+from ocp_ros.flights.tuner_states import share_of, tuner_states
+from ocp_ros.flights.verdict import verdict
+from ocp_ros.quadrotor.gains import by_name
+from ocp_ros.quadrotor.records import RECORD, Activity
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
-MOST_EVENTS = 500
-_METHODS = ("nominal.name", "tuner.method", "estimator.method")
-_DATE = r"^[\d-]{10}_[\d-]{8}_"
-_CALM = {
-    Activity.WAITING: "#d5d9e0",
-    Activity.LEARNING: PALETTE[0],
-    Activity.CONVERGED: PALETTE[2],
-    Activity.FIXED: "#9aa3b0",
-    Activity.PAUSED: PALETTE[6],
-    Activity.UNEXCITED: PALETTE[5],
-    Activity.SATURATED: PALETTE[4],
-    Activity.OVERRULED: PALETTE[3],
-    Activity.IDENTIFYING: PALETTE[7],
+MOST_EVENTS = 500  # Rows of the table: a browser lays out more only slowly.
+# The tuner's states in a pilot's words, with their colours. Any other is a pause that something forced.
+_STATES = {
+    Activity.WAITING: ("waiting", "#d5d9e0"),
+    Activity.LEARNING: ("learning", PALETTE[0]),
+    Activity.CONVERGED: ("settled", PALETTE[2]),
+    Activity.FIXED: ("off", "#9aa3b0"),
+    Activity.PAUSED: ("paused by the user", PALETTE[6]),
+    Activity.UNEXCITED: ("too little motion", PALETTE[5]),
+    Activity.SATURATED: ("thrust at its limit", PALETTE[4]),
+    Activity.OVERRULED: ("gains were reset", PALETTE[3]),
+    Activity.IDENTIFYING: ("measuring the loop", PALETTE[7]),
+    Activity.STALE: ("states late", ALARM),
+    Activity.STARVED: ("short of processor time", ALARM),
 }
 
 
 def flight_report(log: FlightLog) -> str:
     """Return a page that says whether tracking got better, and why."""
-    result, charts = verdict(log), flight_charts(log)
-    header = tag(
-        "header",
-        tag("p", _identity(log), css="quiet"),
-        tag("h1", result.headline),
-        tag("p", result.detail),
-        css=result.tone,
+    result = verdict(log)
+    charts = flight_charts(log)
+    settings = ((name, value_text(value)) for name, value in log.settings.items())
+    return document(
+        log.name,
+        banner(_identity(log), result.headline, result.detail, result.tone),
+        tag("div", *map(_card, findings(log)), css="cards"),
+        advice_list(advise(log)),
+        *_section("Tracking", charts, "lap_error", "path_top", "path_side"),
+        *_timeline(log, charts),
+        *_section("What it learned of the vehicle", charts, "mass", "wind", "delay", "margins", "confidence"),
+        *_section("Limits and sensing", charts, "thrust", "oscillation", "timing", "battery", "estimate"),
+        tag("h2", "This flight"),
+        table((), ((name, text) for name, text in _logbook(log).items() if text)),
+        *event_table(log, "Events"),
+        tag("details", tag("summary", "All settings"), table(("Setting", "At the start"), settings)),
     )
-    cards = (
-        tag(
-            "div",
-            tag("p", item.subject, css="quiet"),
-            tag("b", item.value),
-            tag("p", item.meaning, css="quiet"),
-            css="card",
+
+
+def event_table(log: FlightLog, title: str) -> list[Html]:
+    """Return a heading and a table of the flight's events, or nothing if it has none."""
+    events = log.events
+    if not events:
+        return []
+    if len(events) > MOST_EVENTS:
+        title = f"{title}: the first and last {MOST_EVENTS // 2} of {len(events)}"
+        events = events[: MOST_EVENTS // 2] + events[-MOST_EVENTS // 2 :]
+    times = log.elapsed_at([event.time for event in events])
+    rows = (
+        (
+            f"{time:.1f}",
+            tag("span", event.source, style=f"color:{event_colour(event) or 'inherit'}"),
+            event.message,
         )
-        for item in findings(log)
+        for time, event in zip(times, events, strict=True)
     )
-    parts = [header, tag("div", *cards, css="cards"), *_advice(advise(log))]
-
-    def section(title: str, *names: str) -> list[Html]:
-        present = [charts[name] for name in names if name in charts]
-        return [tag("h2", title), grid(present)] if present else []
-
-    if charts:
-        against = "the simulator's true position" if log.truth is not None else "the vehicle's own estimate"
-        note = (
-            f"Errors are measured on {against}. Grey bands are off the trajectory, and triangles are events."
-        )
-        timeline = [figure(charts["error"], 6)] if "error" in charts else []  # It may never have lifted off.
-        timeline += _activity(log)
-        if "gains" in charts:  # A vehicle may have none to tune.
-            timeline += [figure(charts["gains"], 4), _gain_table(log)]
-        parts += section("Tracking", "lap_error", "path_top", "path_side")
-        parts += [
-            tag("h2", "What the tuner did"),
-            tag("div", *timeline, css="grid6"),
-            tag("p", note, css="quiet"),
-        ]
-        parts += section("What it learned of the vehicle", "mass", "wind", "delay", "margins", "confidence")
-        parts += section("Limits", "thrust", "oscillation", "timing")
-    settings = table(
-        ("Setting", "At the start"), ((name, value_text(value)) for name, value in log.settings.items())
-    )
-    parts += [*_events(log, "Events"), tag("details", tag("summary", "All settings"), settings)]
-    return document(log.name, *parts)
-
-
-def labelled(logs: Sequence[FlightLog]) -> dict[str, FlightLog]:
-    """Return flights by short labels: a number, the name without its date, and the methods that differ."""
-    methods = [name for name in _METHODS if len({log.setting(name) for log in logs}) > 1]
-    return {
-        f"{number}. "
-        + ", ".join(dict.fromkeys([re.sub(_DATE, "", log.name), *map(log.setting, methods)])): log
-        for number, log in enumerate(logs, 1)
-    }
-
-
-def comparison_report(logs: Sequence[FlightLog]) -> str:
-    """Return a page that sets flights side by side."""
-    flights = labelled(logs)
-    charts = comparison_charts(flights)
-    summaries = {label: summarise(log) for label, log in flights.items()}
-    sound = {
-        label: summary["rms_error_m"]
-        for label, summary in summaries.items()
-        if not (summary["crashed"] or summary["failure"]) and np.isfinite(summary["rms_error_m"])
-    }
-    best = min(sound, key=sound.__getitem__, default=None)
-    detail = (
-        f"Lowest RMS error: {length_text(sound[best])}, in flight {best}." if best else "None ended well."
-    )
-    parts = [
-        tag("header", tag("h1", f"{len(logs)} flights side by side"), tag("p", detail)),
-        tag("h2", "Results"),
-        table(("", *flights), _results(logs, list(summaries.values()))),
-        *_advice([f"{label}: {line}" for label, log in flights.items() for line in advise(log)]),
-        tag("h2", "Tracking"),
-        tag(
-            "div",
-            *(figure(charts.pop(name), 6) for name in ("lap_error", "error") if name in charts),
-            css="grid6",
-        ),
-        tag("h2", "Paths from above"),
-        grid(list(charts.values())),
-        tag("h2", "Saved gains"),
-        table(("", *flights), _rows([summary["gains"] for summary in summaries.values()])),
-        tag("h2", "Settings that differ"),
-        table(
-            ("", *flights), (row for row in _rows([log.settings for log in logs]) if len(set(row[1:])) > 1)
-        ),
-    ]
-    for label, log in flights.items():
-        parts += _events(log, f"Events of {label}")
-    return document(f"{len(logs)} flights", *parts)
+    return [tag("h2", title), table(("Time (s)", "From", "What happened"), rows)]
 
 
 def _identity(log: FlightLog) -> str:
-    trajectory = Path(log.setting("trajectory.name")).name
+    provenance = log.provenance
     words = (
-        log.name,
-        log.setting("nominal.name"),
-        "tuning flight" if Phase.BEFORE in log.steps[:, RECORD.phase] else trajectory,
+        where_text(provenance.where),
+        provenance.label,
+        f"sensing: {sensing_text(provenance.sensing)}",
+        "tuning flight" if is_tuning_flight(log) else Path(log.setting("trajectory.name")).name,
         f"tuner {log.setting('tuner.method')}",
-        f"estimator {log.setting('estimator.method')}",
         f"{log.elapsed[-1] if len(log.steps) else 0:.0f} s",
+        log.name,
     )
     return " · ".join(words)
 
 
-def _advice(lines: Sequence[str]) -> list[Html]:
-    return [tag("ul", *(tag("li", line) for line in lines), css="advice")] if lines else []
+def _logbook(log: FlightLog) -> dict[str, str]:
+    provenance = log.provenance
+    decision = decide(log)
+    margin = condition.thrust_margin(log)
+    sag = condition.battery_sag(log)
+    return {
+        "Note": log.setting("logbook.note"),
+        "Airframe": " · ".join(filter(None, (provenance.airframe, provenance.address, provenance.serial))),
+        "Profile": provenance.vehicle,
+        "Controller": f"{provenance.controller}, with estimator.method={log.setting('estimator.method')}",
+        "Announced payload": f"{1e3 * log.setting('nominal.payload'):g} g",
+        "Path as flown": str(path_flown(log) or ""),
+        "Thrust margin": f"{margin:.2f} times the thrust that hovers" if margin else "",
+        "Battery sag": f"{sag:.2f} V" if sag else "",
+        "Pinned gains": ", ".join(log.final_settings.get("tuner.pinned", ())),
+        "Gains": f"{'Accepted' if decision.accepted else 'Not accepted'}. {decision.reason}",
+        "Software": f"ocp_ros {log.facts['software']}" if "software" in log.facts else "",
+    }
 
 
-def _activity(log: FlightLog) -> Iterator[Html]:
-    """Yield a strip, on the error chart's time axis, of what the tuner was doing."""
-    if not len(log.updates) or log.elapsed[-1] <= 0:
+def _card(finding: Finding) -> Html:
+    subject = tag("p", finding.subject, css="quiet")
+    meaning = tag("p", finding.meaning, css="quiet")
+    return tag("div", subject, tag("b", finding.value), meaning, css="card")
+
+
+def _section(title: str, charts: Mapping[str, Chart], *names: str) -> list[Html]:
+    present = [charts[name] for name in names if name in charts]
+    return [tag("h2", title), grid(present)] if present else []
+
+
+def _timeline(log: FlightLog, charts: Mapping[str, Chart]) -> list[Html]:
+    figures = [figure(charts["error"], 6)] if "error" in charts else []  # It may never have lifted off.
+    figures += _tuner_strip(log)
+    if "gains" in charts:  # A vehicle may have none to tune.
+        figures += [figure(charts["gains"], 4), _gain_table(log)]
+    if not figures:
+        return []
+    against = "the best estimate of the position" if log.truth is None else "the simulator's true position"
+    note = (
+        f"Errors are measured on {against}. Grey bands are off the trajectory, and triangles are events. "
+        "Drag across a time plot to zoom all of them, and double-click to go back."
+    )
+    return [tag("h2", "What the tuner did"), tag("p", note, css="quiet"), tag("div", *figures, css="grid6")]
+
+
+def _tuner_strip(log: FlightLog) -> Iterator[Html]:
+    states = tuner_states(log)
+    if not states or log.elapsed[-1] <= 0:
         return
-    times = log.elapsed_at(log.updates[:, UPDATE.time])
-    order = np.argsort(times, kind="stable")
-    latest = np.searchsorted(times[order], np.linspace(0, log.elapsed[-1], 1000), side="right") - 1
-    codes = np.where(latest < 0, Activity.WAITING, log.updates[order[latest], UPDATE.activity])
-    codes = np.where(np.isin(codes, list(Activity)), codes, Activity.WAITING).astype(int)
-    runs = [(Activity(run[0]), len(run)) for run in np.split(codes, np.flatnonzero(np.diff(codes)) + 1)]
-    cells = (
-        tag("i", title=what.sentence, style=f"flex:{n};background:{_CALM.get(what, ALARM)}")
-        for what, n in runs
-    )
-    keys = (
-        key(f"{what.name.lower()} {np.mean(codes == what):.0%}", _CALM.get(what, ALARM))
-        for what in dict.fromkeys(what for what, _ in runs)
-    )
-    caption = tag("figcaption", tag("b", "The tuner's state"), " ", *keys)
-    yield tag("figure", caption, tag("div", *cells, css="strip"), css="span6")
+    looks = {state: _STATES.get(state, (state.name.lower(), ALARM)) for _, _, state in states}
+    stretches = [Stretch(start, end, state.sentence, looks[state][1]) for start, end, state in states]
+    keys = [key(f"{word} {share_of(states, state):.0%}", colour) for state, (word, colour) in looks.items()]
+    yield figure(Chart("The tuner's state", TIME, " ", (), stretches=stretches), 6, keys)
 
 
 def _gain_table(log: FlightLog) -> Html:
-    start, saved = named_gains(log.steps[0, RECORD.log_gains]), best_gains(log)
+    start = by_name(log.steps[0, RECORD.log_gains])
+    saved = decide(log).gains
     rows = (
         (
             key(name, GAIN_COLOURS[name], "dashed" if name.endswith("_z") else ""),
@@ -188,43 +164,3 @@ def _gain_table(log: FlightLog) -> Html:
         if name in log.setting("nominal.tunable")
     )
     return table(("Gain", "Start", "Saved", "Change"), rows, "span2")
-
-
-def _events(log: FlightLog, title: str) -> list[Html]:
-    if not (events := log.events):
-        return []
-    if len(events) > MOST_EVENTS:
-        title = f"{title}: the first and last {MOST_EVENTS // 2} of {len(events)}"
-        events = events[: MOST_EVENTS // 2] + events[-MOST_EVENTS // 2 :]
-    rows = (
-        (
-            f"{time:.1f}",
-            tag("span", event.source, style=f"color:{event_colour(event) or 'inherit'}"),
-            event.message,
-        )
-        for time, event in zip(log.elapsed_at([event.time for event in events]), events, strict=True)
-    )
-    return [tag("h2", title), table(("Time (s)", "From", "What happened"), rows)]
-
-
-def _results(logs: Sequence[FlightLog], summaries: Sequence[dict[str, Any]]) -> list[tuple[str, ...]]:
-    columns = []
-    for log, summary in zip(logs, summaries, strict=True):
-        laps = summary["lap_rms_error_m"] or [np.nan]
-        column = {
-            "Folder": log.name,
-            "Outcome": ". ".join(filter(None, (verdict(log).headline, log.failure))),
-            "RMS error": length_text(summary["rms_error_m"]),
-            "First lap": length_text(laps[0]),
-            "Last lap": length_text(laps[-1]),
-            "Largest error": length_text(summary["max_error_m"]),
-            "On the trajectory": f"{summary['tracked_s']:.0f} s",
-        }
-        columns.append(column | {item.subject: item.value for item in findings(log)})
-    return _rows(columns)
-
-
-def _rows(columns: Sequence[Any]) -> list[tuple[str, ...]]:
-    """Return a row for each name in any of the mappings."""
-    names = dict.fromkeys(name for column in columns for name in column)
-    return [(name, *(value_text(column.get(name, "")) for column in columns)) for name in names]

@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 from ocp_ros.kernels.layout import Array
 
 BUCKETS = 900  # About one to a pixel.
-PATH_RATE = 40.0  # Hz
-PATH_POINTS = 12_000
-PATH_STRETCH = 400
+PATH_RATE = 40.0  # Hz: a few centimetres between points.
+PATH_POINTS = 8000  # Of a path: more only paint over each other.
+PATH_STRETCH = 400  # Points in a row, of a long flight: a few laps.
 
 
-def extremes(x: Array, y: Array) -> tuple[Array, Array]:
-    """Return the ends, and the lowest and highest point in each of `BUCKETS` runs. No spike is lost."""
-    if len(y) <= 2 * BUCKETS:
+def extremes(x: Array, y: Array, buckets: int = BUCKETS) -> tuple[Array, Array]:
+    """Return the ends, and the lowest and highest point in each of so many runs. No spike is lost."""
+    if len(y) <= 2 * buckets:
         return x, y
-    width = -(-len(y) // BUCKETS)
+    width = -(-len(y) // buckets)
     runs = np.pad(y, (0, -len(y) % width), mode="edge").reshape(-1, width)
     lowest = np.where(np.isnan(runs), np.inf, runs).argmin(axis=1)
     highest = np.where(np.isnan(runs), -np.inf, runs).argmax(axis=1)

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from ocp_ros.flights.advice import advise, describe
+from ocp_ros.flights.advice import advise
 from ocp_ros.flights.log import FlightLog
-from ocp_ros.flights.metrics import summarise
 from ocp_ros.quadrotor.records import RECORD, UPDATE, Activity
 from ocp_ros.quadrotor.signals import Event
 
@@ -83,10 +82,21 @@ def test_rollbacks_a_silent_tuner_and_a_poor_estimate(circling):
         assert words in line
 
 
-def test_the_result_for_a_terminal(circling):
-    text = describe(summarise(circling([0.08, 0.004])) | {"report": "r.html"})
-    assert text.splitlines() == [
-        "RMS error   5.7 cm over 8 s",
-        "By lap      8.0 cm, 4.0 mm",
-        "Report      r.html",
-    ]
+def test_a_flight_far_off_its_path_is_told_where_to_look(circling):
+    [line] = advise(circling([0.7] * 3))
+    assert "ended 70.0 cm off its path, mostly steadily above it" in line
+
+
+@pytest.mark.parametrize(("gap", "blamed"), [(False, True), (True, False)])
+def test_a_tuner_that_missed_states_which_came_on_time_is_starved(circling, gap, blamed):
+    log = circling()
+    log.updates[40:80, UPDATE.activity] = Activity.STALE
+    steps = np.delete(log.steps, range(390, 400), axis=0) if gap else log.steps
+    lines = advise(FlightLog(log.settings, steps, log.updates))
+    assert any("The tuner could not keep up for 31%" in line for line in lines) == blamed
+
+
+def test_a_shrunken_path_is_not_silent(circling):
+    log = circling()
+    log.events.append(Event(1, "flight", "slowed", "The figure-8 was shrunk."))
+    assert advise(log) == ["The figure-8 was shrunk."]

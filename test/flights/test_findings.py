@@ -1,36 +1,7 @@
 import pytest
 
-from ocp_ros.flights.findings import findings, verdict
+from ocp_ros.flights.findings import findings
 from ocp_ros.quadrotor.records import RECORD
-
-
-@pytest.mark.parametrize(
-    ("errors", "headline"),
-    [
-        ([0.08, 0.04, 0.02], "Tracking got 4.0× better"),
-        ([0.02, 0.06], "Tracking got 3.0× worse"),
-        ([0.001, 0.0015], "Tracking held steady"),
-        ([0.05], "Too short to compare laps"),
-        ([0.05, 0.01, 0.07, 0.01, 0.07, 0.01], "Tracking held steady"),  # One lucky lap proves nothing.
-    ],
-)
-def test_verdict(circling, errors, headline):
-    assert verdict(circling(errors)).headline == headline
-
-
-@pytest.mark.parametrize(
-    ("speed", "headline"), [(1, "Tracking got 2.0× worse"), (2, "Tracking got 2.0× better")]
-)
-def test_laps_of_another_trajectory_are_not_compared(circling, speed, headline):
-    log = circling([0.04, 0.02, 0.02, 0.08], target_velocity=(1, 0, 0))
-    log.steps[900:1300, RECORD.lap], log.steps[1300:, RECORD.target_velocity] = -1, (speed, 0, 0)
-    assert verdict(log).headline == headline
-
-
-def test_a_failure_comes_before_any_improvement(circling):
-    log = circling()
-    log.failure = "the battery is low"
-    assert (verdict(log).tone, verdict(log).detail[:19]) == ("bad", "The battery is low.")
 
 
 def test_the_findings_recover_what_the_simulator_planted(saved_flight):
@@ -43,6 +14,28 @@ def test_the_findings_recover_what_the_simulator_planted(saved_flight):
 def test_a_crash_does_not_pass_for_a_heavy_load(circling):
     log = circling([0.02, 0.02, 0.5])
     log.steps[-400:, RECORD.thrust_scale], log.crashed = 0.5, True
+    assert {item.subject: item.value for item in findings(log)}["Estimated mass"] == "39.0 g"
+
+
+@pytest.mark.parametrize(("crashed", "failure"), [(True, None), (False, "The vehicle turned over.")])
+def test_the_cards_are_not_those_of_a_vehicle_on_the_floor(circling, crashed, failure):
+    """Its target is on the floor too, so that the lap on the floor has the lowest error of all."""
+    log = circling([0.02, 0.02, 0.001])
+    log.steps[:50, RECORD.mode] = 0
+    for rows in (slice(50), slice(-400, None)):
+        log.steps[rows, RECORD.position][:, 2] -= 1
+        log.steps[rows, RECORD.target_position][:, 2] -= 1
+    log.steps[-400:, RECORD.thrust_scale] = 0.5
+    log.steps[-400:, RECORD.bias] = (3, 0, 0)
+    log.crashed = crashed
+    log.failure = failure
+    cards = {item.subject: item for item in findings(log)}
+    assert (cards["Estimated mass"].value, cards["Wind"].value) == ("39.0 g", "0.00 m/s²")
+    assert "before the fault" in cards["Wind"].meaning
+
+
+def test_a_known_thrust_scale_is_not_taken_for_a_lighter_vehicle(circling):
+    log = circling(thrust_scale=1.2, overrides={"nominal.thrust_scale": 1.2})
     assert {item.subject: item.value for item in findings(log)}["Estimated mass"] == "39.0 g"
 
 

@@ -3,9 +3,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ocp_ros.flights.folder import FlightWriter, finish, new_folder, save
+from ocp_ros.flights.acceptance import decide
+from ocp_ros.flights.folder import new_folder, save, save_and_summarise
 from ocp_ros.flights.gains import load_gains
-from ocp_ros.flights.metrics import best_gains
 from ocp_ros.settings import InputError
 from ocp_sim.lockstep import fly
 from ocp_sim.scenarios import load_scenario
@@ -29,9 +29,10 @@ def test_the_folder_holds_the_gains_and_the_settings_that_fly_it_again(saved_fli
         "recording",
         "settings.yaml",
         "gains.yaml",
+        "summary.json",
         "report.html",
     }
-    assert load_gains(folder, log.settings)["gains.position_xy"] == best_gains(log)["position_xy"]
+    assert load_gains(folder, log.settings)["gains.position_xy"] == decide(log).gains["position_xy"]
     np.testing.assert_array_equal(fly(load_scenario(folder / "settings.yaml")).steps, log.steps)
 
 
@@ -47,16 +48,8 @@ def test_version_1_settings_open():
     assert load_scenario(Path(__file__).parent / "version1/settings.yaml")["controller.gain_slew"] == 2
 
 
-def test_the_best_gains_so_far_are_on_disk_before_the_flight_ends(tmp_path, circling):
-    log = circling([0.08, 0.02, 0.3, 0.5])
-    writer = FlightWriter(tmp_path, log.settings)
-    for steps in np.array_split(log.steps, 37):
-        writer.add_steps(steps)
-        writer.flush()
-    assert load_gains(tmp_path, log.settings)["gains.position_xy"] == 8
-
-    writer.note(crashed=True)
-    writer.close()
-    assert finish(tmp_path).crashed
-    assert load_gains(tmp_path, log.settings)["gains.position_xy"] == 8
-    assert "The vehicle crashed" in (tmp_path / "report.html").read_text()
+def test_a_result_that_cannot_be_saved_is_still_told(tmp_path, circling):
+    (tmp_path / "report.html").mkdir()
+    summary = save_and_summarise(circling([0.02]), tmp_path)
+    assert summary["rms_error_m"] == pytest.approx(0.02)
+    assert summary["report"] is None and "not saved whole" in summary["failure"]

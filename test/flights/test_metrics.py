@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ocp_ros.flights.console import describe
+from ocp_ros.flights.laps import LapStream, complete_laps
 from ocp_ros.flights.log import FlightLog
-from ocp_ros.flights.metrics import LapStream, best_gains, complete_laps, summarise
-from ocp_ros.quadrotor.mission import Phase
+from ocp_ros.flights.metrics import summarise
 from ocp_ros.quadrotor.records import RECORD
 
 
@@ -51,37 +52,28 @@ def test_a_flight_with_no_steps_has_no_figures():
     assert (summary["lap_rms_error_m"], summary["gains"]) == ([], {})
 
 
-def test_a_good_flight_keeps_its_last_gains(circling):
-    assert best_gains(circling([0.08, 0.02, 0.03]))["position_xy"] == 16
+def test_errors_are_measured_from_what_was_asked_and_not_from_the_rounded_corner(circling):
+    log = circling([0.02])
+    log.steps[:, RECORD.asked_position] = log.steps[:, RECORD.target_position] - [0, 0, 0.01]
+    assert summarise(log)["rms_error_m"] == pytest.approx(0.03)
 
 
-@pytest.mark.parametrize("trouble", ["crashed", "failure", "oscillation"])
-def test_a_flight_in_trouble_keeps_its_best_lap(circling, trouble):
-    log = circling([0.08, 0.02, 0.3])
-    if trouble == "oscillation":
-        log.steps[-20, RECORD.oscillation] = 1.5
-    else:
-        setattr(log, trouble, "yes")
-    assert best_gains(log)["position_xy"] == 8
+def test_hardware_is_measured_on_the_best_estimate_and_says_so(circling):
+    log = circling([0.02], overrides={"crazyflie.uri": "radio://0/80/2M", "crazyflie.mocap": "/poses"})
+    log.steps[:, RECORD.reported_position] = log.steps[:, RECORD.position] + 0.05
+    assert describe(summarise(log) | {"report": "r.html"}).splitlines() == [
+        "Flown       Real flight; sensing: motion capture",
+        "RMS error   2.0 cm over 4 s, by the estimate",
+        "By lap      2.0 cm",
+        "Report      r.html",
+    ]
 
 
-def test_a_crash_before_any_calm_lap_keeps_the_starting_gains(circling):
-    log = circling(oscillation=2)
-    log.crashed = True
-    assert best_gains(log)["position_xy"] == 4
-
-
-def test_landing_on_the_starting_gains_for_a_comparison_keeps_the_tuned_ones(circling):
-    log = circling()
-    log.steps[-200:, RECORD.log_gains] = log.steps[0, RECORD.log_gains]
-    assert best_gains(log)["position_xy"] == 16
-
-
-@pytest.mark.parametrize(("after", "gain"), [(0.01, 64), (0.09, 4)])
-def test_a_tuning_flight_keeps_its_result_only_if_better(circling, after, gain):
-    log = circling([0.08, 0.08, 0.05, after, after])
-    lap = log.steps[:, RECORD.lap]
-    log.steps[:, RECORD.phase] = np.select(
-        [lap >= 3, lap >= 2, lap >= 0], [Phase.AFTER, Phase.TUNING, Phase.BEFORE]
-    )
-    assert best_gains(log)["position_xy"] == pytest.approx(gain)
+def test_a_simulation_sets_the_estimates_error_beside_the_true_one(circling):
+    flown = circling([0.02])
+    truth = np.column_stack([flown.steps[:, RECORD.time], flown.steps[:, RECORD.position] + [0, 0, 0.03]])
+    summary = summarise(FlightLog(flown.settings | {"plant.sensing": "flow"}, flown.steps, truth=truth))
+    errors = [summary[f"{name}_error_m"] for name in ("rms", "estimated_rms", "position_estimate")]
+    assert errors == pytest.approx([0.05, 0.02, 0.03])
+    assert (summary["where"], summary["sensing"]) == ("simulated", "flow")
+    assert "5.0 cm over 4 s; 2.0 cm by the estimate" in describe(summary)

@@ -1,61 +1,44 @@
-import json
 import re
-import shutil
-import subprocess
-from html import unescape
 
 import numpy as np
 import pytest
 
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.plots import flight_charts
-from ocp_ros.flights.report import comparison_report, flight_report
+from ocp_ros.flights.report import flight_report
+from ocp_ros.flights.side_by_side import comparison_report, labelled, ranking
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.signals import Event
 
-MARKUP = '</title></svg><img src=x onerror="document.title=1"> & <b>'
-# The report allows no script, so a second page measures it through a frame.
-PROBE = """<iframe src="report.html" width=1280 height=900 onload="
-const page = this.contentDocument, all = (query) => [...page.querySelectorAll(query)];
-document.body.textContent = JSON.stringify({
-  headline: page.querySelector('h1').innerText, text: page.body.innerText, images: all('img').length,
-  overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
-  fetched: this.contentWindow.performance.getEntriesByType('resource').length,
-  marks: all('.event title').map((title) => title.textContent),
-  drawn: Object.fromEntries(all('svg').map((svg) => [svg.getAttribute('aria-label'), Math.max(
-    ...[...svg.querySelectorAll('.series, path[fill]')].map((line) => line.getBoundingClientRect().width))])),
-})"></iframe>"""
+MARKUP = '</title></script><!--<img src=x onerror="document.title=1"> & <b>'
+POINT_AND_DRAG = """
+const error = plots['Distance from the target'];
+const range = (title) => [plots[title].scales.x.min, plots[title].scales.x.max];
+await mouse(error, 'mousemove', 9);
+found.mark = error.over.textContent;
+found.mass = plots['Estimated mass'].root.querySelectorAll('.u-value')[1].textContent;
+const drag = [['mousedown', 9], ['mousemove', 14], ['mouseup', 14]];
+for (const [type, x] of drag) await mouse(error, type, x);
+found.zoomed = ['Gains', 'Wind', "The tuner's state", 'Error per lap'].map(range);
+found.zoomed_path = coloured(plots['Path from above']);
+await mouse(plots.Wind, 'dblclick', 10);
+found.whole = range('Gains');
+"""
 
 
-@pytest.fixture
-def browse(tmp_path):
-    browser = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not browser:
-        pytest.skip("needs Chromium")
-
-    def load(html):
-        (tmp_path / "report.html").write_text(html, encoding="utf-8")
-        (tmp_path / "probe.html").write_text(PROBE)
-        options = "--headless --no-sandbox --disable-gpu --allow-file-access-from-files --dump-dom".split()  # noqa: SIM905
-        options += ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-        options += [f"--user-data-dir={tmp_path / 'profile'}", "--enable-logging=stderr"]
-        done = subprocess.run([browser, *options, tmp_path / "probe.html"], capture_output=True, timeout=120)
-        assert b"CONSOLE" not in done.stderr  # Where a malformed path or a refused fetch would be named.
-        return json.loads(unescape(re.search("<body>(.*)</body>", done.stdout.decode(), re.DOTALL)[1]))
-
-    return load
-
-
-def test_a_browser_draws_every_chart_and_shows_names_as_text(saved_flight, browse):
+def test_a_browser_draws_every_chart_zooms_them_together_and_shows_names_as_text(saved_flight, browse):
     flown, _ = saved_flight
-    events = [*flown.events, Event(9, "guard", "rollback", MARKUP)]
-    settings = flown.settings | {"nominal.name": MARKUP}
-    page = browse(
-        flight_report(FlightLog(settings, flown.steps, flown.updates, events, flown.truth, name=MARKUP))
-    )
+    events = [*flown.events, Event(flown.steps[0, RECORD.time] + 9, "guard", "rollback", MARKUP)]
+    settings = flown.settings | {"logbook.airframe": MARKUP, "logbook.note": MARKUP}
+    log = FlightLog(settings, flown.steps, flown.updates, events, flown.truth, name=MARKUP)
+    page = browse(flight_report(log), POINT_AND_DRAG)
     assert re.fullmatch(r"Tracking got [\d.]+× better", page["headline"])
-    assert page["text"].count(MARKUP) == 3
-    assert MARKUP in page["marks"]
+    assert page["text"].count(MARKUP) == 5
+    assert page["mark"] == MARKUP
+    assert float(page["mass"]) == pytest.approx(47, abs=2)
+    assert page["zoomed"][:3] == [pytest.approx([9, 14], abs=0.1)] * 3 and page["zoomed"][3][1] < 4
+    assert 0 < page["zoomed_path"] != page["drawn"]["Path from above"]
+    assert page["whole"] == pytest.approx([0, log.elapsed[-1]], abs=0.1)
     assert (page["images"], page["fetched"], page["overflow"]) == (0, 0, 0)
     wanted = {
         "Path from above",
@@ -79,6 +62,30 @@ def test_flights_side_by_side(circling, browse):
     assert page["overflow"] == 0
 
 
+def test_a_smaller_path_does_not_win_the_ranking(circling):
+    logs = [circling([error] * 2) for error in (0.03, 0.02, 0.01)]
+    assert "Lowest RMS error: 1.0 cm, in flight 3." in ranking(labelled(logs))
+    worn = circling([0.01] * 2)
+    for field in (RECORD.position, RECORD.target_position):
+        worn.steps[:, field][:, :2] /= 2
+    sentence = ranking(labelled([*logs[:2], worn]))
+    assert "not ranked" in sentence and "1.00 × 1.00 × 0.00 m in 4 s in flight 3" in sentence
+
+
+def test_a_near_tie_is_called_one(circling):
+    assert "cannot be told from" in ranking(labelled([circling([0.02] * 2), circling([0.0195] * 2)]))
+
+
+@pytest.mark.parametrize(
+    ("address", "words"), [("udp://127.0.0.1:19850", "Emulated flight"), ("radio://0/80/2M", "Real flight")]
+)
+def test_it_says_what_flew(circling, address, words):
+    log = circling(overrides={"crazyflie.uri": address})
+    log.facts["sensing"] = "lighthouse"
+    top = re.search("<header.*</header>", flight_report(log))[0]
+    assert words in top and "a Lighthouse deck" in top
+
+
 def test_an_event_is_marked_at_its_time(circling):
     log = circling(start=1.8e9)
     log.events += [
@@ -98,7 +105,8 @@ def test_confidences_are_shown_only_with_a_forecast(circling):
 @pytest.mark.parametrize("rows", [0, 1, 2, 50, 150])
 def test_a_flight_that_barely_began(circling, rows):
     log = circling()
-    assert "nan" not in flight_report(FlightLog(log.settings, log.steps[:rows])).split("</style>")[1]
+    page = flight_report(FlightLog(log.settings, log.steps[:rows]))
+    assert not re.search(r"\bnan\b", re.search("<main>.*</main>", page, re.DOTALL)[0], re.IGNORECASE)
 
 
 @pytest.mark.filterwarnings("error")

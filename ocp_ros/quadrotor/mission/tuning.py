@@ -3,71 +3,49 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Generator
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from ocp_ros.kernels.layout import Array
-from ocp_ros.quadrotor.gains import by_name
 from ocp_ros.quadrotor.mission import thrust
 from ocp_ros.quadrotor.mission.fence import Fence
 from ocp_ros.quadrotor.mission.phase import Phase
 from ocp_ros.quadrotor.mission.pilot import Pilot, Script
+from ocp_ros.quadrotor.mission.tuning_result import (
+    LEAST_LAPS,
+    Outcome,
+    TuningResult,
+    compare_laps,
+    distance_from_target,
+    gains_moved,
+)
 from ocp_ros.quadrotor.records import RECORD, Activity
-from ocp_ros.quadrotor.signals import Mode
+from ocp_ros.quadrotor.signals import Command, Mode
 from ocp_ros.quadrotor.trajectories.envelope import Demand, Envelope
 from ocp_ros.quadrotor.trajectories.shapes import sine_loop
 from ocp_ros.quadrotor.trajectories.spline import Spline
 from ocp_ros.quadrotor.trajectories.trajectory import Trajectory
-from ocp_ros.settings import Config
+from ocp_ros.settings import Config, InputError
 
-PERIOD = 4.0  # s a lap.
-MOST_AIRBORNE = 58.0  # s
-_MEASURED_LAPS = 2
-_LANDING = 9.0  # s kept for the exit and the landing.
+PERIOD = 4.0  # s a lap of the figure-8.
+MOST_AIRBORNE = 58.0  # s on the figure-8.
+LONGEST_LAP = 45.0  # s of a user's own path: five such laps are as much as a Crazyflie's battery gives.
+_LANDING = 7.0  # s kept for the exit and the landing.
+_SETTLING = 4.0  # s on the path before any lap counts, so that the gains alone make the difference.
+_FEWEST_LAPS = 2 * LEAST_LAPS + 1  # Before, tuning and after. They are flown however long they take.
+_UNSTEADY = 1.2  # Two laps before that differ by this factor are followed by a third.
+_SETTLED = 1.15  # The tuner is believed to have converged once a lap moved no gain by more than this factor.
 _SHARE = 0.6  # Of the spare thrust: the tuner pauses while the thrust is saturated.
 _ROOM = 0.7  # Of the room inside the fence: the starting gains may track poorly.
 _ONBOARD_SIZE = 0.5  # On board, a gap of the radio freezes the setpoint, and the jolt grows with the speed.
-_LEAST_THRUST_TO_WEIGHT = 1.12
-_BETTER = 0.98  # After over before: a smaller gain may be chance.
+_LEAST_THRUST_TO_WEIGHT = 1.12  # With less, the figure-8 that fits is too small to learn from.
+_LEAST_SPEED = 0.1  # m/s: a slower path is a hover to the tuner.
 
-
-@dataclass(frozen=True)
-class Comparison:
-    """RMS position errors, in m, on the starting gains and on the tuned ones."""
-
-    before: float
-    after: float
-    gains: dict[str, float]  # The tuned ones.
-    calm: bool  # Whether they flew with no oscillation, and so with no rollback.
-
-    @property
-    def better(self) -> bool:
-        return self.calm and self.after < _BETTER * self.before
-
-    def __str__(self) -> str:
-        errors = f"Before: {100 * self.before:.2f} cm. After: {100 * self.after:.2f} cm."
-        if self.better:
-            return f"{errors} The tuned gains are {self.before / self.after:.1f} times better, and are kept."
-        return f"{errors} The tuned gains {'are no better' if self.calm else 'oscillated'}, and are dropped."
-
-
-TuningResult = Comparison
-
-
-def compare_laps(steps: Array) -> Comparison | None:
-    """Return the result of the last tuning in a table of records, or None if it was not flown to its end."""
-    starts = np.flatnonzero(np.diff(steps[:, RECORD.phase] == Phase.BEFORE, prepend=False))
-    steps = steps[starts[(len(starts) - 1) // 2 * 2] :] if len(starts) else steps
-    before, after = (steps[steps[:, RECORD.phase] == phase] for phase in (Phase.BEFORE, Phase.AFTER))
-    if not (len(before) and len(after)) or np.ptp(after[:, RECORD.lap]) < _MEASURED_LAPS - 0.1:
-        return None
-    errors = [
-        math.sqrt(3 * np.mean((rows[:, RECORD.position] - rows[:, RECORD.target_position]) ** 2))
-        for rows in (before, after)
-    ]
-    calm = after[:, RECORD.oscillation].max() < 1 and np.ptp(after[:, RECORD.rollbacks]) == 0
-    return Comparison(errors[0], errors[1], by_name(after[-1, RECORD.log_gains]), bool(calm))
+Comparison = TuningResult
+Answer = TypeVar("Answer")
 
 
 def gains_are_held(config: Config) -> bool:
@@ -77,88 +55,189 @@ def gains_are_held(config: Config) -> bool:
 
 def tuning_centre(fence: Fence) -> Array:
     """Return the point that the tuning laps go round."""
-    return np.minimum(fence.hover_point, (fence.low + fence.high) / 2)
+    x, y, height = fence.hover_point
+    return np.array([x, y, min(height, (fence.low[2] + fence.high[2]) / 2)])
 
 
 def tuning_path(fence: Fence, envelope: Envelope, size: float = 1.0) -> Spline:
     """Return the figure-8, shrunk along each axis to fit the fence, then as a whole to fit the vehicle."""
-    path, centre = sine_loop("figure8", PERIOD), tuning_centre(fence)
+    path = sine_loop("figure8", PERIOD)
+    centre = tuning_centre(fence)
     room = _ROOM * np.minimum(centre - fence.inner_low, fence.inner_high - centre)
     path = path.scaled(size=np.clip(room / Demand(path).high, 0, size))
     # Accelerations grow with the size as they fall with the square of the time.
     return path.scaled(size=min(envelope.strain(Demand(path)).time_scale ** -2, 1.0))
 
 
+def check_tuning_path(name: str, lap_seconds: float, top_speed: float) -> None:
+    """Refuse a user's own path on which gains cannot be tuned and compared."""
+    if top_speed < _LEAST_SPEED:
+        raise InputError(
+            f"{name} hardly moves, so it says too little about the gains: tune on a livelier path"
+        )
+    if lap_seconds > LONGEST_LAP:
+        raise InputError(
+            f"a lap of {name} takes {lap_seconds:.0f} s, and tuning flies at least {_FEWEST_LAPS}: "
+            f"give a part of it that takes at most {LONGEST_LAP:g} s"
+        )
+
+
+def longest_flight(lap_seconds: float) -> float:
+    """Return about how long a tuning flight may stay in the air, in s."""
+    lead_in = 10.0  # s for the take-off, the entry and `_SETTLING`.
+    return max(MOST_AIRBORNE, lead_in + _FEWEST_LAPS * lap_seconds + _LANDING)
+
+
 class Tuning:
-    """One run of the procedure."""
+    """One run of the procedure. With `flight.tune_on_trajectory`, it flies `trajectory`."""
 
     def __init__(self, pilot: Pilot, trajectory: Trajectory | None = None) -> None:
-        self._trajectory = trajectory
-        self._pilot, self._zero = pilot, 0.0
-        self._deadline = pilot.time + MOST_AIRBORNE - _LANDING
+        self._pilot = pilot
+        self._trajectory = trajectory if pilot.config["flight.tune_on_trajectory"] else None
+        self._began = pilot.status.time
         self._starting_gains: dict[str, float] | None = pilot.controller.gains
         self._safe_start = pilot.controller.safe_start
-        self._records: list[Array] = []
-        self.result: Comparison | None = None
+        self._period = PERIOD
+        self._lap_zero = 0.0  # The time at which the laps' count was zero.
+        self._records = bytearray()
+        self._result: TuningResult | None = None
+        self._rollbacks_at_result = 0.0
+
+    @property
+    def result(self) -> TuningResult | None:
+        """What the laps showed, once they are flown. The guard can still overturn it during the landing."""
+        if self._result and self._rollbacks != self._rollbacks_at_result:
+            return replace(self._result, calm=False)
+        return self._result
+
+    def watch(
+        self, script: Generator[Command | None, None, Answer]
+    ) -> Generator[Command | None, None, Answer]:
+        """Fly `script`, and keep its records for the comparison."""
+        while True:
+            try:
+                command = next(script)
+            except StopIteration as end:
+                return end.value
+            yield command
+            self._records += self._pilot.controller.record.data
 
     def fly(self) -> Script:
         """Fly the laps, from a hover."""
-        pilot, ratio = self._pilot, self._pilot.thrust_to_weight
-        if ratio < _LEAST_THRUST_TO_WEIGHT:
+        pilot = self._pilot
+        if (ratio := pilot.thrust_to_weight) < _LEAST_THRUST_TO_WEIGHT:
             advice = thrust.lighten(pilot.config, ratio, thrust.GOOD_THRUST_TO_WEIGHT)
-            pilot.fail("tuning", f"A thrust of {ratio:.2f} times the weight is too little to tune: {advice}.")
+            pilot.status.fail(
+                "tuning", f"A thrust of {ratio:.2f} times the weight is too little to tune: {advice}."
+            )
             return
-        envelope = Envelope.of(ratio, pilot.config["nominal.max_body_rate"], _SHARE)
-        onboard = pilot.config["onboard.controller"] != "none"
-        path = tuning_path(pilot.fence, envelope, _ONBOARD_SIZE if onboard else 1.0)
-        demand = Demand(path)
-        size = " x ".join(f"{2 * half:.2f}" for half in demand.high)
-        pilot.tell("tuning", f"Tuning on a figure-8 of {size} m, {PERIOD:g} s a lap.")
-        yield from pilot.enter(path, tuning_centre(pilot.fence), demand.top_speed)
-        yield from pilot.wait(PERIOD)  # The estimators settle, so that the gains alone make the difference.
-        self._zero = pilot.count_laps(Phase.BEFORE, Mode.AIRBORNE, PERIOD)
-        yield from self._measure()
-
-        pilot.count_laps(Phase.TUNING, Mode.LEARNING, PERIOD, carry_on=True)
-        pilot.tell("tuning", "Measured the starting gains. Tuning.")
-        yield from self._lap()
-        while pilot.tuner_activity not in (Activity.CONVERGED, None):
-            if pilot.time + (1 + _MEASURED_LAPS) * PERIOD > self._deadline:
-                break
-            yield from self._lap()
-        if pilot.tuner_activity is None:
-            pilot.fail("tuning", "The tuner is silent, so nothing was tuned.")
+        yield from self.watch(self._enter_own_path(self._trajectory) if self._trajectory else self._enter())
+        yield from self.watch(pilot.wait(_SETTLING))
+        yield from self._measure_starting_gains()
+        yield from self._tune()
+        if pilot.status.tuner_activity is None:
+            pilot.status.fail("tuning", "The tuner is silent, so nothing was tuned.")
             return
-        why = "The gains have converged" if pilot.tuner_activity == Activity.CONVERGED else "Time is up"
-        pilot.tell("tuning", f"{why}. Measuring the result.")
-
-        pilot.count_laps(Phase.AFTER, Mode.AIRBORNE, PERIOD, carry_on=True)
-        yield from self._measure()
-        self.result = compare_laps(np.array(self._records))
-        if self.result and self.result.better:
-            self._starting_gains = None
-        pilot.tell("tuned", str(self.result))
+        yield from self._measure_result()
 
     def finish(self) -> None:
         """Put the starting gains back, unless the tuned ones have been shown to be better."""
-        controller, back = self._pilot.controller, self._starting_gains
-        if back and controller.safe_start != self._safe_start:  # Gains like those have oscillated since.
+        controller = self._pilot.controller
+        starting_gains = self._starting_gains
+        if starting_gains and controller.safe_start != self._safe_start:  # Gains like those oscillated since.
             controller.set_gains(controller.safe_start)
-            self._pilot.tell("tuning", "The starting gains are back, as low as the guard had to make them.")
-        elif back and back != controller.gains:
-            controller.set_gains(back)
-            self._pilot.tell("tuning", "The starting gains are back.")
+            self._pilot.status.tell(
+                "tuning", "The starting gains are back, as low as the guard had to make them."
+            )
+        elif starting_gains and starting_gains != controller.gains:
+            controller.set_gains(starting_gains)
+            self._pilot.status.tell("tuning", "The starting gains are back.")
         self._starting_gains = None
 
-    def _measure(self) -> Script:
-        for _ in range(_MEASURED_LAPS):
-            for command in self._lap():
-                yield command
-                self._records.append(self._pilot.controller.record.copy())
+    def _enter(self) -> Script:
+        pilot = self._pilot
+        envelope = Envelope.of(pilot.thrust_to_weight, pilot.config["nominal.max_body_rate"], _SHARE)
+        full_size = 1.0 if pilot.config["onboard.controller"] == "none" else _ONBOARD_SIZE
+        path = tuning_path(pilot.status.fence, envelope, full_size)
+        demand = Demand(path)
+        size = " x ".join(f"{2 * half:.2f}" for half in demand.high)
+        pilot.status.tell("tuning", f"Tuning on a figure-8 of {size} m, {PERIOD:g} s a lap.")
+        with_ample_thrust = tuning_path(pilot.status.fence, Envelope.of(10.0, 35.0, _SHARE), full_size)
+        if (share := demand.top_speed / Demand(with_ample_thrust).top_speed) < 0.98:
+            pilot.status.tell(
+                "slowed",
+                f"The figure-8 was shrunk to {share:.0%} of its size, since the thrust is only "
+                f"{pilot.thrust_to_weight:.2f} times the weight. Errors on it are smaller for that alone.",
+            )
+        yield from pilot.enter(path, tuning_centre(pilot.status.fence), demand.top_speed)
+
+    def _enter_own_path(self, trajectory: Trajectory) -> Script:
+        pilot = self._pilot
+        path, note = trajectory.fitted(pilot.thrust_to_weight)
+        if note:
+            pilot.status.tell("slowed", note)
+        self._period = path.duration
+        pilot.status.tell("tuning", f"Tuning on {trajectory.name}, {path.duration:.3g} s a lap.")
+        top_speed = trajectory.demand.top_speed * trajectory.path.duration / path.duration
+        yield from pilot.enter(path, pilot.status.fence.hover_point, top_speed)
+
+    def _measure_starting_gains(self) -> Script:
+        self._lap_zero = self._pilot.status.count_laps(Phase.BEFORE, Mode.AIRBORNE, self._period)
+        errors = []
+        for _ in range(LEAST_LAPS):
+            first_row = len(self._table())
+            yield from self.watch(self._lap())
+            errors.append(np.linalg.norm(distance_from_target(self._table()[first_row:])))
+        if max(errors) > _UNSTEADY * min(errors) and self._time_for(2 + 2 * LEAST_LAPS):
+            yield from self.watch(self._lap())
+
+    def _tune(self) -> Script:
+        pilot = self._pilot
+        pilot.status.count_laps(Phase.TUNING, Mode.LEARNING, self._period, carry_on=True)
+        pilot.status.tell("tuning", "Measured the starting gains. Tuning.")
+        while True:
+            gains = pilot.controller.gains
+            yield from self._lap()
+            settled = not gains_moved(gains, pilot.controller.gains, _SETTLED)
+            if pilot.status.tuner_activity is None:
+                return
+            if pilot.status.tuner_activity == Activity.CONVERGED and settled:
+                pilot.status.tell("tuning", "The gains have settled. Measuring the result.")
+                return
+            if not self._time_for(1 + LEAST_LAPS):
+                pilot.status.tell("tuning", "Time is up before the gains have settled. Measuring the result.")
+                return
+
+    def _measure_result(self) -> Script:
+        """Fly laps on the frozen gains, and more of them for as long as they leave the answer open."""
+        self._pilot.status.count_laps(Phase.AFTER, Mode.AIRBORNE, self._period, carry_on=True)
+        for _ in range(LEAST_LAPS):
+            yield from self.watch(self._lap())
+        result = compare_laps(self._table())
+        while result and result.outcome is Outcome.UNDECIDED and self._time_for(1):
+            yield from self.watch(self._lap())
+            result = compare_laps(self._table())
+        self._result = result
+        self._rollbacks_at_result = self._rollbacks
+        if result and result.better:
+            self._starting_gains = None
+        self._pilot.status.tell("tuned", str(result or "Too much of the laps was lost to compare them."))
 
     def _lap(self) -> Script:
         pilot = self._pilot
-        end = math.floor(pilot.lap) + 1
-        while pilot.lap < end:
+        end = math.floor(pilot.status.lap) + 1
+        while pilot.status.lap < end:
             yield None
-            pilot.lap = (pilot.time - self._zero) / PERIOD
+            pilot.status.lap = (pilot.status.time - self._lap_zero) / self._period
+
+    def _time_for(self, laps: int) -> bool:
+        end = self._pilot.status.time + laps * self._period + _LANDING
+        return end <= self._began + longest_flight(self._period)
+
+    def _table(self) -> Array:
+        """Return the records so far. Hold on to none of it: they cannot grow while it lives."""
+        return np.frombuffer(self._records).reshape(-1, RECORD.size)
+
+    @property
+    def _rollbacks(self) -> float:
+        return float(self._pilot.controller.record[RECORD.rollbacks])

@@ -1,0 +1,83 @@
+"""Whether an ordinary flight's last laps tracked better than its first, comparing like with like."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ocp_ros.flights.estimates import apparent_mass
+from ocp_ros.flights.laps import Lap, PathFlown, complete_laps, rms
+from ocp_ros.flights.log import FlightLog
+from ocp_ros.quadrotor.gains import by_name
+from ocp_ros.quadrotor.improvement import Improvement, improvement
+from ocp_ros.quadrotor.mission.tuning_result import gains_moved
+from ocp_ros.quadrotor.records import RECORD
+
+_MOST_LAST_LAPS = 3
+_OTHER_WIND = 0.5  # m/s² of side force: a Crazyflie in 1.3 m/s more wind.
+_OTHER_LOAD = 0.1  # Of the estimated mass.
+_NOTICEABLE = 0.002  # m: a smaller rise of the error is below what positioning resolves.
+
+
+@dataclass(frozen=True)
+class Trend:
+    """The first lap against the last ones that were flown on the same path and in the same conditions."""
+
+    first: float  # m, RMS.
+    last: float
+    last_laps: list[int]  # Their numbers.
+    improvement: Improvement
+    gains_moved: bool
+    lowered: bool  # Whether the guard had acted by the end of the first lap, which then flatters the rest.
+    alike: bool  # False if no later lap had the first one's wind and load, so that nothing may be claimed.
+    left_out: bool  # Whether some laps were on another path or in other conditions.
+
+    @property
+    def better(self) -> bool:
+        return self.alike and not self.lowered and self.improvement.better
+
+    @property
+    def worse(self) -> bool:
+        return self.alike and self.improvement.worse and self.last > self.first + _NOTICEABLE
+
+
+def trend(log: FlightLog) -> Trend | None:
+    """Return the flight's trend, or None if it flew no path twice."""
+    laps = complete_laps(log)
+    on_path = [number for number, lap in enumerate(laps[1:], 2) if _same_path(log, laps[0], lap)]
+    if not on_path:
+        return None
+    first = laps[0]
+    alike = [number for number in on_path if _same_conditions(log, first, laps[number - 1])]
+    later = alike or on_path
+    count = min(max((len(later) + 1) // 3, 1), _MOST_LAST_LAPS)
+    last_laps = [laps[number - 1] for number in later[-count:]]
+    last_errors = [log.error[lap.rows] for lap in last_laps]
+    rollbacks = log.steps[:, RECORD.rollbacks]
+    return Trend(
+        first=first.rms_error,
+        last=rms(np.concatenate(last_errors)),
+        last_laps=later[-count:],
+        improvement=improvement([log.error[first.rows]], last_errors),
+        gains_moved=gains_moved(by_name(log.steps[first.rows.start, RECORD.log_gains]), last_laps[-1].gains),
+        lowered=bool(rollbacks[first.rows.stop - 1] > rollbacks[0]),
+        alike=bool(alike),
+        left_out=len(later) < len(laps) - 1,
+    )
+
+
+def _same_path(log: FlightLog, first: Lap, other: Lap) -> bool:
+    return PathFlown.of(log, first).is_like(PathFlown.of(log, other))
+
+
+def _same_conditions(log: FlightLog, first: Lap, other: Lap) -> bool:
+    """Compare the estimated wind and mass. The wind at a lap's start shows a fan that has just switched."""
+    laps = [log.steps[lap.rows] for lap in (first, other)]
+    forces = [steps[:, RECORD.bias][:, :2] for steps in laps]
+    masses = [np.median(apparent_mass(steps, 1.0)) for steps in laps]
+    on_average = np.linalg.norm(forces[0].mean(axis=0) - forces[1].mean(axis=0))
+    at_the_start = np.linalg.norm(forces[0][0] - forces[1][0])
+    other_wind = max(on_average, at_the_start) > _OTHER_WIND
+    other_load = abs(masses[1] / masses[0] - 1) > _OTHER_LOAD
+    return not (other_wind or other_load)
