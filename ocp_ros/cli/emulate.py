@@ -11,7 +11,7 @@ from typing import Any
 from ocp_ros.cli.flight_options import add_set_argument, assignments, number
 from ocp_ros.cli.result import Result
 from ocp_ros.settings import Config, InputError
-from ocp_sim.emulator import FAULTS, Emulator, Fault, Model
+from ocp_sim.emulator import FAULTS, Emulator, Fault, Model, RadioShare
 from ocp_sim.emulator.model import POSITIONING, TAGS
 from ocp_sim.scenarios import DEFAULT_SCENARIO, DEFAULT_VEHICLE, load_scenario
 
@@ -28,12 +28,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--positioning", choices=POSITIONING, help=f"({Model.positioning}, or mocap with --mocap)")
     add("--mocap", metavar="TOPIC", help="publish motion capture's poses on this topic, as PoseStamped")
     add(
+        "--sharing",
+        metavar="N",
+        type=number(1, 1, 50),
+        help="give it the share of one radio that each of N vehicles gets (no limit)",
+    )
+    add("--id", type=number(0, 0, 255), default=Model.radio_id, help="the last byte of its address (231)")
+    add(
         "--fault",
         action="append",
         default=[],
         metavar="NAME@START[+DURATION]",
         help="seconds after lift-off; may be repeated. "
-        + "; ".join(f"{n}: {what}" for n, what in FAULTS.items()),
+        + "; ".join(f"{name}: {what}" for name, what in FAULTS.items()),
     )
     add(
         "--duration",
@@ -48,8 +55,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Result:
     payload = {} if args.payload is None else {"plant.payload": args.payload / 1000}
     config = load_scenario(args.scenario, args.vehicle, payload | assignments(args))
-    model = Model(args.protocol, config["crazyflie.brushless"], _positioning(args, config), serial=args.seed)
-    emulator = Emulator(config, model, args.port, args.seed, [Fault.parse(text) for text in args.fault])
+    model = Model(
+        protocol=args.protocol,
+        brushless=config["crazyflie.brushless"],
+        positioning=_positioning(args, config),
+        radio_id=args.id,
+        serial=args.seed,
+    )
+    faults = [Fault.parse(text) for text in args.fault]
+    emulator = Emulator(
+        config, model, args.port, args.seed, faults, args.sharing and RadioShare(args.sharing)
+    )
     leave = threading.Event()
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, lambda *_: leave.set())

@@ -15,7 +15,7 @@ from ocp_ros.quadrotor.signals import Command, Event, Pose, State
 from ocp_ros.quadrotor.tuning.tuner import Tuner
 from ocp_ros.settings import Config, InputError
 from ocp_sim import forecaster
-from ocp_sim.plant.onboard import make_plant
+from ocp_sim.plant.onboard import FilterLink, as_connected, make_plant
 
 MAX_STEPS = 2_500_000  # The log is kept in memory, at nearly 1 kB a step.
 _LONGEST_WAIT = 30.0  # s, for the take-off.
@@ -39,75 +39,88 @@ class Simulation:
     def __init__(
         self, config: Config, seed: int = 0, corrupt: Corruption | None = None, automatic: bool = True
     ) -> None:
-        self._corrupt = corrupt
         if automatic:
             _check_length(config)
-        self.config, self.seed = config, seed
-        believed = config.without("plant").replace({"flight.auto_take_off": automatic})
+        self.config = as_connected(config)
+        self.seed = seed
+        believed = self.config.without("plant").replace({"flight.auto_take_off": automatic})
         self.flight = Flight(believed, make_controller(believed))
         self.tuner = Tuner(believed)
-        self.plant = make_plant(config, seed)
+        self.plant = make_plant(self.config, seed)
+        self._corrupt = corrupt
         self._gate = PoseGate()
-        self._battery: list[tuple[float, float]] = []
+        self._filter = FilterLink(self.config, self.plant)
         self._command: Command | None = None
+
         self._events: list[Event] = []
-        self._steps, self._updates, self._positions = bytearray(), bytearray(), bytearray()
+        self._battery: list[tuple[float, float]] = []
+        self._steps = bytearray()
+        self._updates = bytearray()
+        self._positions = bytearray()
 
     def advance(self, seconds: float) -> None:
-        """Fly on for this long. The battery's voltage and the forecast come ten times a second."""
-        plant, flight = self.plant, self.flight
-        stretch = round(forecaster.PERIOD / plant.period)
-        end = plant.vehicle.steps + round(seconds / plant.period)
-        while plant.vehicle.steps < end:
-            into_stretch = plant.vehicle.steps % stretch
+        """Fly on for this long, to the nearest control period."""
+        vehicle = self.plant.vehicle
+        stretch = round(forecaster.PERIOD / vehicle.period)
+        end = vehicle.steps + round(seconds / vehicle.period)
+        while vehicle.steps < end:
+            into_stretch = vehicle.steps % stretch
             if into_stretch == 0:
-                self._report_slow_signals()
-            self._fly(min(stretch - into_stretch, end - plant.vehicle.steps))
-            for events in (flight.events, self.tuner.events):
+                self._exchange_slow_signals()
+            self._fly(min(stretch - into_stretch, end - vehicle.steps))
+            for events in (self.flight.events, self.tuner.events, self._filter.events):
                 self._events += events
                 events.clear()
 
-    def _report_slow_signals(self) -> None:
+    def _exchange_slow_signals(self) -> None:
+        """Pass on what travels ten times a second: the battery, the forecast and the filter's parameters."""
         self.flight.report_vehicle(self.plant.battery_v)
         self._battery.append((self.plant.time, self.plant.battery_v))
-        if forecast := forecaster.forecast(self.plant):
+        forecast = forecaster.forecast(self.plant)
+        if forecast:
             self.flight.controller.expect(forecast)
+        self._filter.receive(self.tuner.update)
+        self._filter.step(self.flight.record)
 
     def _fly(self, steps: int) -> None:
-        """The inner loop, in which every name is local because it runs millions of times."""
-        plant, flight, command = self.plant, self.flight, self._command
-        fly_period, control, tune, record = plant.step, flight.step, self.tuner.step, flight.record
-        keep_step, keep_position = self._steps.extend, self._positions.extend
-        position, record_bytes = plant.position.data, record.data
-        period, first = plant.period, plant.vehicle.steps + 1
+        """Fly this many control periods."""
+        plant = self.plant
+        flight = self.flight
+        record = flight.record
+        record_bytes = record.data
+        position_bytes = plant.position.data
+        first = plant.vehicle.steps + 1
         for count in range(first, first + steps):
-            samples = fly_period(command)
-            now = count * period
-            keep_position(position)
+            samples = plant.step(self._command)
+            now = count * plant.period
+            self._positions.extend(position_bytes)
             answered = False
             for sample in map(self._corrupt, samples) if self._corrupt else samples:
-                if sample is None:
-                    continue
                 if isinstance(sample, Pose):
-                    flight.observe(sample)
-                    if believed := self._gate.check(sample):
-                        plant.forward(believed)
-                    continue
-                answered = True
-                command = control(sample, now - sample.time)
-                keep_step(record_bytes)
-                if (update := tune(record)) is not None:
-                    flight.receive(update)
-                    self._updates.extend(update.data)
+                    self._take_pose(sample)
+                elif sample is not None:
+                    answered = True
+                    self._command = flight.step(sample, now - sample.time)
+                    self._steps.extend(record_bytes)
+                    update = self.tuner.step(record)
+                    if update is not None:
+                        flight.receive(update)
+                        self._updates.extend(update.data)
             if not answered:
-                command = flight.tick(now)
-        self._command = command
+                self._command = flight.tick(now)
+
+    def _take_pose(self, pose: Pose) -> None:
+        """Give the controller every pose, and the vehicle's own filter those that can be believed."""
+        self.flight.observe(pose)
+        believed = self._gate.check(pose)
+        if believed:
+            self.plant.forward(believed)
 
     def run(self, progress: Callable[[float], None] | None = None) -> FlightLog:
         """Fly until the vehicle is on the floor for good."""
-        plant, flight = self.plant, self.flight
-        while not (plant.crashed or (flight.finished and plant.grounded)):
-            if flight.phase is Phase.IDLE and plant.time > _LONGEST_WAIT:
+        plant = self.plant
+        while not (plant.crashed or (self.flight.finished and plant.grounded)):
+            if self.flight.phase is Phase.IDLE and plant.time > _LONGEST_WAIT:
                 return self.log(f"The vehicle had not taken off after {_LONGEST_WAIT:g} s.")
             if plant.time > self.config["flight.duration"] + _LONGEST_OVERRUN:
                 return self.log(f"The vehicle had not landed after {plant.time:.0f} s.")
@@ -128,18 +141,18 @@ class Simulation:
             np.frombuffer(self._updates),
             sorted(self._events, key=lambda event: event.time),
             truth,
-            facts={"seed": self.seed},
+            facts={"seed": self.seed, **self._filter.facts()},
             battery=np.array(self._battery),
         )
         log.crashed = self.plant.fell or bool((log.position[log.tracking, 2] <= 0).any())
-        log.failure = (
-            self.flight.failure or failure or ("The vehicle hit the floor." if log.crashed else None)
-        )
+        crash = "The vehicle hit the floor." if log.crashed else None
+        log.failure = self.flight.failure or failure or crash
         return log
 
 
 def _check_length(config: Config) -> None:
-    duration, rate = config["flight.duration"], config["nominal.rate"]
+    duration = config["flight.duration"]
+    rate = config["nominal.rate"]
     if not (duration or config["flight.auto_tune"]):
         raise InputError("a flight in lock step needs a duration above 0, since nobody can tell it to land")
     if duration * rate > MAX_STEPS:

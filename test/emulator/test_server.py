@@ -1,17 +1,21 @@
 import json
 import math
 import os
+import select
 import signal
 import socket
 import subprocess
 import sys
+from contextlib import closing
 
+import numpy as np
 import pytest
 from fixtures.emulator import wait_until
 
 from ocp_ros.cli.main import main
 from ocp_ros.settings import InputError
-from ocp_sim.emulator import Fault
+from ocp_sim.emulator import Emulator, Fault, RadioShare
+from ocp_sim.scenarios import load_scenario
 
 
 def test_unmodified_cflib_connects_to_the_command_logs_and_sets_parameters(cleanup):
@@ -91,3 +95,25 @@ def test_the_command_publishes_poses_where_the_vehicle_stands(cleanup):
     position = poses[0].pose.position
     assert (position.x, position.y, position.z) == pytest.approx((1, 2, 0), abs=0.002)
     assert poses[0].pose.orientation.w == pytest.approx(1, abs=0.001)
+
+
+def echo_times(cleanup, count, share=None, **plant):
+    """Send this many echoes at once to an emulator that is stepped by hand. Return when each came back."""
+    config = load_scenario(overrides={"plant": plant})
+    emulator = cleanup.enter_context(closing(Emulator(config, share=share)))
+    client = cleanup.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
+    client.connect(("127.0.0.1", int(emulator.uri.rpartition(":")[2])))
+    for number in range(count):
+        client.send(bytes([0xFC, number]))
+    times = []
+    while len(times) < count and emulator.cf.vehicle.time < 10:
+        emulator.advance()
+        while select.select([client], [], [], 0)[0]:
+            assert client.recv(32) == bytes([0xFC, len(times)])
+            times.append(emulator.cf.vehicle.time)
+    return times
+
+
+def test_a_shared_radio_answers_at_the_rate_of_its_share(cleanup):
+    assert max(echo_times(cleanup, 30)) == pytest.approx(0.026, abs=0.003)
+    assert np.diff(echo_times(cleanup, 30, RadioShare(vehicles=10))) == pytest.approx([0.01] * 29, abs=0.003)

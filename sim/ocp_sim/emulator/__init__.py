@@ -7,5 +7,6 @@ It is written from the firmware's behaviour, in the firmware's own units and sig
 from ocp_sim.emulator.faults import FAULTS, Fault
 from ocp_sim.emulator.model import Model
 from ocp_sim.emulator.server import Emulator
+from ocp_sim.emulator.shared_radio import RadioShare
 
-__all__ = ["FAULTS", "Emulator", "Fault", "Model"]
+__all__ = ["FAULTS", "Emulator", "Fault", "Model", "RadioShare"]

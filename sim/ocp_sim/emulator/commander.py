@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 from ocp_sim.emulator.packing import unpack_quaternion
 from ocp_sim.emulator.parameters import Parameter
+from ocp_sim.plant.firmware import THRUST_LIMIT
 
 PARAMETERS = (
     *(Parameter(f"flightmode.{name}", "B", 0) for name in ("althold", "poshold", "posSet")),
@@ -21,7 +22,10 @@ PARAMETERS = (
     Parameter("flightmode.stabModePitch", "B", 1),
     Parameter("flightmode.stabModeYaw", "B", 0),
 )
-_FULL_STATE, _MANUAL = 6, 11
+_FULL_STATE = 6  # Types of the generic setpoint.
+_MANUAL = 11
+_FIRST_WITH_MANUAL = 10  # Protocol.
+_LEAST_THRUST = 1000  # Counts: the legacy decoder takes less for zero.
 _ZERO = (0.0, 0.0, 0.0)
 
 
@@ -60,7 +64,7 @@ class Commander:
         values = list(zip((roll, pitch, yaw if by_angle[2] else -yaw), by_angle, strict=True))
         self.received = now
         self.setpoint = Setpoint(
-            thrust=0 if thrust < 1000 else min(thrust, 60_000),
+            thrust=0 if thrust < _LEAST_THRUST else min(thrust, THRUST_LIMIT),
             angles=[value if angle else None for value, angle in values],
             rates=[0.0 if angle else value for value, angle in values],
         )
@@ -69,7 +73,7 @@ class Commander:
         """Decode a typed setpoint. A type that is not known, or not emulated, stops the motors."""
         self.setpoint = Setpoint()
         self.received = None if channel == 1 else now  # Channel 1 hands over to the high-level commander.
-        if channel == 0 and data[0] == _MANUAL and self._protocol >= 10:
+        if channel == 0 and data[0] == _MANUAL and self._protocol >= _FIRST_WITH_MANUAL:
             roll, pitch, yaw_rate, thrust, by_rate = struct.unpack_from("<fffHB", data, 1)
             self.setpoint = Setpoint(
                 thrust,

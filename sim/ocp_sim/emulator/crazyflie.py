@@ -14,9 +14,10 @@ from typing import Any
 from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_sim.emulator import commander, estimator, supervisor
 from ocp_sim.emulator.commander import Commander, Setpoint
-from ocp_sim.emulator.controller import TICK, RunningController
+from ocp_sim.emulator.control_law import TICK, RunningLaw
+from ocp_sim.emulator.crtp import MAX_DATA, Packet, Port
 from ocp_sim.emulator.geometric import LEE, MELLINGER
-from ocp_sim.emulator.logs import LogTable
+from ocp_sim.emulator.logs import DATA_CHANNEL, LogTable
 from ocp_sim.emulator.model import Model
 from ocp_sim.emulator.parameters import Parameter, ParameterTable
 from ocp_sim.emulator.pid import PID
@@ -26,99 +27,92 @@ from ocp_sim.plant import Vehicle
 from ocp_sim.plant.firmware import FULL_SCALE, MOTORS
 from ocp_sim.settings import FILTERED
 
-CONTROLLERS = (PID, MELLINGER, LEE)
+LAWS = (PID, MELLINGER, LEE)
 
-PARAM, LEGACY, MEMORY, LOG, LOCALIZATION, GENERIC, SUPERVISOR, PLATFORM, LINK = 2, 3, 4, 5, 6, 7, 9, 13, 15
-_ARM, _RECOVER, _STOP, _WATCHDOG, _STATE_BITS = 1, 2, 3, 4, 12
-_IDLE = 7000  # What an armed brushless motor gets at least. It lifts next to nothing.
+# Commands to the supervisor, which come through the localization and platform ports or through its own.
+_ARM = 1
+_RECOVER = 2
+_STOP = 3
+_WATCHDOG = 4
+_STATE_BITS = 12
+_REPLY = 0x80  # Set in the first byte of what the supervisor's port answers.
+_FIRST_WITH_SUPERVISOR_PORT = 12  # Protocol.
+
+_TICK_MS = round(1000 * TICK)
+_IDLE = 7000  # Counts that an armed brushless motor gets at least. It lifts next to nothing.
 _OFF = Setpoint()
+_NO_THRUST = [0.0] * 4
 _WAFER = (0x0E3A0001, 0x0E3A0002)  # The part of the processor's 96-bit number that emulated vehicles share.
-
-Packet = tuple[int, int, bytes]  # Port, channel and data.
 
 
 class Crazyflie:
     """`motors` are the four motors' commands in counts, and `now` is milliseconds since boot."""
 
     def __init__(self, config: Mapping[str, Any], model: Model, seed: int = 0) -> None:
-        self.config, self.model = config, model
+        self.config = config
+        self.model = model
+        self.on_charger = False
         if config["plant.sensing"] in FILTERED:
             config = {**config, "plant.sensing": model.positioning}
         self.vehicle = Vehicle(config, seed, MOTORS, TICK)
-        self._controllers = {
-            controller.number: RunningController(controller, config, model.build(config))
-            for controller in CONTROLLERS
-        }
-        self._estimator_parameters = estimator.parameters(model, self.vehicle)
-        self._stored: dict[str, float] = {}
-        self.on_charger = False
-        self.boot(round(model.uptime * 100) * 10)
-
-    def boot(self, now: int = 0) -> None:
-        """Start afresh, keeping only the stored parameters."""
-        model = self.model
-        entries = [
+        self._laws = {law.number: RunningLaw(law, config, model.build(config)) for law in LAWS}
+        processor = enumerate((*_WAFER, model.serial))
+        self._parameter_entries = [
             Parameter("stabilizer.controller", "B", PID.number),
             Parameter("stabilizer.stop", "B", 0),
             Parameter("system.selftestPassed", "b", 1, read_only=True),
             Parameter("motorPowerSet.enable", "B", 0),
-            *(
-                Parameter(f"cpu.id{place}", "I", word, read_only=True)
-                for place, word in enumerate((*_WAFER, model.serial))
-            ),
+            *(Parameter(f"cpu.id{place}", "I", word, read_only=True) for place, word in processor),
             *commander.PARAMETERS,
-            *self._estimator_parameters,
-            *(entry for controller in CONTROLLERS for entry in controller.parameters(self.config, model)),
+            *estimator.parameters(model, self.vehicle),
+            *(entry for law in LAWS for entry in law.parameters(config, model)),
         ]
+        self._stored: dict[str, float] = {}
+        self.boot(round(model.uptime * 100) * 10)
+
+    def boot(self, now: int = 0) -> None:
+        """Start afresh, keeping only the stored parameters."""
+        protocol = self.model.protocol
         self.now = now
         self.motors = [0, 0, 0, 0]
-        self.parameters = ParameterTable(entries, model.protocol, self._stored)
-        self.commander = Commander(self.parameters, model.protocol)
-        self.supervisor = Supervisor(model, now)
-        self.estimator = estimator.Estimator(model, self.vehicle, self.parameters)
-        self.logs = LogTable(variables(self), model.protocol)
-        self._controller: RunningController | None = None
+        self.parameters = ParameterTable(self._parameter_entries, protocol, self._stored)
+        self.commander = Commander(self.parameters, protocol)
+        self.supervisor = Supervisor(self.model, now)
+        self.estimator = estimator.Estimator(self.model, self.vehicle, self.parameters)
+        self.logs = LogTable(variables(self), protocol)
+        self._law: RunningLaw | None = None
         self.take_up_parameters()
 
     def take_up_parameters(self) -> None:
         """Act on a change of `parameters`. A controller that is not emulated leaves the motors off."""
-        chosen = self._controllers.get(int(self.parameters["stabilizer.controller"]))
+        chosen = self._laws.get(int(self.parameters["stabilizer.controller"]))
         if chosen:
             chosen.configure(self.parameters)
-            if chosen is not self._controller:
+            if chosen is not self._law:
                 chosen.reset()
-        self._controller = chosen
+        self._law = chosen
         self.estimator.take_up_parameters()
         self.supervisor.stop_requested |= bool(self.parameters["stabilizer.stop"])
 
     def receive(self, port: int, channel: int, data: bytes) -> bytes | None:
         """Act on a packet, and return the reply for the same port and channel. A short one is ignored."""
         try:
-            return self._serve(port, channel, data)
+            return self._serve(Packet(port, channel, data))
         except (struct.error, IndexError):
             return None
 
     def tick(self) -> list[Packet]:
         """Run the stabiliser and fly for 2 ms. Return the log packets that fall due."""
-        self.now += 2
+        self.now += _TICK_MS
         if self.now % supervisor.PERIOD == 0:
-            received = self.commander.received
-            age = 0 if received is None else self.now - received
-            upward_g = self.vehicle.specific_force[2] / GRAVITY
-            self.supervisor.update(self.now, age, max(self.motors) > self._idle, upward_g)
-        shares = (
-            self._controller.step(self.estimator.estimate, self.setpoint) if self._controller else [0.0] * 4
-        )
+            self._update_supervisor()
+        shares = self._law.step(self.estimator.estimate, self.setpoint) if self._law else _NO_THRUST
         if not (self.supervisor.can_fly and math.isfinite(sum(shares))):
-            shares = [0.0] * 4
+            shares = _NO_THRUST
         self.motors = [max(int(share * FULL_SCALE), self._idle) for share in shares]
         self.vehicle.hold(shares)
         self.vehicle.advance()
-        return [(LOG, 2, data) for data in self.logs.due(self.now)]
-
-    @property
-    def _idle(self) -> int:
-        return _IDLE if self.model.brushless and self.supervisor.armed else 0
+        return [Packet(Port.LOG, DATA_CHANNEL, data) for data in self.logs.due(self.now)]
 
     @property
     def setpoint(self) -> Setpoint:
@@ -128,40 +122,58 @@ class Crazyflie:
             return replace(setpoint, angles=_OFF.angles, rates=(*setpoint.rates[:2], 0.0), levelled=True)
         return setpoint if self.supervisor.can_fly else _OFF
 
-    def _serve(self, port: int, channel: int, data: bytes) -> bytes | None:
+    @property
+    def _idle(self) -> int:
+        return _IDLE if self.model.brushless and self.supervisor.armed else 0
+
+    def _update_supervisor(self) -> None:
+        received = self.commander.received
+        self.supervisor.update(
+            self.now,
+            setpoint_age=0 if received is None else self.now - received,
+            thrusting=max(self.motors) > self._idle,
+            upward_g=self.vehicle.specific_force[2] / GRAVITY,
+        )
+
+    def _serve(self, packet: Packet) -> bytes | None:
         model = self.model
-        if port == LINK:
-            return (data, b"Bitcraze Crazyflie".ljust(30, b"\0"), None, None)[channel]
-        if port == PARAM:
-            reply = self.parameters.answer(channel, data)
-            self.take_up_parameters()
-            return reply
-        if port == LOG and channel < 2:
-            return self.logs.answer(channel, data, self.now)
-        if (port, channel) == (MEMORY, 0):
-            return b"\1\0"  # No memories.
-        if (port, channel) == (PLATFORM, 1):
-            answers = (struct.pack("<i", model.protocol), model.tag.encode(), model.device.encode())
-            return data[:1] + answers[data[0]]
-        if (port, channel) == (PLATFORM, 0) and data[0] in (_ARM, _RECOVER):
-            return data[:1] + self._supervise(data)
-        if (port, channel) == (SUPERVISOR, 0) and model.protocol >= 12 and data[0] == _STATE_BITS:
-            return struct.pack("<BH", 0x80 | _STATE_BITS, self.supervisor.info)
-        if (port, channel) == (SUPERVISOR, 1) and model.protocol >= 12:
-            reply = self._supervise(data)
-            return bytes([0x80 | data[0]]) + reply if reply else None
-        if (port, channel) == (LOCALIZATION, 1) and data[0] in (_STOP, _WATCHDOG):
-            self._supervise(data)
-        elif port == LOCALIZATION and estimator.is_measurement(channel, data):
-            self.estimator.measure(channel, data)
-        elif (port, channel) == (LEGACY, 0):
-            self.commander.legacy(data, self.now)
-        elif port == GENERIC:
-            self.commander.generic(channel, data, self.now)
+        has_supervisor_port = model.protocol >= _FIRST_WITH_SUPERVISOR_PORT
+        port, channel, data = packet
+        match port, channel:
+            case Port.LINK, 0:  # An echo.
+                return data
+            case Port.LINK, 1:
+                return b"Bitcraze Crazyflie".ljust(MAX_DATA, b"\0")
+            case Port.PARAMETERS, _:
+                reply = self.parameters.answer(channel, data)
+                self.take_up_parameters()
+                return reply
+            case Port.LOG, 0 | 1:
+                return self.logs.answer(channel, data, self.now)
+            case Port.MEMORY, 0:
+                return b"\1\0"  # There are no memories.
+            case Port.PLATFORM, 1:
+                answers = (struct.pack("<i", model.protocol), model.tag.encode(), model.device.encode())
+                return data[:1] + answers[data[0]]
+            case Port.PLATFORM, 0 if data[0] in (_ARM, _RECOVER):
+                return data[:1] + self._supervise(data)
+            case Port.SUPERVISOR, 0 if has_supervisor_port and data[0] == _STATE_BITS:
+                return struct.pack("<BH", _REPLY | _STATE_BITS, self.supervisor.info)
+            case Port.SUPERVISOR, 1 if has_supervisor_port:
+                reply = self._supervise(data)
+                return bytes([_REPLY | data[0]]) + reply if reply else None
+            case Port.LOCALIZATION, 1 if data[0] in (_STOP, _WATCHDOG):
+                self._supervise(data)
+            case Port.LOCALIZATION, _ if estimator.is_measurement(packet):
+                self.estimator.measure(channel, data)
+            case Port.LEGACY_SETPOINT, 0:
+                self.commander.legacy(data, self.now)
+            case Port.SETPOINT, _:
+                self.commander.generic(channel, data, self.now)
         return None
 
     def _supervise(self, data: bytes) -> bytes:
-        """These commands come through ports 6 and 13 and, from protocol 12, port 9."""
+        """Act on a command to the supervisor, and return its answer, which may be empty."""
         if data[0] == _ARM:
             return bytes([self.supervisor.arm(bool(data[1])), self.supervisor.armed])
         if data[0] == _RECOVER:

@@ -8,6 +8,7 @@ from collections.abc import MutableMapping, Sequence
 import numpy as np
 
 from ocp_ros.kernels.layout import Array
+from ocp_sim.emulator.crtp import Packet, Port
 from ocp_sim.emulator.model import Model
 from ocp_sim.emulator.packing import unpack_quaternion
 from ocp_sim.emulator.parameters import Parameter
@@ -28,9 +29,18 @@ _POSE = b"\x08"
 _PACKED_POSES = b"\x09"
 
 
-def is_measurement(channel: int, data: bytes) -> bool:
-    """Return whether a packet for the localization port holds positions or poses."""
-    return channel != _GENERIC or data[:1] in (_POSE, _PACKED_POSES)
+def is_measurement(packet: Packet) -> bool:
+    """Return whether a packet holds positions or poses."""
+    is_pose = packet.channel == _GENERIC and packet.data[:1] == _POSE
+    return is_broadcast(packet) or (
+        packet.port == Port.LOCALIZATION and (packet.channel == _POSITION or is_pose)
+    )
+
+
+def is_broadcast(packet: Packet) -> bool:
+    """Return whether a packet holds packed positions or poses, which are sent to all vehicles at once."""
+    has_poses = packet.channel == _GENERIC and packet.data[:1] == _PACKED_POSES
+    return packet.port == Port.LOCALIZATION and (packet.channel == _PACKED_POSITIONS or has_poses)
 
 
 def parameters(model: Model, vehicle: Vehicle) -> list[Parameter]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ocp_sim.emulator.commander import Setpoint
-from ocp_sim.emulator.controller import Controller
+from ocp_sim.emulator.control_law import ControlLaw
 from ocp_sim.emulator.model import Model
 from ocp_sim.emulator.parameters import Parameter
 from ocp_sim.plant import geometric
@@ -34,7 +34,7 @@ def _from_setpoint(setpoint: Setpoint) -> dict[str, Any]:
     }
 
 
-def _controller(number: int, group: str, law: Firmware, persistent: bool, protocol: int = 0) -> Controller:
+def _controller(number: int, group: str, law: Firmware, persistent: bool, protocol: int = 0) -> ControlLaw:
     names = geometric.settable(law)
 
     def parameters(config: Mapping[str, Any], model: Model) -> list[Parameter]:
@@ -45,7 +45,7 @@ def _controller(number: int, group: str, law: Firmware, persistent: bool, protoc
     def from_table(table: Mapping[str, float]) -> dict[str, float]:
         return {name: table.get(f"{group}.{name}", 0.0) for name in names}
 
-    return Controller(number, law, parameters, from_table, _from_setpoint)
+    return ControlLaw(number, law, parameters, from_table, _from_setpoint)
 
 
 MELLINGER = _controller(2, "ctrlMel", geometric.MELLINGER, persistent=True)

@@ -9,10 +9,22 @@ from dataclasses import dataclass, field
 
 from ocp_sim.emulator.tables import Contents
 
-MAX_BYTES, MAX_BLOCKS = 26, 16
+DATA_CHANNEL = 2
+MAX_BYTES = 26  # Of values in a block: a packet's 30, less the block's number and the time.
+MAX_BLOCKS = 16  # The firmware's limit.
+# The `struct` letter of each type of variable, by its number on the wire.
 _FORMATS = {1: "B", 2: "H", 3: "I", 4: "b", 5: "h", 6: "i", 7: "f", 8: "e"}
 _TYPES = {letter: kind for kind, letter in _FORMATS.items()}
-_DELETE, _START, _STOP, _RESET, _CREATE, _APPEND, _START_MILLISECONDS = range(2, 9)
+
+# Commands on the control channel.
+_DELETE = 2
+_START = 3  # With a period in steps of 10 ms.
+_STOP = 4
+_RESET = 5
+_CREATE = 6
+_APPEND = 7
+_START_MILLISECONDS = 8
+_FIRST_WITH_MILLISECONDS = 8  # Protocol.
 
 Variable = tuple[str, Callable[[], float]]  # A `struct` letter, and how to read the value.
 
@@ -58,7 +70,8 @@ class LogTable:
             if len(self.blocks) == MAX_BLOCKS:
                 return errno.ENOMEM
             self.blocks[number] = _Block()
-        if (block := self.blocks.get(number)) is None:
+        block = self.blocks.get(number)
+        if block is None:
             return errno.ENOENT
         if command in (_CREATE, _APPEND):
             return self._append(block, rest)
@@ -66,7 +79,9 @@ class LogTable:
             del self.blocks[number]
         elif command == _STOP:
             block.period = 0
-        elif command == _START or (command == _START_MILLISECONDS and self._protocol >= 8):
+        elif command == _START or (
+            command == _START_MILLISECONDS and self._protocol >= _FIRST_WITH_MILLISECONDS
+        ):
             block.period = 10 * rest[0] if command == _START else struct.unpack_from("<H", rest)[0]
             block.due = now + block.period
         else:
@@ -76,7 +91,8 @@ class LogTable:
     def _append(self, block: _Block, entries: bytes) -> int:
         whole = entries[: len(entries) // 3 * 3]  # cflib ends a full packet with a stray byte.
         for kind, number in struct.iter_unpack("<BH", whole):
-            if number >= len(self._readers) or (letter := _FORMATS.get(kind & 0x0F)) is None:
+            letter = _FORMATS.get(kind & 0x0F)
+            if number >= len(self._readers) or letter is None:
                 return errno.ENOENT
             if struct.calcsize("<" + letter + "".join(held for held, _ in block.variables)) > MAX_BYTES:
                 return errno.E2BIG

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-_STEP = math.sqrt(0.5) / 511
+_STEP = math.sqrt(0.5) / 511  # Nine bits span the most that a component but the largest can be.
 
 
 def pack_quaternion(xyzw: Sequence[float]) -> int:

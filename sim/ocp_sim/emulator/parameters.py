@@ -9,10 +9,25 @@ from typing import NamedTuple
 
 from ocp_sim.emulator.tables import Contents
 
+# An entry's type byte: the number of each `struct` letter, and two flags.
 _TYPES = {"b": 0, "B": 8, "H": 9, "I": 10, "f": 6}
-_EXTENDED, _READ_ONLY = 0x10, 0x40
-_CONTENTS, _READ, _WRITE, _MISC = range(4)
-_EXTENDED_TYPE, _STORE, _STORED_STATE, _CLEAR, _DEFAULT, _EXTENDED_TYPE_2, _DEFAULT_2 = range(2, 9)
+_EXTENDED = 0x10
+_READ_ONLY = 0x40
+
+# Channels. The remaining one, 2, is for writes.
+_CONTENTS = 0
+_READ = 1
+_MISC = 3
+
+# Commands on the miscellaneous channel. The second forms put a status before their answer.
+_EXTENDED_TYPE = 2
+_STORE = 3
+_STORED_STATE = 4
+_CLEAR = 5
+_DEFAULT = 6
+_EXTENDED_TYPE_2 = 7
+_DEFAULT_2 = 8
+_FIRST_WITH_SECOND_FORMS = 11  # Protocol.
 
 
 class Parameter(NamedTuple):
@@ -23,6 +38,11 @@ class Parameter(NamedTuple):
     default: float
     persistent: bool = False
     read_only: bool = False
+
+    @property
+    def type_byte(self) -> int:
+        """The type and the flags, as the table of contents gives them."""
+        return _TYPES[self.format] | _EXTENDED * self.persistent | _READ_ONLY * self.read_only
 
     def pack(self, value: float) -> bytes:
         """Return `value` as it travels."""
@@ -37,15 +57,7 @@ class ParameterTable(dict[str, float]):
         super().__init__({entry.name: stored.get(entry.name, entry.default) for entry in self._entries})
         self.stored = stored
         self._protocol = protocol
-        self._contents = Contents(
-            [
-                (
-                    entry.name,
-                    _TYPES[entry.format] | _EXTENDED * entry.persistent | _READ_ONLY * entry.read_only,
-                )
-                for entry in self._entries
-            ]
-        )
+        self._contents = Contents([(entry.name, entry.type_byte) for entry in self._entries])
 
     def answer(self, channel: int, request: bytes) -> bytes | None:
         """Act on a packet, and return the reply, if the firmware gives one."""
@@ -67,7 +79,7 @@ class ParameterTable(dict[str, float]):
         return request
 
     def _miscellaneous(self, command: int, entry: Parameter) -> bytes | None:
-        if command in (_EXTENDED_TYPE_2, _DEFAULT_2) and self._protocol < 11:
+        if command in (_EXTENDED_TYPE_2, _DEFAULT_2) and self._protocol < _FIRST_WITH_SECOND_FORMS:
             return None
         status = b"\0" if command in (_EXTENDED_TYPE_2, _DEFAULT_2) else b""
         if command in (_EXTENDED_TYPE, _EXTENDED_TYPE_2):

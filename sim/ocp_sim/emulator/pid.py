@@ -10,15 +10,15 @@ import casadi as ca
 
 from ocp_ros.kernels.layout import Layout
 from ocp_sim.emulator.commander import Setpoint
-from ocp_sim.emulator.controller import Controller
+from ocp_sim.emulator.control_law import ControlLaw
 from ocp_sim.emulator.model import Model
 from ocp_sim.emulator.parameters import Parameter
 from ocp_sim.plant.attitude import heading, to_body
 from ocp_sim.plant.firmware import DEGREES, RATE_PID, Firmware, pid, wrapped
 
 _AXES = ("roll", "pitch", "yaw")
-_TILT_PID = (6.0, 3.0, 0.0)
-_TILT_INTEGRAL_LIMIT = 20
+_TILT_PID = (6.0, 3.0, 0.0)  # The firmware's defaults, from degrees to deg/s.
+_TILT_INTEGRAL_LIMIT = 20  # deg·s
 _RIGHT_HANDED = ca.DM([1, -1])  # The firmware's pitch is positive nose up, and its rate loop reads −gyro.y.
 
 
@@ -76,4 +76,4 @@ _LAW = Firmware(
     defaults=RATE_PID.defaults,
     tick=_tick,
 )
-PID = Controller(1, _LAW, _parameters, _from_table, _from_setpoint)
+PID = ControlLaw(1, _LAW, _parameters, _from_table, _from_setpoint)

@@ -7,12 +7,20 @@ from enum import Enum, auto
 
 from ocp_sim.emulator.model import Model
 
-PERIOD = 40  # ms, as are the rest.
-LEVEL_OUT_AFTER, SHUT_DOWN_AFTER = 500, 2000
-WATCHDOG_TIMEOUT = 1000
-FLYING_FOR = 2000
-DISARM_UNFLOWN, DISARM_LANDED = 30_000, 3000
-SPIN_UP = 500
+# The firmware's own times, all in ms.
+PERIOD = 40
+LEVEL_OUT_AFTER = 500  # With no setpoint.
+SHUT_DOWN_AFTER = 2000  # With no setpoint.
+WATCHDOG_TIMEOUT = 1000  # Since the last keep-alive, once there has been one.
+FLYING_FOR = 2000  # After the last thrust.
+DISARM_UNFLOWN = 30_000  # After arming.
+DISARM_LANDED = 3000  # After landing.
+SPIN_UP = 500  # Of brushless motors, after arming.
+TUMBLED_TILTED = 1000  # Tilted past 60°, until that counts as a tumble.
+TUMBLED_INVERTED = 100  # The same, upside down.
+
+_UPRIGHT_G = 0.5  # The accelerometer's z at 60° of tilt.
+_INVERTED_G = -0.2  # Far enough below zero that free fall is not taken for being upside down.
 
 
 class Stage(Enum):
@@ -43,7 +51,7 @@ class Supervisor:
         self.crashed = False
         self.tumbled = False
         self.stop_requested = False
-        self.watchdog_fed: float = math.inf  # Once fed, it must be fed for ever.
+        self.watchdog_fed: float = math.inf  # The last keep-alive. After the first, they must never stop.
         self._model = model
         self._entered = now
         self._last_thrust: float = -math.inf
@@ -90,9 +98,9 @@ class Supervisor:
         """Take at most one transition. `upward_g` is the accelerometer's body z."""
         if thrusting:
             self._last_thrust = now
-        if upward_g >= 0.5:
+        if upward_g >= _UPRIGHT_G:
             self._upright = now
-        self.tumbled = now - self._upright > (100 if upward_g < -0.2 else 1000)
+        self.tumbled = now - self._upright > (TUMBLED_INVERTED if upward_g < _INVERTED_G else TUMBLED_TILTED)
         stop = self.stop_requested or now >= self.watchdog_fed + WATCHDOG_TIMEOUT
         flying = now - self._last_thrust < FLYING_FOR
         for condition, stage in self._exits(now - self._entered, setpoint_age, stop, flying):
@@ -102,7 +110,9 @@ class Supervisor:
 
     def _exits(self, age: int, setpoint_age: int, stop: bool, flying: bool) -> list[tuple[bool, Stage]]:
         """Return the ways out of the present stage, first things first."""
-        protocol, tumbled, disarmed = self._model.protocol, self.tumbled, not self.armed
+        protocol = self._model.protocol
+        tumbled = self.tumbled
+        disarmed = not self.armed
         shut_down = stop or setpoint_age > SHUT_DOWN_AFTER
         match self.stage:
             case Stage.UNCHECKED:
@@ -144,7 +154,8 @@ class Supervisor:
         return []
 
     def _enter(self, stage: Stage, now: int) -> None:
-        self.stage, self._entered = stage, now
+        self.stage = stage
+        self._entered = now
         self.crashed |= stage is Stage.CRASHED
         if not self.can_fly and stage is not Stage.ARMING:
             self.armed = stage is Stage.CHECKED and not self._model.brushless

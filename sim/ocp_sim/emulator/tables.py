@@ -6,7 +6,10 @@ import struct
 import zlib
 from collections.abc import Sequence
 
-_ITEM, _INFO = 2, 3
+_ITEM = 2  # Asks for one entry, by its number.
+_INFO = (
+    3  # Asks for the number of entries, and a checksum by which a client knows a table that it has cached.
+)
 
 
 class Contents:

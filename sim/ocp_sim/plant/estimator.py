@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -11,14 +12,16 @@ import casadi as ca
 import numpy as np
 
 from ocp_ros.kernels.kernel import Kernel
+from ocp_ros.quadrotor.signals import GRAVITY, Pose
 from ocp_sim.plant import kalman
-from ocp_sim.plant.attitude import to_world
+from ocp_sim.plant.attitude import heading, to_world
 from ocp_sim.plant.body import BODY
 from ocp_sim.plant.chance import Occlusion, generator, normal_rows
 from ocp_sim.plant.decks import DECK, DECKS, DRAWS, deck_constants
 from ocp_sim.plant.kalman import CYCLE, MEMORY, PARAMETERS, TUNING, KalmanFilter
 from ocp_sim.plant.sensing import ESTIMATE, IMU, SENSORS, reported
 
+_SETTLING_CYCLES = 200  # About as long as a preflight waits for the filter.
 _FLYING_AFTER_THRUST = 2.0  # s for which the firmware's supervisor still says "flying".
 
 _OF_THE_VEHICLE = {
@@ -101,6 +104,22 @@ class OnboardEstimator:
         for name in ("onboard", "estimate"):
             motion = ESTIMATE.span("position", "quaternion_xyzw")
             self._buffers[name][motion] = self.memory[motion]
+
+    def settle(self, pose: Pose | None) -> None:
+        """Converge on a standing vehicle, as during a preflight. `pose` is what motion capture sees of it.
+
+        A ground station tells the filter a rigid body's heading. A single marker has none to tell.
+        """
+        if pose and pose.quaternion_xyzw:
+            self.write("kalman.initialYaw", float(heading(ca.DM(pose.quaternion_xyzw))))
+        self.reset()
+        standing = IMU.pack(velocity_change=(0, 0, GRAVITY * CYCLE), elapsed=CYCLE, idle=math.inf)
+        self._buffers["visible"][0] = True
+        for _ in range(_SETTLING_CYCLES):
+            if pose:
+                self.correct(pose.position, pose.quaternion_xyzw)
+            self._buffers["imu"][:] = standing
+            self._cycle.run()
 
     def advance(self, steps: int) -> None:
         """Run a cycle if one is due, now that the vehicle has flown `period` this many times."""

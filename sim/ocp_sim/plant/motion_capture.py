@@ -63,14 +63,18 @@ class MotionCapture:
             poses.append(self._on_the_way.popleft())
         return poses
 
-    def _capture(self, frame_time: float, now: float) -> None:
-        self._age[0] = now - frame_time
+    def look(self, arrival: float, age: float = 0.0) -> Pose:
+        """Return the pose in a frame that was taken `age` seconds ago."""
+        self._age[0] = age
         self._draws[:] = next(self._noise)
         self._kernel.run()
         seen = self._pose.tolist()
+        return Pose(arrival, seen[:3], seen[3:] if self._has_attitude else None)
+
+    def _capture(self, frame_time: float, now: float) -> None:
         arrival = frame_time + self._least_latency + self._jitter * next(self._lateness)
         self._last_arrival = max(arrival, self._last_arrival)
-        self._on_the_way.append(Pose(self._last_arrival, seen[:3], seen[3:] if self._has_attitude else None))
+        self._on_the_way.append(self.look(self._last_arrival, now - frame_time))
 
 
 @functools.cache

@@ -42,6 +42,12 @@ class Plant:
         self._cameras: MotionCapture | None = None
         if config["plant.sensing"] == "mocap":
             self._cameras = MotionCapture(self.vehicle.config, seed, self.vehicle.body)
+        self._settle()
+
+    def _settle(self) -> None:
+        """Let the vehicle's filter converge, since a real vehicle has stood for a while before it flies."""
+        if self.vehicle.estimator:
+            self.vehicle.estimator.settle(self._cameras.look(self.time) if self._cameras else None)
 
     def configure(self, config: Mapping[str, Any]) -> None:
         """Take up changed live settings."""
@@ -53,6 +59,7 @@ class Plant:
     def reset(self) -> None:
         """Stand the vehicle at its start again, as after a crash. Commands still on their way are dropped."""
         self.vehicle.reset()
+        self._settle()
         self._link.up.clear()
         self._link.side.clear()
         self._held = (0.0,) * self.vehicle.firmware.setpoint.size

@@ -16,12 +16,12 @@ from ocp_sim.plant.builds import Build
 from ocp_sim.plant.firmware import Firmware
 from ocp_sim.plant.sensing import ESTIMATE
 
-TICK = 0.002  # s
+TICK = 0.002  # s: the firmware's attitude loops run at 500 Hz.
 
 
 @dataclass(frozen=True)
-class Controller:
-    """One value of `stabilizer.controller`. To add one, list it in `crazyflie.CONTROLLERS`.
+class ControlLaw:
+    """One value of `stabilizer.controller`. To add one, list it in `crazyflie.LAWS`.
 
     `parameters(config, model)` gives its entries of the parameter table. `from_table(table)` and
     `from_setpoint(setpoint)` give the fields of the law's parameters and of its setpoint.
@@ -34,11 +34,12 @@ class Controller:
     from_setpoint: Callable[[Setpoint], Mapping[str, Any]]
 
 
-class RunningController:
+class RunningLaw:
     """A controller, compiled, with its memory."""
 
-    def __init__(self, controller: Controller, config: Mapping[str, Any], build: Build) -> None:
-        self._controller, law = controller, controller.law
+    def __init__(self, controller: ControlLaw, config: Mapping[str, Any], build: Build) -> None:
+        self._controller = controller
+        law = controller.law
         layouts = {
             "estimate": ESTIMATE,
             "setpoint": law.setpoint,
@@ -63,7 +64,8 @@ class RunningController:
 
     def step(self, estimate: Array, setpoint: Setpoint) -> list[float]:
         """Return each motor's share of full thrust."""
-        kernel, controller = self._kernel, self._controller
+        kernel = self._kernel
+        controller = self._controller
         if setpoint is not self._setpoint:
             kernel["setpoint"][:] = controller.law.setpoint.pack(**controller.from_setpoint(setpoint))
             self._setpoint = setpoint
