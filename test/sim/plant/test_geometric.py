@@ -9,13 +9,12 @@ from ocp_sim.plant.vehicle import Vehicle
 from ocp_sim.scenarios import load_scenario
 
 START = (0.0, 0.0, 50.0)
+CALM = {"plant.sensing": "clean", "plant.motor_lag": 0.072, "plant.noise": 0, "plant.thrust_fade": 0}
 HOVERING_MASS = {"lee": 0.039, "mellinger": 0.039 * 65535 / (4 * 0.18 * 132000)}
 
 
 def fly(law, seconds, parameters=None, **setpoint):
-    vehicle = Vehicle(
-        load_scenario(overrides={"plant.start": START, "plant.noise": 0, "plant.thrust_fade": 0}), 0, law
-    )
+    vehicle = Vehicle(load_scenario(overrides={**CALM, "plant.start": START}), 0, law)
     for name, value in {"mass": HOVERING_MASS[law.name], **(parameters or {})}.items():
         vehicle.parameters[getattr(law.parameters, name)] = value
     vehicle.hold(SETPOINT.pack(**{"full_state": 1, "position": START, **setpoint}))
