@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ocp_ros.flights.estimates import CONFIDENCES
+from ocp_ros.flights.laps import complete_laps
 from ocp_ros.flights.log import TRUTH, FlightLog
-from ocp_ros.flights.metrics import complete_laps
 from ocp_ros.flights.spreadsheet import write_csv
 from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.quadrotor.records import LOOPS, RECORD, UPDATE

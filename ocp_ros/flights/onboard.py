@@ -1,16 +1,17 @@
-"""The firmware parameters that a flight proved, which are all that may be exported from it."""
+"""What a flight proved besides its gains: firmware parameters to export, and settings to save with them."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import Any
 
+from ocp_ros.flights.acceptance import decide
+from ocp_ros.flights.laps import Lap, complete_laps
 from ocp_ros.flights.log import FlightLog
-from ocp_ros.flights.metrics import complete_laps
 from ocp_ros.quadrotor.gains import by_name
 from ocp_ros.quadrotor.laws import LAWS
 from ocp_ros.quadrotor.laws.law import CONSTANTS
-from ocp_ros.quadrotor.mission import Phase, compare_laps
+from ocp_ros.quadrotor.onboard.filter_tuner import DRAG, NOISE
 from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.settings import InputError
 from ocp_ros.settings.catalog import SETTINGS
@@ -18,6 +19,9 @@ from ocp_ros.settings.catalog.onboard import OWN_GAINS
 from ocp_ros.vehicles.crazyflie.onboard.maps import SELECTOR, ParameterMap
 
 _FILTER_FACTS = ("filter_drag", "filter_noise")
+# A weighing is off by as much as the motors differ from the profile. Within this share, an announced
+# payload is believed over it.
+_WEIGHING_TOLERANCE = 0.25
 _MEASURED_LOOP = ("delay", "motor_lag", "rate_gain", "rate_damping", "rate_integral")
 
 
@@ -28,7 +32,7 @@ class Proven:
     controller: str
     parameters: dict[str, float]
     rms_error: float  # m
-    uri: str  # Empty for a simulated flight.
+    mass: float  # kg, with the payload: as announced if the weighing agrees, and else as weighed.
 
 
 def learned_settings(log: FlightLog) -> dict[str, Any]:
@@ -71,22 +75,36 @@ def _attitude_integral(log: FlightLog) -> dict[str, Any]:
 
 def proven_parameters(log: FlightLog) -> Proven:
     """Return what was in force halfway through the flight's last lap. InputError says why there is none."""
-    if (controller := log.settings.get("onboard.controller", "none")) == "none":
+    controller = log.setting("onboard.controller")
+    if controller == "none":
         raise InputError(
             "its gains are the radio cascade's, and never flew on the firmware's controllers: "
             "tune with --onboard lee or --onboard mellinger"
         )
-    if log.crashed or log.failure:
-        raise InputError(f"it proved no gains, since it ended early: {log.failure or 'it crashed'}")
-    if not (laps := complete_laps(log)):
-        raise InputError("it proved no gains, since it flew no whole lap")
-    steps = log.steps[laps[-1].rows]
-    if steps[:, RECORD.oscillation].max() >= 1:
-        raise InputError("it proved no gains, since its last lap oscillated")
-    if (phase := steps[0, RECORD.phase]) in (Phase.BEFORE, Phase.TUNING, Phase.AFTER):
-        comparison = compare_laps(log.steps) if phase == Phase.AFTER else None
-        if not (comparison and comparison.better):
-            raise InputError(f"its tuning was not accepted. {comparison or 'It was not flown to its end.'}")
+    lap = _accepted_lap(log)
+    halfway = RECORD.split(log.steps[(lap.rows.start + lap.rows.stop) // 2])
+    mass = _true_mass(log, halfway.mass_ratio)
     mapping = ParameterMap(log.settings)
-    parameters = {SELECTOR: mapping.number, **mapping.to_firmware(RECORD.split(steps[len(steps) // 2]))}
-    return Proven(controller, parameters, laps[-1].rms_error, log.settings["crazyflie.uri"])
+    parameters = {SELECTOR: mapping.number, **mapping.to_firmware(halfway, mass)}
+    if "filter_drag" in log.facts:
+        parameters |= dict.fromkeys(DRAG, log.facts["filter_drag"])
+    if "filter_noise" in log.facts:
+        parameters[NOISE] = log.facts["filter_noise"]
+    return Proven(controller, parameters, lap.rms_error, mass)
+
+
+def _accepted_lap(log: FlightLog) -> Lap:
+    decision = decide(log)
+    if not decision.accepted:
+        raise InputError(f"its gains were not accepted. {decision.reason}")
+    lap = complete_laps(log)[-1]
+    if log.steps[-1, RECORD.rollbacks] != log.steps[lap.rows.start, RECORD.rollbacks]:
+        raise InputError("its gains were not accepted. The guard rejected those of the last whole lap.")
+    return lap
+
+
+def _true_mass(log: FlightLog, mass_ratio: float) -> float:
+    weighed = mass_ratio * log.setting("nominal.mass") * log.setting("nominal.thrust_scale")
+    announced = log.setting("nominal.mass") + log.setting("nominal.payload")
+    agrees = abs(weighed / announced - 1) < _WEIGHING_TOLERANCE
+    return float(announced if agrees and log.setting("nominal.payload") else weighed)

@@ -1,12 +1,17 @@
 import copy
 import json
 
+import numpy as np
 import pytest
 import yaml
 from fixtures.onboard import tuning_flight
 
 from ocp_ros.cli.main import main
 from ocp_ros.flights.folder import save
+from ocp_ros.flights.onboard import proven_parameters
+from ocp_ros.quadrotor.mission import Phase
+from ocp_ros.quadrotor.records import RECORD
+from ocp_ros.settings import InputError
 from ocp_ros.vehicles.crazyflie.onboard.maps import GROUPS, NUMBERS
 
 
@@ -36,8 +41,11 @@ def test_both_formats_hold_the_controller_the_mass_and_the_gains_that_flew(folde
     ("words", "why"),
     [
         ("sim --duration 5", "never flew on the firmware's"),
-        ("sim --onboard lee --duration 1", "no whole lap"),
-        ("tune --onboard lee --set plant.endurance=25 --set plant.battery_reserve=0", "ended early"),
+        ("sim --onboard lee --duration 1", "No whole lap"),
+        (
+            "tune --onboard lee --set plant.endurance=25 --set plant.battery_reserve=0",
+            "not accepted. The flight ended",
+        ),
         ("tune --onboard mellinger --set tuner.max_sensitivity=1.3", "not accepted"),
     ],
 )
@@ -63,6 +71,30 @@ def test_a_rehearsal_on_the_emulator_is_not_passed_off_as_a_flight(tmp_path, cap
     assert "SIMULATION ONLY" in capsys.readouterr().out
     assert main(["export", str(tmp_path), "--store", "radio://0/80/2M"]) == 2
     assert "simulation only" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("phase", [Phase.EXIT, Phase.LANDING])
+def test_gains_that_the_guard_rejected_after_the_last_lap_are_refused(onboard, phase):
+    log = copy.copy(tuning_flight(onboard)[1])
+    log.steps = log.steps.copy()
+    log.steps[np.flatnonzero(log.steps[:, RECORD.phase] == phase)[-20] :, RECORD.rollbacks] += 1
+    with pytest.raises(InputError, match="not accepted"):
+        proven_parameters(log)
+
+
+def test_a_deck_and_the_released_binary_give_the_filters_values_and_a_true_mass(onboard, ocp_json):
+    options = f"--onboard {onboard} --payload 12 --set plant.sensing=lighthouse --set plant.firmware=released"
+    exported = ocp_json("export", ocp_json("tune", *options.split())[1]["out"])[1]
+    parameters = exported["parameters"]
+    assert exported["mass_kg"] == pytest.approx(0.051)
+    assert parameters["kalman.dragB_x"] == parameters["kalman.dragB_y"] == pytest.approx(0.31, rel=0.3)
+    assert parameters["kalman.pNAcc_xy"] > 2
+    assert "for a Lighthouse deck" in exported["crazyswarm"]
+    if onboard == "mellinger":
+        assert parameters["ctrlMel.mass"] == 0.051
+    else:
+        assert parameters["ctrlLee.mass"] < 0.035
+        assert "ctrlLee.mass makes up" in exported["crazyswarm"]
 
 
 def test_saved_settings_fly_the_same_flight_again(folders, ocp_json, capsys):

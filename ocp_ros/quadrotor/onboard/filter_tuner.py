@@ -11,6 +11,7 @@ that trusts such poses more jumps with every stall of the radio.
 from __future__ import annotations
 
 import math
+import statistics
 from collections import deque
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -130,9 +131,10 @@ class FilterTuner:
         if math.hypot(*record[RECORD.target_velocity][:2]) > _LEAST_SPEED:
             self._drags.append(min(max(record.item(RECORD.drag), 0.0), _MOST_DRAG))
         drag = self._values.drag
-        if self._drags and abs(sum(self._drags) / len(self._drags) - drag) > _DRAG_WORTH_WRITING:
-            drag = sum(self._drags) / len(self._drags)
-        goal = FilterValues(_rounded(drag), self._noise_goal)
+        learned_drag = statistics.fmean(self._drags) if self._drags else drag
+        if abs(learned_drag - drag) > _DRAG_WORTH_WRITING:
+            drag = _rounded(learned_drag)
+        goal = FilterValues(drag, self._noise_goal)
         if self._values == self._start and goal != self._start:
             what = "drag and process noise" if DRAG[0] in self._own else "process noise"
             self._tell(time, "tuning", f"Tuning the {what} of the vehicle's own Kalman filter.")

@@ -36,5 +36,5 @@ def test_a_restarted_vehicle_gets_the_values_again(emulate):
     ):
         wait_until(lambda: "filter_noise" in writer.facts())
         emulator.inject("reboot")
-        wait_until(lambda: connection.feed.maintain() or connection.feed.reboots)
+        wait_until(lambda: connection.feed.maintain(flying=False) or connection.feed.reboots)
         wait_until(lambda: emulator.cf.parameters[NOISE] == 4)

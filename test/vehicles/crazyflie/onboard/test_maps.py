@@ -35,7 +35,7 @@ def test_stock_gains_in_physical_units(controller, position, attitude, rate):
     factors=st.lists(st.floats(0.8, 1.25), min_size=12, max_size=12),
 )
 def test_parameters_survive_the_round_trip(controller, vehicle, factors):
-    base = load_config(vehicle)
+    base = load_config(vehicle, {"tuner.method": "fixed"})  # So that none is lowered before take-off.
     kinds = {}  # An x and a y gain share a factor.
     wanted = {
         name: value * kinds.setdefault(name.removesuffix("x").removesuffix("y"), factors[len(kinds) % 12])
