@@ -82,9 +82,10 @@ def test_gains_that_the_guard_rejected_after_the_last_lap_are_refused(onboard, p
         proven_parameters(log)
 
 
-def test_a_deck_and_the_released_binary_give_the_filters_values_and_a_true_mass(onboard, ocp_json):
+def test_a_deck_and_the_released_binary_give_the_filters_values_and_a_true_mass(onboard, ocp_json, capsys):
     options = f"--onboard {onboard} --payload 12 --set plant.sensing=lighthouse --set plant.firmware=released"
-    exported = ocp_json("export", ocp_json("tune", *options.split())[1]["out"])[1]
+    assert main(["export", ocp_json("tune", *options.split())[1]["out"], "--json"]) == 0
+    exported = json.loads(capsys.readouterr().out)
     parameters = exported["parameters"]
     assert exported["mass_kg"] == pytest.approx(0.051)
     assert parameters["kalman.dragB_x"] == parameters["kalman.dragB_y"] == pytest.approx(0.31, rel=0.3)
