@@ -255,3 +255,14 @@ def test_lee_works_in_the_newtons_of_its_build_whatever_the_true_motors(plant, f
     write(cf, "ctrlLee.Kpos_Dz", 0.0)
     run(cf, 1, (7, 0, struct.pack("<B9hI3h", 6, *[0] * 9, pack_quaternion((0, 0, 0, 1)), 0, 0, 0)))
     assert logged(cf, "acc.z") == pytest.approx(force_per_force_asked, rel=0.01)
+
+
+def test_idling_motors_do_not_count_as_flight_when_a_landed_vehicle_disarms():
+    cf = make(height=0, brushless=True, protocol=9)
+    run(cf, 0.3, legacy(thrust=20_000), (13, 0, b"\1\1"))
+    run(cf, 2.5, legacy(thrust=0))
+    while (cf.now + 2) % 40:  # Until the tick before the supervisor looks.
+        cf.tick()
+    cf.receive(13, 0, b"\1\0")
+    cf.tick()
+    assert cf.supervisor._last_thrust < cf.now - 2000

@@ -40,7 +40,9 @@ def test_published_mgaps_nears_the_expert_on_the_ideal_vehicle():
 
 def test_the_forecast_reaches_the_controller():
     good, none = (
-        flown("gusts", {"plant.forecast": kind, "flight.duration": 18})["lap_rms_error_m"][-1]
+        flown("gusts", {"plant.forecast": kind, "plant.gust": 2.5, "flight.duration": 18})["lap_rms_error_m"][
+            -1
+        ]
         for kind in ("good", "none")
     )
     assert good < none / 2
@@ -74,7 +76,7 @@ def test_a_fault_ends_the_flight_and_is_reported(fault, crashed, cause):
 
 def test_a_flight_that_never_starts_still_ends():
     log = fly(load_scenario(overrides={"plant.loss": 1}))
-    assert "not taken off" in log.failure and not len(log.steps)
+    assert "no fresh, finite state" in log.failure and not len(log.steps)
 
 
 def test_each_step_is_recorded_once_though_stamps_run_backwards():

@@ -131,7 +131,7 @@ class Crazyflie:
         self.supervisor.update(
             self.now,
             setpoint_age=0 if received is None else self.now - received,
-            thrusting=max(self.motors) > self._idle,
+            thrusting=max(self.motors) > (_IDLE if self.model.brushless else 0),
             upward_g=self.vehicle.specific_force[2] / GRAVITY,
         )
 
