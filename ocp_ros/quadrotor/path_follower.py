@@ -11,7 +11,6 @@ from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.controller import Controller
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.signals import GRAVITY, Reference, State, check_shapes
-from ocp_ros.quadrotor.trajectories import smoother
 from ocp_ros.quadrotor.trajectories.envelope import Envelope
 from ocp_ros.quadrotor.trajectories.look_ahead import LookAhead
 from ocp_ros.quadrotor.trajectories.path import LARGEST_VALUE, Path
@@ -27,7 +26,6 @@ class PathFollower:
     """Plans ahead along the path that it is given. A new one starts from the last, or from the vehicle."""
 
     def __init__(self, controller: Controller) -> None:
-        smoother.prepare()
         self._controller = controller
         self._look_ahead = LookAhead(self._envelope, _STRETCH)
         self._path: Path | None = None
@@ -63,15 +61,15 @@ class PathFollower:
         config = controller.config
         most_thrust = config["nominal.max_thrust"] / config["nominal.mass"]
         thrust_to_weight = most_thrust / controller.hover_thrust
-        return replace(
+        envelope = replace(
             Envelope.of(
                 thrust_to_weight, config["nominal.max_body_rate"], _THRUST_SHARE, config["safety.max_tilt"]
             ),
             jerk=config["nominal.max_body_rate"] * GRAVITY * thrust_to_weight,  # Leaves it to `body_rate`.
             drop=GRAVITY - _LEAST_LIFT,
-            motor_lag=controller.loop.motor_lag,
             drag=float(controller.record[RECORD.drag]),
         )
+        return envelope.behind(controller.loop)
 
 
 def _jet_of(state: State) -> Array | None:

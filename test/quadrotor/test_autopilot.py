@@ -31,19 +31,31 @@ def targets(pilot, times, path, state=State(0.0, HOME)):  # noqa: B008
     )
 
 
-def test_corners_are_tracked_to_millimetres_and_not_taken_for_oscillation():
+def fly(path, seconds):
+    """Return the true error at each step, and the kinds of event."""
     config = load_scenario("figure8", None, {"plant.start": HOME, "plant.sensing": "clean"})
     plant = Plant(config)
     pilot = Autopilot(config.without("plant"))
-    path = zigzag(2.0)
     command = None
     errors = []
-    while plant.time < 18:
+    while plant.time < seconds:
         for state in plant.step(command):
             command = pilot.step(state, path)
         errors.append(math.dist(plant.truth.position, path.position_at(plant.time)))
+    assert not plant.crashed
+    return np.array(errors), [event.kind for event in pilot.events]
+
+
+def test_corners_are_tracked_to_millimetres_and_not_taken_for_oscillation():
+    errors, events = fly(zigzag(2.0), 18)
     assert np.sqrt(np.mean(np.square(errors[800:]))) < 0.01  # Without look-ahead it is over 0.1.
-    assert "rollback" not in [event.kind for event in pilot.events]
+    assert "rollback" not in events
+
+
+@pytest.mark.parametrize("jump", [(4, 2, 1), (1, 0, -1.6)])
+def test_a_jump_is_flown_calmly_by_a_vehicle_that_has_only_hovered(jump):
+    errors, events = fly(Path([3, 3.01], [HOME, HOME + jump]), 8)
+    assert errors[-100:].max() < 0.01 and "rollback" not in events
 
 
 @pytest.mark.parametrize("epoch", [0.0, 1.8e9])
@@ -57,7 +69,7 @@ def test_a_path_holds_still_before_its_start_and_after_its_end(epoch):
 def test_a_new_path_goes_on_from_the_last_without_a_jump():
     pilot = Autopilot()
     first = targets(pilot, np.arange(50) / 100, Path([0], [HOME]))
-    second = targets(pilot, np.arange(50, 350) / 100, Path([0], [HOME + np.array([1, 0, 0])]))
+    second = targets(pilot, np.arange(50, 500) / 100, Path([0], [HOME + np.array([1, 0, 0])]))
     assert np.abs(np.diff(np.vstack([first, second]), 2, axis=0)).max() / 0.01**2 < 20
     assert second[-1] == pytest.approx(HOME + np.array([1, 0, 0]), abs=1e-3)
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_ros.quadrotor.trajectories.spline import (
     ACCELERATION,
@@ -43,6 +44,12 @@ _GENTLE_ACCELERATION = 2.8  # m/s²
 _GENTLE_JERK = 15.0  # m/s³
 _GENTLE_TILT = 0.33  # rad
 _GENTLE_TURN_RATE = 1.5  # rad/s
+
+# For shaping.
+_BANDWIDTH = 15.0  # rad/s: any higher, a Crazyflie loses more in tracking a corner than the corner gains.
+_BANDWIDTH_SHARE = 0.4  # Of the rate loop's natural frequency, which feed-forward does not undo.
+_TILT_ACCELERATION = 60.0  # rad/s²: takes about a tenth of a Crazyflie's motor range.
+_LEAST_RESPONSE = 0.01  # s: no rate loop is quicker than the period of its commands.
 
 _SAMPLE_PERIOD = 0.02  # s: finds the peak of a 2 Hz sine to 1%.
 _LEAST_PIECE_SAMPLES = 4
@@ -101,13 +108,14 @@ class Strain:
     """The limit that a path presses hardest. A `time_scale` of 1 or less means that it fits."""
 
     time_scale: float
+    limit: str  # "thrust", "tilt", "drop", "jerk" or "turn".
     time: float  # s along the path.
     reason: str  # Completes "it needs ...".
 
 
 @dataclass(frozen=True)
 class Envelope:
-    """The limits that a reference stays within. Only shaping uses the last three fields."""
+    """The limits that a reference stays within. Only shaping uses the fields from `body_rate` on."""
 
     spare: float  # m/s² of thrust beyond the weight.
     jerk: float  # m/s³
@@ -115,6 +123,8 @@ class Envelope:
     drop: float = 0.75 * GRAVITY  # m/s² downwards: with less thrust the attitude cannot be held.
     turn_rate: float = 4.0  # rad/s: about what a Crazyflie's heading loop follows.
     body_rate: float = 8.0  # rad/s, in roll and pitch.
+    tilt_acceleration: float = _TILT_ACCELERATION  # rad/s²
+    bandwidth: float = _BANDWIDTH  # rad/s, above which a path's motion is smoothed away.
     motor_lag: float = 0.0  # s
     drag: float = 0.0  # 1/s
 
@@ -128,6 +138,16 @@ class Envelope:
             jerk=_JERK_RATE_SHARE * max_body_rate * GRAVITY,
             tilt=_FLYABLE_TILT_SHARE * max_tilt,
             body_rate=_BODY_RATE_SHARE * max_body_rate,
+        )
+
+    def behind(self, loop: Loop) -> Envelope:
+        """Return these limits for a vehicle with this motor lag and rate loop."""
+        # The rate loop is about K / (τs² + s + K), whose natural frequency is √(K/τ).
+        natural_frequency = math.sqrt(loop.rate_gain / max(loop.motor_lag, _LEAST_RESPONSE))
+        bandwidth = min(_BANDWIDTH_SHARE * natural_frequency, _BANDWIDTH)
+        tilt_acceleration = _TILT_ACCELERATION * (bandwidth / _BANDWIDTH) ** 2
+        return replace(
+            self, motor_lag=loop.motor_lag, bandwidth=bandwidth, tilt_acceleration=tilt_acceleration
         )
 
     @property
@@ -166,7 +186,7 @@ class Envelope:
         scales = {limit: max(float(need.max()), 0.0) ** (1 / power) for limit, (need, power) in needs.items()}
         limit = max(scales, key=scales.__getitem__)
         sample = int(needs[limit][0].argmax())
-        return Strain(scales[limit], float(demand.times[sample]), self._reason(limit, demand, sample))
+        return Strain(scales[limit], limit, float(demand.times[sample]), self._reason(limit, demand, sample))
 
     def _reason(self, limit: str, demand: Demand, sample: int) -> str:
         sideways = demand.lateral[sample] / GRAVITY

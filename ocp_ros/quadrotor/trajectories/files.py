@@ -31,8 +31,8 @@ def _through_waypoints(table: Table, config: Config, envelope: Envelope, loop: b
     file = config["trajectory.name"]
     assumed: list[str] = []
     if not table.has_header:
-        columns = table.columns(crazyswarm.COLUMNS[: table.width], finite=False)
-        names, assumed = waypoint_files.name_columns(table, columns)
+        numbered = [f"column {number + 1}" for number in range(_MOST_WAYPOINT_COLUMNS)]
+        names, assumed = waypoint_files.name_columns(read_table(file, MAX_BYTES, names=numbered))
         table = read_table(file, MAX_BYTES, names=names)
     times, points, notes = waypoint_files.read_points(table)
     points[:, XYZ] *= config["trajectory.size"]

@@ -20,7 +20,7 @@ from ocp_ros.quadrotor.trajectories.envelope import Envelope
 from ocp_ros.quadrotor.trajectories.guide import JET, Guide
 from ocp_ros.quadrotor.trajectories.spline import ACCELERATION, HEADING, JERK, POSITION, SNAP, VELOCITY, XYZ
 
-STEEPEST_TILT = math.atan(0.7)  # rad along x and along y: 35°, from which a wall can still be braked for.
+_STEEPEST_TILT = math.atan(0.7)  # rad along x and along y: 35°, from which a wall can still be braked for.
 
 _OMEGA = 12.0  # rad/s: positions alone are followed 4/ω = 0.33 s late, and steps at 10 Hz are smoothed away.
 _GAINS = (_OMEGA / 4, 2 * _OMEGA / 3, 3 * _OMEGA / 2, 4 * _OMEGA)  # 1/s: (s + ω)⁴ as nested loops.
@@ -110,7 +110,7 @@ class Governor:
         # Along x and y at once, in level flight.
         thrust_allows = math.sqrt(envelope.spare * (envelope.spare + 2 * GRAVITY) / 2)
         tilt_allows = GRAVITY * math.tan(envelope.reduced.tilt) / math.sqrt(2)
-        sideways = min(thrust_allows, tilt_allows, GRAVITY * math.tan(STEEPEST_TILT))
+        sideways = min(thrust_allows, tilt_allows, GRAVITY * math.tan(_STEEPEST_TILT))
         self._kernel["limits"][:] = _LIMITS.pack(
             low=low,
             high=high,

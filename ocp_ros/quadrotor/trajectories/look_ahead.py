@@ -4,15 +4,43 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
 
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.trajectories import smoother
 from ocp_ros.quadrotor.trajectories.envelope import Envelope
 from ocp_ros.quadrotor.trajectories.guide import Guide
 from ocp_ros.quadrotor.trajectories.shaping import HORIZON, KNOT_SPACING, as_spline, shape
-from ocp_ros.quadrotor.trajectories.spline import HEADING, POSITION
+from ocp_ros.quadrotor.trajectories.spline import HEADING, POSITION, XYZ
 
 _LONGEST_GAP = 0.25  # s: after a longer jump of the clock, the last plan says nothing about the vehicle.
+_FAR = 0.4  # m: a plan that misses the path by more is making a move of its own, and not cutting a corner.
+_SPARSELY = slice(None, None, smoother.SAMPLES_PER_PIECE)
+
+
+class _Shares(NamedTuple):
+    """How much of each of a vehicle's limits a plan may use."""
+
+    spare: float
+    tilt: float
+    drop: float
+    body_rate: float
+    bandwidth: float
+
+    def of(self, utmost: Envelope) -> Envelope:
+        return replace(
+            utmost, **{name: share * getattr(utmost, name) for name, share in self._asdict().items()}
+        )
+
+
+# On zigzags, plans that use more are tracked worse by more than they gain. At low thrust in particular, the
+# motors cannot also turn the vehicle quickly.
+_AT_CORNERS = _Shares(spare=0.8, tilt=0.7, drop=0.625, body_rate=0.625, bandwidth=1.0)
+# After a jump, speed and drag are high and precision is moot. The low bandwidth keeps the plan from swinging.
+_IN_A_CHASE = _Shares(spare=0.5, tilt=0.45, drop=0.375, body_rate=0.3, bandwidth=0.4)
 
 
 class LookAhead:
@@ -20,6 +48,8 @@ class LookAhead:
 
     Each plan is flown for `stretch` seconds and sees `HORIZON` beyond that. The next starts from it,
     within the limits that `envelope()` then gives, so the plans follow what is learned about the vehicle.
+    Only a path that is smooth and flyable as it is may use all of that envelope. Whatever has to be reshaped
+    keeps a reserve for feedback.
     """
 
     def __init__(self, envelope: Callable[[], Envelope], stretch: float) -> None:
@@ -56,6 +86,11 @@ class LookAhead:
         if start is not None:  # Turn the short way to the path's heading.
             turns = round((start[POSITION, HEADING] - samples[0, HEADING]) / math.tau)
             samples[:, HEADING] += math.tau * turns
-        self.guide.play(as_spline(shape(samples, self._envelope(), start=start)))
+        utmost = self._envelope()
+        plan = as_spline(shape(samples, _AT_CORNERS.of(utmost), start=start, outer=utmost))
+        misses = plan.points_at(self._sample_times[_SPARSELY]) - samples[_SPARSELY]
+        if np.abs(misses[:, XYZ]).max() > _FAR:
+            plan = as_spline(shape(samples, _IN_A_CHASE.of(utmost), start=start))
+        self.guide.play(plan)
         self._time = time
         self._planned_at = time

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.trajectories import smoother
 from ocp_ros.settings import InputError
 
 LARGEST_VALUE = 1e6  # In SI units. No vehicle goes there, and the squares of such numbers stay finite.
@@ -31,6 +32,7 @@ class Path:
         if headings is not None:
             self.headings = np.unwrap(checked_values("Path.headings", headings, (count,)))
             self.headings.flags.writeable = False
+        smoother.prepare()
 
     def __repr__(self) -> str:
         return f"<Path of {len(self.times)} points from {self.times[0]:g} s to {self.times[-1]:g} s>"

@@ -33,11 +33,8 @@ from ocp_ros.quadrotor.trajectories.spline import (
 KNOT_SPACING = 0.04  # s: ten knots to a period at the bandwidth.
 HORIZON = 1.5  # s: what is asked this far ahead changes the present by about a thousandth.
 
-# rad/s. A sine of 1 Hz moves by 0.02%. Any higher, a Crazyflie loses more in tracking a corner than it gains.
-_BANDWIDTH = 15.0
 _HEADING_BANDWIDTH = 8.0  # rad/s: rotors give far less torque in yaw than in tilt.
-_TILT_ACCELERATION = 60.0  # rad/s²: takes about a tenth of a Crazyflie's motor range.
-_TURN_ACCELERATION = 15.0  # rad/s²: the same share, in yaw.
+_TURN_ACCELERATION = 15.0  # rad/s²: takes about a tenth of a Crazyflie's motor range.
 _RESPONSE_TIME = 0.1  # s: turns a limit on jerk into one on acceleration, so that all limits weigh alike.
 _STANDING = 0.01  # m/s or rad/s: a path that starts or ends slower than this does so at rest.
 
@@ -50,20 +47,34 @@ def shape(
     spacing: float = KNOT_SPACING,
     start: Array | None = None,
     end: Array | None = None,
+    outer: Envelope | None = None,
 ) -> Array:
     """Return the control points of the flyable path nearest to `samples` of (x, y, z, heading).
 
     The samples are at `smoother.sample_times`. `start` and `end` are jets with a fifth row for snap.
+    Wherever the samples are smooth and within the `outer` envelope, they are kept although beyond `envelope`.
     """
-    parts = (
-        (XYZ, _BANDWIDTH, _path_limits(envelope)),
-        ([HEADING], _HEADING_BANDWIDTH, _turn_limits(envelope)),
+
+    def ends(axes: slice) -> list[Array | None]:
+        return [None if jet is None else jet[:, axes] for jet in (start, end)]
+
+    heading = slice(HEADING, HEADING + 1)
+    path_start, path_end = ends(XYZ)
+    outer_limits = None if outer is None else _path_limits(outer)
+    path = smoother.smooth(
+        samples[:, XYZ],
+        spacing,
+        envelope.bandwidth,
+        _path_limits(envelope),
+        path_start,
+        path_end,
+        outer_limits,
     )
-    columns = []
-    for axes, bandwidth, limits in parts:
-        ends = [None if jet is None else jet[:, axes] for jet in (start, end)]
-        columns.append(smoother.smooth(samples[:, axes], spacing, bandwidth, limits, *ends))
-    return np.hstack(columns)
+    turn_start, turn_end = ends(heading)
+    turn = smoother.smooth(
+        samples[:, heading], spacing, _HEADING_BANDWIDTH, _turn_limits(envelope), turn_start, turn_end
+    )
+    return np.hstack([path, turn])
 
 
 def as_spline(points: Array, spacing: float = KNOT_SPACING) -> Spline:
@@ -147,7 +158,7 @@ def _path_limits(envelope: Envelope) -> Limits:
             (nothing, command[Z] - least_lift),
             (_RESPONSE_TIME * jerk, _RESPONSE_TIME * envelope.jerk * one),
             (_RESPONSE_TIME * force_rate[XY], _RESPONSE_TIME * envelope.body_rate * force[Z]),
-            (_RESPONSE_TIME**2 * snap[XY], _RESPONSE_TIME**2 * _TILT_ACCELERATION * force[Z]),
+            (_RESPONSE_TIME**2 * snap[XY], _RESPONSE_TIME**2 * envelope.tilt_acceleration * force[Z]),
         ],
     )
 

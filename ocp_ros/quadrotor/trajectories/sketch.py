@@ -106,14 +106,14 @@ class Sketch:
         self, envelope: Envelope, loop: bool, time_scale: float, departure: float, time: float
     ) -> str:
         strain = envelope.strain(Demand(self.path))
-        if self.through_knots or has_corners(self.path):
-            slowing = self._slowing(envelope, loop, departure)
-        else:
-            slowing = strain.time_scale
-        if strain.time_scale > 1:
+        smooth = not (self.through_knots or has_corners(self.path))
+        slowing = strain.time_scale if smooth else self._slowing(envelope, loop, departure)
+        if smooth or (strain.limit == "turn" and strain.time_scale > 1):
             cause = f"at {strain.time:.2f} s it needs {strain.reason}"
-        else:
+        else:  # The derivatives of a corner, or of a guess between points, say nothing to its author.
             cause = f"at {time:.2f} s its velocity changes too abruptly"
+            if math.isfinite(departure):
+                cause += f", so that the vehicle would miss it by {departure:.2f} m"
         if slowing is None:
             return f"{self.name} cannot be flown: {cause}"
         enough = math.ceil(101 * time_scale * slowing) / 100  # Rounded up, with 1% to spare.

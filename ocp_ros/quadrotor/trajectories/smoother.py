@@ -18,10 +18,10 @@ from __future__ import annotations
 import functools
 import importlib
 import math
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ocp_ros.kernels.layout import Array
@@ -37,6 +37,10 @@ _PENALTY_GROWTH = 10.0
 _SETTLED = 0.02  # A Newton step that promises less than this share of the cost ends work on one penalty.
 _MOST_STEPS = 150  # Several times what the hardest paths in the tests take.
 _SHORTEST_STEP = 1e-4  # Share of a Newton step at which the line search gives up.
+
+_SMOOTH_ENOUGH = 0.002  # m: samples that the filter moves by less are smooth already.
+_NEARLY_WITHIN = 0.5  # m/s² beyond the outer limits, which are only estimates, that still counts as within.
+_NEIGHBOURS = 8  # Knots on each side that must be smooth and within too: about a period at the bandwidth.
 
 # One piece in ascending powers of its own unit time, from the six control points that act on it.
 _PIECE_MATRIX = np.array(
@@ -61,9 +65,15 @@ class Limits(NamedTuple):
     offsets: Array  # [limit, row]
 
 
+@functools.cache
+def linear_algebra() -> ModuleType:
+    """Return `scipy.linalg`, loading it on first use. That takes 0.1 s, which most flights are spared."""
+    return importlib.import_module("scipy.linalg")
+
+
 def prepare() -> None:
-    """Load SciPy's solvers now. They load on first use otherwise, which would hold up a flight for 0.1 s."""
-    importlib.import_module("scipy.linalg")
+    """Load the solvers now, so that the first plan does not hold up a flight."""
+    linear_algebra()
 
 
 def sample_times(pieces: int, spacing: float) -> Array:
@@ -78,15 +88,19 @@ def smooth(
     limits: Limits,
     start: Array | None = None,
     end: Array | None = None,
+    outer: Limits | None = None,
 ) -> Array:
     """Return the control points [point, axis] of the curve nearest to `samples` [sample, axis].
 
     `spacing` is the knots' (s) and `bandwidth` is ω (rad/s). `start` and `end` fix the derivatives
-    [order, axis] there; an end that is not given is free.
+    [order, axis] there; an end that is not given is free. Wherever the samples are smooth already, and
+    within the `outer` limits, `limits` are widened to what they need.
     """
     origin = samples[0]  # Working about it keeps the rounding small far from the world's origin.
     problem = _Problem(samples - origin, spacing, bandwidth, limits)
     points = np.zeros((problem.pieces + DEGREE, samples.shape[1]))
+    if outer is not None:
+        problem.widen(samples - origin, _Cones(outer, spacing, problem.pieces))
     to_points = np.linalg.inv(_knot_matrix(spacing))
     first = 0
     last = len(points)
@@ -127,6 +141,25 @@ def _fit_hessian(pieces: int, axes: int, spacing: float, bandwidth: float) -> Ar
     return band
 
 
+class _Cones:
+    """Limits at every knot, as functions of the control points x, flattened with the axes interleaved."""
+
+    def __init__(self, limits: Limits, spacing: float, pieces: int) -> None:
+        axes = limits.weights.shape[-1]
+        # Each knot's places in x, and the limits' weights on the control points there.
+        self.unknowns = axes * np.arange(pieces + 1)[:, None] + np.arange(axes * DEGREE)
+        self.weights = (_knot_matrix(spacing).T @ limits.weights).reshape(*limits.offsets.shape, -1)
+        self.allowance = np.zeros((pieces + 1, len(limits.offsets)))  # Added to each bound.
+        self._offsets = limits.offsets
+
+    def excess(self, x: Array) -> tuple[Array, Array]:
+        """Return the cones' rows [knot, limit, row], and by how much each is passed [knot, limit]."""
+        flat = x[self.unknowns] @ self.weights.reshape(self._offsets.size, -1).T
+        rows = flat.reshape(-1, *self._offsets.shape) + self._offsets
+        lengths = np.sqrt(np.einsum("klr,klr->kl", rows[..., 1:], rows[..., 1:]))
+        return rows, np.maximum(lengths - rows[..., 0] - self.allowance, 0)
+
+
 class _Problem:
     """One fit. Its unknown x is the control points, flattened with the axes interleaved."""
 
@@ -141,10 +174,17 @@ class _Problem:
         # The cost without limits is ½ xᵀHx − pull·x + constant.
         self._pull = pull.ravel() / SAMPLES_PER_PIECE
         self._constant = np.sum(samples**2) / (2 * SAMPLES_PER_PIECE)
-        # The limits' weights, on the control points that act at one knot.
-        self._weights = (_knot_matrix(spacing).T @ limits.weights).reshape(*limits.offsets.shape, -1)
-        self._offsets = limits.offsets
-        self._at_knots = self._axes * np.arange(self.pieces + 1)[:, None] + np.arange(self._axes * DEGREE)
+        self._cones = _Cones(limits, spacing, self.pieces)
+
+    def widen(self, samples: Array, outer: _Cones) -> None:
+        """Allow what the samples themselves need, where they are smooth and within the `outer` limits."""
+        x = _newton_step(self._hessian, -self._pull, slice(None))
+        fitted = sliding_window_view(x.reshape(-1, self._axes), DEGREE + 1, axis=0) @ _SAMPLE_MATRIX.T
+        moved = fitted.transpose(0, 2, 1).reshape(self.pieces, -1) - samples.reshape(self.pieces, -1)
+        unfit = outer.excess(x)[1].max(axis=1) > _NEARLY_WITHIN
+        unfit[:-1] |= np.abs(moved).max(axis=1) > _SMOOTH_ENOUGH
+        near_unfit = np.convolve(unfit, np.ones(2 * _NEIGHBOURS + 1), "same") > 0
+        self._cones.allowance = self._cones.excess(x)[1] * ~near_unfit[:, None]
 
     def solve(self, points: Array, first: int, last: int) -> Array:
         """Return the control points with those from `first` to before `last` chosen, and the rest kept."""
@@ -154,7 +194,7 @@ class _Problem:
         # Knots that share a fixed control point may be beyond a limit whatever the others do.
         judged = slice(first, last - DEGREE + 1)
         penalty = _FIRST_PENALTY
-        rows, excess = self._excess(x)
+        rows, excess = self._cones.excess(x)
         for _ in range(_MOST_STEPS if excess[judged].max(initial=0) > _TOLERANCE else 0):
             gradient, hessian = self._penalty_derivatives(rows, excess)
             gradient = self._fit_gradient(x) + penalty * gradient
@@ -168,25 +208,20 @@ class _Problem:
         return x.reshape(points.shape)
 
     def _fit_gradient(self, x: Array) -> Array:
-        return scipy.linalg.blas.dsbmv(len(self._hessian) - 1, 1.0, self._hessian, x, lower=1) - self._pull
+        return (
+            linear_algebra().blas.dsbmv(len(self._hessian) - 1, 1.0, self._hessian, x, lower=1) - self._pull
+        )
 
     def _cost(self, x: Array, excess: Array, penalty: float) -> float:
         fit = x @ (self._fit_gradient(x) - self._pull) / 2 + self._constant
         return fit + penalty * np.vdot(excess, excess) / 2
-
-    def _excess(self, x: Array) -> tuple[Array, Array]:
-        """Return the cones' rows [knot, limit, row], and by how much each is passed [knot, limit]."""
-        flat = x[self._at_knots] @ self._weights.reshape(self._offsets.size, -1).T
-        rows = flat.reshape(-1, *self._offsets.shape) + self._offsets
-        lengths = np.sqrt(np.einsum("klr,klr->kl", rows[..., 1:], rows[..., 1:]))
-        return rows, np.maximum(lengths - rows[..., 0], 0)
 
     def _penalty_derivatives(self, rows: Array, excess: Array) -> tuple[Array, Array]:
         """Return the gradient and the banded Hessian of ½ Σ excess²."""
         knots, limits = np.nonzero(excess)
         passed = excess[knots, limits, None]
         vectors = rows[knots, limits, 1:]
-        weights = self._weights[limits]
+        weights = self._cones.weights[limits]
         lengths = np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), _TOLERANCE)
         along = ((vectors / lengths)[:, None] @ weights[:, 1:])[:, 0]
         slopes = along - weights[:, 0]
@@ -196,7 +231,7 @@ class _Problem:
         blocks = factors.transpose(0, 2, 1) @ factors
 
         height, size = self._hessian.shape
-        unknowns = self._at_knots[knots]
+        unknowns = self._cones.unknowns[knots]
         row, column = _lower_triangle(unknowns.shape[1])
         places = height * unknowns[:, column] + (row - column)
         band = np.bincount(places.ravel(), blocks[:, row, column].ravel(), height * size)
@@ -208,7 +243,7 @@ class _Problem:
         share = 1.0
         while True:
             moved = x + share * step
-            rows, excess = self._excess(moved)
+            rows, excess = self._cones.excess(moved)
             if self._cost(moved, excess, penalty) <= cost or share < _SHORTEST_STEP:
                 return moved, rows, excess
             share /= 2
@@ -219,5 +254,7 @@ _lower_triangle = functools.cache(np.tril_indices)
 
 def _newton_step(hessian: Array, gradient: Array, free: slice) -> Array:
     step = np.zeros_like(gradient)
-    step[free] = -scipy.linalg.solveh_banded(hessian[:, free], gradient[free], lower=True, check_finite=False)
+    step[free] = -linear_algebra().solveh_banded(
+        hessian[:, free], gradient[free], lower=True, check_finite=False
+    )
     return step

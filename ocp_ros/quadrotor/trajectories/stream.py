@@ -7,14 +7,13 @@ trajectory is first shaped by look-ahead, and once it has ended its last point c
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.signals import Reference
 from ocp_ros.quadrotor.trajectories.envelope import Envelope
-from ocp_ros.quadrotor.trajectories.governor import STEEPEST_TILT, Governor
+from ocp_ros.quadrotor.trajectories.governor import Governor
 from ocp_ros.quadrotor.trajectories.guide import JET, Guide
 from ocp_ros.quadrotor.trajectories.look_ahead import LookAhead
 from ocp_ros.quadrotor.trajectories.path import LARGEST_VALUE
@@ -138,7 +137,6 @@ class Stream:
         return points
 
     def _shaping_envelope(self) -> Envelope:
-        """Return limits within the governor's, so that it has no cause to hold the reference back."""
+        """Return limits at which corners need about as much tilt as the governor allows."""
         assert self._envelope is not None, "`limit` comes before the first step"
-        reduced = self._envelope.reduced
-        return replace(reduced, tilt=min(reduced.tilt, STEEPEST_TILT))
+        return self._envelope.reduced

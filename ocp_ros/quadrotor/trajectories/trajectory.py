@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import copy
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.trajectories.envelope import FLYABLE_SHARE, Demand, Envelope
 from ocp_ros.quadrotor.trajectories.files import read_sketch
 from ocp_ros.quadrotor.trajectories.path import Path
@@ -27,7 +27,7 @@ def flyable_envelope(config: Config, thrust_to_weight: float) -> Envelope:
     """Return the limits within which a path is flown as it is."""
     max_body_rate = config["nominal.max_body_rate"]
     envelope = Envelope.of(thrust_to_weight, max_body_rate, FLYABLE_SHARE, config["safety.max_tilt"])
-    return replace(envelope, motor_lag=config["nominal.motor_lag"])
+    return envelope.behind(Loop.nominal(config))
 
 
 def is_built_in(name: str) -> bool:

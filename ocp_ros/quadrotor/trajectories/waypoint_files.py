@@ -32,19 +32,24 @@ class Points(NamedTuple):
     notes: list[str]  # What was assumed.
 
 
-def name_columns(table: Table, columns: Array) -> tuple[tuple[str, ...], list[str]]:
-    """Return names for the `columns` of a file that has no header, and what was assumed."""
-    width = columns.shape[1]
+def name_columns(table: Table) -> tuple[tuple[str, ...], list[str]]:
+    """Return names for the numbered columns of a file that has no header, and what was assumed."""
+    width = table.width
     if width == len(_TUM):
         return _TUM, []
     if width == 3:
         return ("x", "y", "z"), []
+    if width not in (4, 5):
+        raise InputError(
+            f"{table.path} has {width} columns and no header: it needs x, y and z, named in line 1"
+        )
+    columns = table.columns(list(table)[:width])
     first_rises, last_rises = (bool((np.diff(column) > 0).all()) for column in columns.T[[0, -1]])
     if width == 4 and first_rises and last_rises:
         first_span, last_span = np.ptp(columns[:, [0, -1]], axis=0)
         first_rises = first_span >= _CLEARLY_LONGER * last_span
         last_rises = last_span >= _CLEARLY_LONGER * first_span
-    if width in (4, 5) and first_rises:
+    if first_rises:
         names = ("t", "x", "y", "z", "yaw")[:width]
     elif width == 4 and last_rises:
         names = ("x", "y", "z", "t")

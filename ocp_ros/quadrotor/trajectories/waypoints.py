@@ -135,14 +135,19 @@ def _overshoots(durations: Array, points: Array, rates: Array) -> Array:
 
 
 def timed(points: Array, speed: float, envelope: Envelope, loop: bool) -> Waypoints:
-    """Return rows of (x, y, z, heading) with times that keep to `speed` and to gentle accelerations."""
+    """Return rows of (x, y, z, heading) with times that keep to `speed` and to gentle accelerations.
+
+    With `loop` they lead back to the first point, and otherwise they begin and end with a pause.
+    """
     gentle = envelope.gentle
     points = np.column_stack([points[:, XYZ], np.unwrap(points[:, HEADING])])
     points = points[np.append(True, np.abs(np.diff(points, axis=0)).max(axis=1) > SHORTEST_INTERVAL * speed)]
     if len(points) < 2:
         raise InputError("a path needs at least two different points")
-    periodic = loop and same_point(points[0], points[-1])
-    travelling = _travel_times(points[:, XYZ], speed, gentle.spare, periodic)
+    if loop and not same_point(points[0], points[-1]):
+        points = np.vstack([points, points[0]])
+        points[:, HEADING] = np.unwrap(points[:, HEADING])
+    travelling = _travel_times(points[:, XYZ], speed, gentle.spare, loop)
     turning = np.abs(np.diff(points[:, HEADING])) / gentle.turn_rate
     times = np.append(0.0, np.cumsum(np.maximum(travelling, turning)))
 
@@ -158,7 +163,7 @@ def timed(points: Array, speed: float, envelope: Envelope, loop: bool) -> Waypoi
         1.0,
     )
     times *= slowing
-    if not periodic:
+    if not loop:
         times = np.concatenate([[-RUN_UP], times, [times[-1] + RUN_UP]])
         points = np.vstack([points[0], points, points[-1]])
     return Waypoints(times, points[:, XYZ], points[:, HEADING])

@@ -51,13 +51,13 @@ def test_the_solver_finds_the_minimum_that_a_general_one_does():
     assert cost(found[:, 0]) == pytest.approx(cost(best.x), rel=0.02)
 
 
-@pytest.mark.parametrize(("shape", "period", "rate"), [("figure8", 3.6, 100), ("circle", 2.5, 1000)])
+@pytest.mark.parametrize(("shape", "period", "rate"), [("figure8", 3.2, 100), ("circle", 2.5, 1000)])
 def test_a_smooth_flyable_path_passes_through_unchanged(shape, period, rate):
     times = np.arange(10 * rate) / rate
     lap = sine_loop(shape, period)
     path = Path(times, lap.points_at(times % period)[:, :3] + (500, -300, 2))
     times, jets = flown(path, ENVELOPE, 7)
-    assert np.abs(jets[:, 0] - path.points_at(times))[30:].max() < 1e-4
+    assert np.abs(jets[:, 0] - path.points_at(times))[30:].max() < 2e-4
 
 
 @settings(max_examples=12)

@@ -63,7 +63,7 @@ def test_untimed_waypoints_are_all_visited_gently_and_within_their_own_box(
     flown = trajectory.path.points_at(np.arange(0, trajectory.path.duration, 0.002))[:, :3]
     assert np.linalg.norm(flown[:, None] - points, axis=2).min(axis=0).max() < 0.004
     assert (flown > points.min(axis=0) - 0.015).all() and (flown < points.max(axis=0) + 0.015).all()
-    assert trajectory.fitted(1.5)[1] is None and trajectory.demand.top_speed < (1.51 if loop else 0.83)
+    assert trajectory.fitted(1.5)[1] is None and trajectory.demand.top_speed < 0.83
 
 
 def test_a_closed_ring_of_points_is_flown_round_without_stopping(load):

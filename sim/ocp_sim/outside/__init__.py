@@ -1,0 +1,1 @@
+"""Flights in simulators that were written by others: crazyflow and RotorPy."""
