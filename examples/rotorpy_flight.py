@@ -17,9 +17,12 @@ from scipy.spatial.transform import Rotation
 
 import ocp_ros
 
-TICK, PERIOD, DELAY = 0.002, 0.01, 0.02  # s
+TICK = 0.002  # s: RotorPy's step, and so its rate loop's period.
+PERIOD = 0.01  # s between states and between commands.
+DELAY = 0.02  # s from a state to the command that answers it.
 RAMP = 4.0  # s in which the figure-8 speeds up, before errors count.
-GRAVITY = 9.81
+GRAVITY = 9.81  # m/s²
+LOST = 3.0  # m of error, at which a flight is given up.
 
 # What a user would know from the data sheet. Delay, motor lag and the rate loop are left to be identified.
 NOMINAL = {
@@ -36,13 +39,14 @@ EXPERIMENTS = {
 
 def figure_eight(time, lap):
     """Return the thesis's figure-8 as a Reference. Its phase speeds up smoothly from rest."""
-    s = min(time / RAMP, 1.0)
+    ramped = min(time / RAMP, 1.0)
     speed = np.polynomial.Polynomial([0, 0, 0, 10, -15, 6]) * 2 * np.pi / lap
-    phase = RAMP * speed.integ()(s) + speed(1) * max(time - RAMP, 0)
+    phase = RAMP * speed.integ()(ramped) + speed(1) * max(time - RAMP, 0)
     turns = np.array([1, 2, 2])
-    rate, rate_dot, rate_ddot = (turns * speed.deriv(n)(s) / RAMP**n for n in range(3))
+    rate, rate_dot, rate_ddot = (turns * speed.deriv(n)(ramped) / RAMP**n for n in range(3))
     size = np.array([-0.75, 0.375, -0.375])
-    sin, cos = size * np.sin(turns * phase), size * np.cos(turns * phase)
+    sin = size * np.sin(turns * phase)
+    cos = size * np.cos(turns * phase)
     return ocp_ros.Reference(
         position=sin,
         velocity=cos * rate,
@@ -67,8 +71,12 @@ def fly(settings, seconds=40.0, gain_scale=1.0, payload=0.0, wind=0.0, lap=4.0, 
     """Return the position error at each step after the ramp, in m. The flight ends early if it is lost."""
     config = ocp_ros.load_config("cf21_upgrade", {**NOMINAL, **settings, "controller.gain_scale": gain_scale})
     pilot = ocp_ros.Autopilot(config)
-    mass, random = quad_params["mass"] + payload, np.random.default_rng(seed)
-    vehicle = Multirotor({**quad_params, "mass": mass}, control_abstraction="cmd_ctbr")
+    mass = quad_params["mass"] + payload
+    random = np.random.default_rng(seed)
+    one_step = {"method": "RK23", "first_step": TICK}  # As accurate as its default here, and quicker.
+    vehicle = Multirotor(
+        {**quad_params, "mass": mass}, control_abstraction="cmd_ctbr", integrator_kwargs=one_step
+    )
     hover = np.full(4, np.sqrt(mass * GRAVITY / 4 / quad_params["k_eta"]))
     truth = {name: np.zeros(3) for name in ("x", "v", "w", "wind")}
     truth |= {"q": np.array([0.0, 0.0, 0.0, 1.0]), "rotor_speeds": hover}
@@ -83,7 +91,7 @@ def fly(settings, seconds=40.0, gain_scale=1.0, payload=0.0, wind=0.0, lap=4.0, 
         error = np.linalg.norm(truth["x"] - reference.position)
         if time >= RAMP:
             errors.append(error)
-        if error > 3:
+        if error > LOST:
             break
         control = radio.popleft()
         truth["wind"] = np.array([0, wind * (time // 12 % 2), 0])  # Toggled every 12 s.
