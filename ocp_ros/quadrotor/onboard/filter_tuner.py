@@ -28,8 +28,9 @@ DRAG = ("kalman.dragB_x", "kalman.dragB_y")  # 1/s
 NOISE = "kalman.pNAcc_xy"  # m/s²
 PARAMETERS = (*DRAG, NOISE)
 
-# The process noise that suits each deck, in m/s². The stock value is 0.5.
-_FITTING_NOISE = {"lighthouse": 10.0, "flow": 2.0}
+# The process noise that suits each deck, in m/s². The stock value is 0.5. With twice as much, the noise of
+# a Lighthouse starts to show in the flight. The measurements of a Flow deck are rougher.
+_FITTING_NOISE = {"lighthouse": 5.0, "flow": 2.0}
 _PERIOD = 0.25  # s between changes, as for an onboard law's gains.
 _LARGEST_DRAG_STEP = 0.05  # 1/s in a period: at 1 m/s, as much as a tilt of 0.3°.
 _LARGEST_NOISE_RATIO = 1.35  # In a period. The filter's bandwidth then changes by 16% at most.
