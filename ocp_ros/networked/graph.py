@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
@@ -59,6 +60,24 @@ class Graph:
 
     def __len__(self) -> int:
         return len(self.nodes)
+
+    @functools.cached_property
+    def edges_at(self) -> list[list[int]]:
+        """For each node, the indices of its edges."""
+        touching: list[list[int]] = [[] for _ in self.nodes]
+        for edge, ends in enumerate(self.edges.tolist()):
+            for end in ends:
+                touching[end].append(edge)
+        return touching
+
+    def hops_from(self, centre: int, radius: int) -> dict[int, int]:
+        """Return the distance of each node within `radius` hops of one, by index, nearest first."""
+        hops = {centre: 0}
+        ring = [centre]
+        for distance in range(1, min(radius, len(self)) + 1):
+            ring = sorted(set(self.adjacency[ring].indices.tolist()) - hops.keys())
+            hops |= dict.fromkeys(ring, distance)
+        return hops
 
     def rings(self, radius: int) -> Iterator[sparse.csr_matrix]:
         """Yield which pairs of nodes are exactly 0, 1, ... `radius` hops apart, while any are."""
