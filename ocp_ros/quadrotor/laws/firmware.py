@@ -61,8 +61,7 @@ _SAME_GAIN = 0.005  # The relative difference below which a gain is still the ve
 _GYRO_CORRECTION = 0.3  # 1/s: how fast the gyro corrects the reconstructed ∫e.
 _GAP_PERIODS = 3.5  # A longer step is a gap of the radio, and not a lost packet or two.
 _CATCH_UP = 0.15  # s: slower than any attitude loop, and over before the tuner counts records again.
-_TRIM_MEASUREMENT = 4.0  # s from lift-off, before a sum of measured errors has drifted.
-_TRIM_SMOOTHING = 0.5  # s: longer than a swing of the attitude loop.
+_TWICE_AS_RESTLESS = 0.25  # rad of trim, at which a change of thrust by 10% swings the tilt by 0.5 rad/s.
 _OWN_GAINS = [GAIN_NAMES.index(name) for name in OWN_GAINS]
 _ATTITUDE_Z = GAIN_NAMES.index("attitude_z")
 _RATE_Z = GAIN_NAMES.index("rate_z")
@@ -187,6 +186,9 @@ class FirmwareLaw(ABC):
         # A slow swing shows in the command and in the gyro, and the rate loop's ringing in the gyro alone.
         tilt_rates = (reconstructed["rate_command"] + sample.body_rates)[:2] / 2
         expected_rates = self.expected_tilt_rates(step, reference_rates)
+        # Under an off-centre load every change of thrust is a torque too. Those swings are no instability.
+        trim = step.setup.constants[CONSTANTS.trim_torque] / step.gains.attitude[0]
+        tilt_rates = expected_rates + (tilt_rates - expected_rates) / (1 + trim / _TWICE_AS_RESTLESS)
         return Action(
             record_fields={
                 **reconstructed,
@@ -199,7 +201,7 @@ class FirmwareLaw(ABC):
             kernel_outputs={
                 "setpoint": setpoint,
                 "setpoint_rates": setpoint_rates,
-                "trim_torque": _trim_torque(step, attitude_error, reconstructed["feed_rates"]),
+                "tilt_error": attitude_error[:2],
             },
         )
 
@@ -317,21 +319,6 @@ def _without_jumps(step: StepContext, setpoint: ca.SX) -> ca.SX:
     after_gap = step.airborne * (filters.dt > _GAP_PERIODS * step.period)
     behind = filters.store("behind", ca.if_else(after_gap, last_sent - setpoint, behind))
     return filters.store("sent", setpoint + behind)
-
-
-def _trim_torque(step: StepContext, attitude_error: ca.SX, feed_rates: ca.SX) -> ca.SX:
-    """The steady roll and pitch torque over the inertia (rad/s²), which holds an off-centre load level."""
-    filters = step.filters
-    dt = step.airborne * filters.dt
-    time_aloft = filters.store("time_aloft", filters.recall("time_aloft", 0) + dt)
-    error = attitude_error[:2]
-    error_sum = filters.store("error_sum", filters.recall("error_sum", ca.DM.zeros(2)) + dt * error)
-    torque = -step.gains.attitude[0] * (error + step.setup.attitude_integral[0] * error_sum)
-    torque -= step.gains.rate[0] * (step.sample.body_rates - feed_rates)[:2]
-    smooth = filters.low_pass("trim_smooth", step.airborne * torque, _TRIM_SMOOTHING)
-    trim = filters.recall("trim", ca.DM.zeros(2))
-    share = (time_aloft < _TRIM_MEASUREMENT) * ca.fmin(dt / _TRIM_SMOOTHING, 1)
-    return filters.store("trim", trim + share * (smooth - trim))
 
 
 def tilt_bandwidth(flown: Gains) -> ca.SX:

@@ -16,9 +16,14 @@ from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_ros.settings import Config
 
-# A law's numbers that are not tuned: the `onboard.*` settings of the same names, and the attitude loop's
-# integral gain (1/s) under any gains but the vehicle's own.
-CONSTANTS = Layout(attitude_integral=2, own_gains=3, integral_limit=2, slow_integral=1)
+# A law's numbers that are not tuned. The first three are the `onboard.*` settings of the same names.
+CONSTANTS = Layout(
+    attitude_integral=2,
+    own_gains=3,
+    integral_limit=2,
+    slow_integral=1,  # 1/s: the attitude loop's integral gain, under any gains but the vehicle's own.
+    trim_torque=1,  # rad/s²: what holds an off-centre load level, as measured at the take-off.
+)
 
 
 @dataclass(frozen=True)

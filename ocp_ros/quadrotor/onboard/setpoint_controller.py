@@ -11,7 +11,8 @@ from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.control.step import SETUP
 from ocp_ros.quadrotor.controller import Controller
 from ocp_ros.quadrotor.laws import law_for
-from ocp_ros.quadrotor.onboard.attitude_integral import AttitudeIntegral
+from ocp_ros.quadrotor.laws.law import CONSTANTS
+from ocp_ros.quadrotor.onboard.attitude_integral import AttitudeIntegral, TrimTorque
 from ocp_ros.quadrotor.records import RECORD, SETPOINT
 from ocp_ros.quadrotor.signals import GRAVITY, Command, Mode, Reference, State
 from ocp_ros.settings import Config
@@ -19,6 +20,7 @@ from ocp_ros.settings import Config
 WRITE_PERIOD = 0.25  # s between changes of the parameters.
 _GAIN_WORTH_WRITING = 0.015  # A smaller relative change is not worth a packet.
 _MASS_WORTH_WRITING = 0.004  # Likewise: 0.2 g of 50.
+_NEW_TAKE_OFF = 1.0  # s since the last thrust for leaving the floor: longer than any gap that it survives.
 _LONGEST_MEAN = 24  # Weighings: 6 s, longer than a lap.
 _NEW_LOAD = 0.08  # The relative change of the mass at which its mean starts again.
 
@@ -46,6 +48,8 @@ class SetpointController(Controller):
 
     def __init__(self, config: Config, start: Array | None = None) -> None:
         self._last_write = -math.inf
+        self._last_lift = -math.inf
+        self._trim = TrimTorque()
         self._law = law_for(config)
         self._constants = self._law.constants(config)
         start = self._law.starting_log_gains(config) if start is None else start
@@ -70,10 +74,16 @@ class SetpointController(Controller):
         if command is not last_command:
             command.onboard = self._kernel["setpoint"].copy()
             command.body_rates = self._kernel["setpoint_rates"].copy()
+            if self._trim.measuring:
+                self._trim.observe(self.record, self._kernel["tilt_error"])
+                self._setup[SETUP.constants][CONSTANTS.trim_torque] = self._trim.size
         return command
 
     def lift(self, command: Command, thrust: float) -> Command:
         """Ask for the thrust as an acceleration: in attitude mode, Mellinger's integral would wind up."""
+        if abs(command.stamp - self._last_lift) > _NEW_TAKE_OFF:
+            self._trim.start(command.stamp)
+        self._last_lift = command.stamp
         setpoint = command.onboard.copy()
         setpoint[SETPOINT.acceleration][2] += (thrust - command.thrust) / setpoint[SETPOINT.mass_ratio]
         return replace(command, thrust=thrust, onboard=setpoint)
@@ -105,7 +115,7 @@ class SetpointController(Controller):
         moved = np.clip(goal, in_force - self._largest_change, in_force + self._largest_change)
         moved = np.where(to_write, moved, in_force)
         integral_goal = self._law.attitude_integral(np.exp(moved), self._constants)
-        self._integral.move(integral_goal, self._kernel["trim_torque"], np.exp(in_force), np.exp(moved))
+        self._integral.move(integral_goal, self._trim.size, np.exp(in_force), np.exp(moved))
         self._setup[SETUP.attitude_integral] = self._integral.value
         in_force[:] = moved
 
