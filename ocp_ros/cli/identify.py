@@ -1,4 +1,4 @@
-"""`ocp identify`: a vehicle profile from a recording or a CSV log."""
+"""`ocp identify`: a vehicle profile from a recording, a CSV file or a micro-SD log."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _PAYLOAD = Setting("--payload", 0.0, "", "g", 0, 50_000)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("log", metavar="LOG", help="a flight's folder, or a CSV file")
+    add("log", metavar="LOG", help="a flight's folder, a CSV file, or a log of the micro-SD deck")
     add("--out", metavar="FILE", help="write the profile here; a file in its place is kept as FILE.previous")
     add("--vehicle", metavar="PROFILE", help="the profile to build on (for a CSV log, cf21 by default)")
     add("--payload", metavar="GRAMS", help="the payload that a CSV log's vehicle carried")
@@ -42,25 +42,35 @@ def run(args: argparse.Namespace) -> Result:
     from ocp_ros.flights.identify.vehicle import identify
 
     out = user_path(args.out) if args.out else None
-    if out and (out.is_dir() or out.suffix.lower() in (".csv", ".mcap")):
+    logs = [user_path(log).resolve() for log in (args.log, args.predict) if log]
+    if out and (out.is_dir() or out.suffix.lower() in (".csv", ".mcap") or out.resolve() in logs):
         raise InputError(f"--out names the YAML file to write, and {out} is not one")
     trace, vehicle, base = _read(args.log, args)
     result = identify(trace, vehicle, args.log)
 
-    data: dict[str, Any] = {"standard_errors": {}, "undetermined": {}}
-    lines = [f"{result.seconds:.1f} s of free flight, fitted to {result.error:.3f} m/s² of acceleration."]
+    data: dict[str, Any] = {"standard_errors": {}, "undetermined": {}, "notes": list(trace.notes)}
+    lines = [*trace.notes]
+    if trace.sagging:
+        lines.append(
+            "The log has no battery voltage, so its sag was fitted too. Log pm.vbat for a closer fit."
+        )
+    lines.append(f"{result.seconds:.1f} s of free flight, fitted to {result.error:.3f} m/s² of acceleration.")
     for name, (key, label, factor, unit) in _SHOWN.items():
         if estimate := result.found.get(name):
-            data[key], data["standard_errors"][key] = estimate
+            data[key] = estimate.value
+            data["standard_errors"][key] = estimate.error
             lines.append(
                 f"  {label:<13}{factor * estimate.value:.3g} ± {factor * estimate.error:.2g} {unit}".rstrip()
             )
         else:
-            data[key], data["undetermined"][key] = None, result.undetermined[name]
+            data[key] = None
+            data["undetermined"][key] = result.undetermined[name]
             lines.append(f"  {label:<13}not determined: {result.undetermined[name]}")
     data |= {"free_flight_s": result.seconds, "acceleration_error_m_s2": result.error, "out": out}
     if args.predict:
-        errors = data["prediction_error_m_s2"] = predict(result, _read(args.predict, args)[0], vehicle, base)
+        other_trace, _, _ = _read(args.predict, args)
+        errors = predict(result, other_trace, vehicle, base)
+        data["prediction_error_m_s2"] = errors
         lines.append(
             "The other flight's acceleration is predicted to {fitted:.3f} m/s². The stock profile gives "
             "{stock:.3f}, or {stock_with_fitted_thrust:.3f} with the fitted thrust scale.".format(**errors)

@@ -46,7 +46,9 @@ def summarise(log: FlightLog) -> dict[str, Any]:
     }
     if is_tuning_flight(log):
         summary |= tuning_figures(log, decision.tuning)
-    facts = {name: value for name, value in log.facts.items() if name != "started"}
+    facts = {
+        name: value for name, value in log.facts.items() if name not in ("started", "simulated", "emulated")
+    }
     provenance = log.provenance
     origin = {
         "airframe": provenance.label,

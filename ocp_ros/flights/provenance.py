@@ -37,12 +37,9 @@ class Provenance:
     @classmethod
     def of(cls, settings: Mapping[str, Any], facts: Mapping[str, Any] | None = None) -> Provenance:
         """Read it from a flight's settings, and from what its vehicle said of itself."""
-        facts = facts or {}
         address = settings.get("crazyflie.uri", "")
-        if facts.get("emulated") or is_emulator(address):
-            where = EMULATED
-        else:
-            where = REAL if facts.get("real", bool(address)) else SIMULATED
+        where = _where(settings, facts)
+        facts = facts or {}
         expected = "mocap" if settings.get("crazyflie.mocap") else ""
         if where == SIMULATED:
             expected = settings.get("plant.sensing", "")
@@ -73,6 +70,16 @@ class Provenance:
             if ours and theirs:
                 return ours != theirs
         return False
+
+
+def _where(settings: Mapping[str, Any], facts: Mapping[str, Any] | None) -> str:
+    """A flight is real unless something says otherwise. A controller's settings alone may not tell."""
+    address = settings.get("crazyflie.uri", "")
+    if is_emulator(address) or (facts and facts.get("emulated")):
+        return EMULATED
+    if not address and ("plant.mass" in settings or (facts and facts.get("simulated"))):
+        return SIMULATED
+    return REAL if address or facts is not None else ""
 
 
 def sensing_text(sensing: str) -> str:

@@ -14,7 +14,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from ocp_ros.flights.estimates import length_text
 from ocp_ros.flights.folder import finish, new_folder
 from ocp_ros.flights.gains import origin_of, save_gains
-from ocp_ros.flights.provenance import REAL, Provenance
+from ocp_ros.flights.provenance import SIMULATED, Provenance
 from ocp_ros.flights.run import OF_THE_VEHICLE, FlightWriter, RunWriter
 from ocp_ros.flights.storage import as_input_error
 from ocp_ros.kernels.layout import Array
@@ -80,9 +80,7 @@ class RecorderNode(FollowerNode):
         return super().busy() or time.monotonic() < self._vehicle_flies_until
 
     def close(self) -> None:
-        is_aircraft = (
-            self.config["crazyflie.uri"] or Provenance.of(self.config, self.writer.facts).where == REAL
-        )
+        is_aircraft = Provenance.of(self._run.settings, self.writer.facts).where != SIMULATED
         if is_aircraft and self._vehicle_flies_until > -math.inf:
             self.writer.note(crashed=True)  # Its node died in flight, so the firmware cut the motors.
         self.writer.close()

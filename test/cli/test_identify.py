@@ -18,7 +18,9 @@ MAPPING += [f"{angle}={angle}_deg*0.0174533" for angle in ("roll", "pitch", "yaw
 
 @pytest.fixture(scope="module")
 def log():
-    return fly(load_scenario(overrides={"flight.duration": 12, "plant": PLANTED | {"heading": 1.0}}))
+    return fly(
+        load_scenario(overrides={"flight.duration": 12, "plant": PLANTED | {"heading": 1.0, "flaws": "none"}})
+    )
 
 
 @pytest.fixture
@@ -139,3 +141,14 @@ def test_a_profiles_lists_may_be_typed_without_brackets(log, tmp_path, capsys):
         result = ocp(capsys, steps, "--vehicle", profile, "--predict", steps, "--out", tmp_path / "out.yaml")
         results.append((result, (tmp_path / "out.yaml").read_text()))
     assert results[0] == results[1]
+
+
+def test_the_twin_of_a_vehicle_with_a_curved_thrust_hovers_on_the_same_command(tmp_path, capsys):
+    real = fly(load_scenario(overrides={"flight.duration": 4}))
+    recorder = Recorder(tmp_path, real.settings)
+    recorder.add_steps(real.steps)
+    recorder.close()
+    ocp(capsys, tmp_path, "--out", tmp_path / "twin.yaml")
+    twin = fly(load_scenario(vehicle=tmp_path / "twin.yaml", overrides={"flight.duration": 4}))
+    hover = [flight.steps[flight.tracking, RECORD.thrust].mean() for flight in (real, twin)]
+    assert hover[1] == pytest.approx(hover[0], rel=0.02)

@@ -72,8 +72,17 @@ def test_hardware_is_measured_on_the_best_estimate_and_says_so(circling):
 def test_a_simulation_sets_the_estimates_error_beside_the_true_one(circling):
     flown = circling([0.02])
     truth = np.column_stack([flown.steps[:, RECORD.time], flown.steps[:, RECORD.position] + [0, 0, 0.03]])
-    summary = summarise(FlightLog(flown.settings | {"plant.sensing": "flow"}, flown.steps, truth=truth))
+    summary = summarise(
+        FlightLog(flown.settings | {"plant.mass": 0.039, "plant.sensing": "flow"}, flown.steps, truth=truth)
+    )
     errors = [summary[f"{name}_error_m"] for name in ("rms", "estimated_rms", "position_estimate")]
     assert errors == pytest.approx([0.05, 0.02, 0.03])
     assert (summary["where"], summary["sensing"]) == ("simulated", "flow")
     assert "5.0 cm over 4 s; 2.0 cm by the estimate" in describe(summary)
+
+
+def test_a_users_own_vehicle_is_real_unless_it_says_that_it_is_simulated(circling):
+    log = circling()
+    assert summarise(log)["where"] == "real"
+    log.facts["simulated"] = True
+    assert summarise(log)["where"] == "simulated"

@@ -33,7 +33,7 @@ def predict(identified: Identified, other: Trace, vehicle: Config, base: str | P
     }
     model = Forces(other)
     return {
-        "fitted": model.error(**fitted),
+        "fitted": model.error(**fitted, **identified.curve),
         "stock": model.error(**stock),
         "stock_with_fitted_thrust": model.error(**weighed),
     }

@@ -32,7 +32,10 @@ def profile_text(identified: Identified, vehicle: Config, base: str | Path) -> s
     for name, value in fitted.items():
         setting = vehicle.settings[f"nominal.{name}"]
         values[setting.name] = _rounded(np.clip(value, setting.low, setting.high))
-        values.pop(f"plant.{name}", None)  # The simulator then takes the nominal value as true.
+        if name not in ("drag", "rate_gain"):  # The simulator has its own terms for these two.
+            values[f"plant.{name}"] = values[setting.name]
+    if "thrust_scale" in fitted:
+        values["plant.thrust_curve"] = 0.0  # The fitted scale has the curve in it, as it is at the hover.
     mass = vehicle["nominal.mass"] + vehicle["nominal.payload"]
     if "drag" in fitted:
         across = mass * fitted["drag"]

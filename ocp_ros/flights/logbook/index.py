@@ -89,7 +89,9 @@ def _is_for(entry: Entry, ours: Provenance) -> bool:
         return bool(ours.airframe.casefold() == entry["label"].casefold())
     if ours.address:
         return bool(ours.address == entry["address"])
-    return entry["where"] == SIMULATED and not entry["airframe"]
+    return not (entry["airframe"] or entry["address"]) and (entry["where"] == SIMULATED) == (
+        ours.where == SIMULATED
+    )
 
 
 def _order(entry: Entry) -> tuple[float, str]:

@@ -12,7 +12,12 @@ from ocp_sim.scenarios import load_scenario
 
 def flown(scenario="figure8", nominal=None, **plant):
     config = load_scenario(
-        scenario, overrides={"flight.duration": 16, "plant": plant, "nominal": nominal or {}}
+        scenario,
+        overrides={
+            "flight.duration": 16,
+            "plant": {"motor_lag": 0.072, "flaws": "none"} | plant,
+            "nominal": nominal or {},
+        },
     )
     return Trace.from_flight(fly(config)), config.without("plant")
 
@@ -31,6 +36,14 @@ def test_planted_values_are_recovered_within_their_errors(lag, delay, scale, dra
     for name, truth in (planted | {"drag": drag}).items():
         value, error = result.found[name]
         assert value == pytest.approx(truth, rel=0.12) and abs(value - truth) < 3 * error, name
+
+
+@pytest.mark.parametrize("sensing", ["mocap", "flow"])
+def test_a_curved_thrust_does_not_pass_for_quick_motors(sensing):
+    trace, vehicle = flown(flaws="all", sensing=sensing, motor_lag=0.11, delay=0.03)
+    found = identify(replace(trace, rates=None), vehicle).found
+    assert found["motor_lag"].value == pytest.approx(0.11, rel=0.08)
+    assert found["delay"].value == pytest.approx(0.03, abs=0.004)
 
 
 def test_an_announced_payload_is_not_taken_for_weak_motors():
@@ -68,7 +81,7 @@ def test_a_retuned_rate_loop_does_not_pass_for_slow_motors():
 def test_wrong_units_are_refused():
     trace, vehicle = flown()
     with pytest.raises(InputError, match="no quadrotor fits"):
-        identify(replace(trace, position=1000 * trace.position), vehicle)
+        identify(replace(trace, position=1000 * trace.position, specific_force=None), vehicle)
     with pytest.raises(InputError, match="thrust's unit"):
         identify(replace(trace, thrust=5 * trace.thrust), vehicle)
 

@@ -1,0 +1,99 @@
+"""How often `ocp tune` is wrong: it claims what the gains did not give, or keeps gains that are worse.
+
+The flights are the campaign's random cases, from the seed in $FIRST_SEED on. $FLIGHTS sets their number.
+"""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from ocp_ros.flights.acceptance import decide
+from ocp_ros.flights.laps import rms
+from ocp_ros.flights.onboard import learned_settings
+from ocp_ros.flights.verdict import verdict
+from ocp_ros.settings import Config, InputError
+from ocp_ros.settings.catalog.controller import GAIN_NAMES
+from ocp_sim.experiments.cases import draw_case
+from ocp_sim.lockstep import fly
+from ocp_sim.scenarios import load_scenario
+
+_TUNING = {"flight.auto_tune": True, "trajectory.name": "hover"}
+_AGAIN = {"tuner.method": "fixed", "trajectory.name": "figure8", "flight.duration": 24}
+_OTHER_AIR = 1_000_000  # Added to a case's seed, so that it is flown again in other gusts and noise.
+# Tuned gains count as worse where their true error is larger by this factor. With a Flow deck, two flights
+# on the same gains differ by that much, since the error is mostly the estimate's drift.
+_WORSE = 1.05
+
+
+def run() -> dict[str, Any]:
+    flights = int(os.environ.get("FLIGHTS", 200))
+    first_seed = int(os.environ.get("FIRST_SEED", 70_000))
+    return {"gains_pinned": with_pinned_gains(flights, first_seed), "kept": flown_again(flights, first_seed)}
+
+
+def with_pinned_gains(flights: int, first_seed: int) -> dict[str, Any]:
+    """Count the claims of tuning flights whose gains cannot move.
+
+    `by_the_interval_alone` is how many there would be if nobody looked at whether the gains had moved.
+    """
+    counts = Counter({"compared": 0, "claimed": 0, "by_the_interval_alone": 0, "by_a_2_percent_threshold": 0})
+    for seed in itertools.count(first_seed):
+        try:
+            log = fly(_case(seed).replace(_TUNING | {"tuner.pinned": GAIN_NAMES}), seed)
+        except InputError:
+            continue
+        decision = decide(log)
+        if result := decision.tuning:
+            counts["compared"] += 1
+            counts["claimed"] += decision.accepted or verdict(log).tone == "good"
+            counts["by_the_interval_alone"] += result.improvement.better
+            counts["by_a_2_percent_threshold"] += result.after < 0.98 * result.before
+        if counts["compared"] == flights:
+            break
+    return dict(counts)
+
+
+def flown_again(flights: int, first_seed: int) -> dict[str, Any]:
+    """Tune until so many results are kept, and fly each again beside its starting gains, both fixed."""
+    outcomes: Counter[str] = Counter()
+    ratios: dict[int, float] = {}
+    for seed in itertools.count(first_seed):
+        case = _case(seed)
+        try:
+            log = fly(case.replace(_TUNING), seed)
+        except InputError:
+            outcomes["refused"] += 1
+            continue
+        decision = decide(log)
+        outcomes["failed" if log.failure or not decision.tuning else decision.tuning.outcome.value] += 1
+        if decision.accepted:
+            tuned = {f"gains.{name}": gain for name, gain in decision.gains.items()}
+            tuned |= {"controller.gain_scale": 1.0, **learned_settings(log)}
+            ratios[seed] = _true_error(case.replace(tuned), seed) / _true_error(case, seed)
+        if len(ratios) == flights:
+            break
+    values = np.array(list(ratios.values()))
+    return {
+        "outcomes": dict(outcomes),
+        "worse_at_all": int(np.sum(values > 1)),
+        "worse_by_5_percent": int(np.sum(values > _WORSE)),
+        "median_error_ratio": float(np.median(values)),
+        "worst_error_ratio": float(values.max()),
+        "seeds_of_the_worse": {str(seed): ratio for seed, ratio in ratios.items() if ratio > 1},
+    }
+
+
+def _case(seed: int) -> Config:
+    config = load_scenario()
+    return config.replace(draw_case(config, seed, {"trajectory.name": "figure8"}).overrides)
+
+
+def _true_error(config: Config, seed: int) -> float:
+    """Return the true RMS error on fixed gains, in m. A flight that fails counts as the largest allowed."""
+    log = fly(config.replace(_AGAIN), seed + _OTHER_AIR)
+    return config["safety.max_error"] if log.crashed or log.failure else rms(log.error[log.tracking])
