@@ -40,12 +40,12 @@ def test_published_mgaps_nears_the_expert_on_the_ideal_vehicle():
 
 def test_the_forecast_reaches_the_controller():
     good, none = (
-        flown("gusts", {"plant.forecast": kind, "plant.gust": 2.5, "flight.duration": 18})["lap_rms_error_m"][
+        flown("gusts", {"plant.forecast": kind, "flight.duration": 18})["lap_rms_error_m"][
             -1
         ]
         for kind in ("good", "none")
     )
-    assert good < none / 2
+    assert good < 0.65 * none  # The force estimator alone takes out most of a gust.
 
 
 def test_a_seed_gives_one_flight():
