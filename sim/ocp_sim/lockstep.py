@@ -18,8 +18,8 @@ from ocp_sim import forecaster
 from ocp_sim.plant.onboard import FilterLink, as_connected, make_plant
 
 MAX_STEPS = 2_500_000  # The log is kept in memory, at nearly 1 kB a step.
-_LONGEST_WAIT = 30.0  # s, for the take-off.
-_LONGEST_OVERRUN = 1800.0  # s, beyond the time on the trajectory.
+_LONGEST_WAIT = 30.0  # s for the take-off: far more than any preflight that will pass.
+_LONGEST_OVERRUN = 1800.0  # s beyond the time on the trajectory: longer than any tuning flight.
 
 Corruption = Callable[[State | Pose], State | Pose | None]
 

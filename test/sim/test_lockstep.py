@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from ocp_ros import InputError
+from ocp_ros import InputError, Pose
 from ocp_ros.flights.metrics import summarise
 from ocp_ros.quadrotor.records import RECORD
 from ocp_sim.experiments.entrants import HELD_FIXED, NO_ESTIMATOR, PUBLISHED, UNSCALED
@@ -40,9 +42,7 @@ def test_published_mgaps_nears_the_expert_on_the_ideal_vehicle():
 
 def test_the_forecast_reaches_the_controller():
     good, none = (
-        flown("gusts", {"plant.forecast": kind, "flight.duration": 18})["lap_rms_error_m"][
-            -1
-        ]
+        flown("gusts", {"plant.forecast": kind, "flight.duration": 18})["lap_rms_error_m"][-1]
         for kind in ("good", "none")
     )
     assert good < 0.65 * none  # The force estimator alone takes out most of a gust.
@@ -88,3 +88,31 @@ def test_each_step_is_recorded_once_though_stamps_run_backwards():
 def test_an_endless_or_huge_flight_is_refused(duration, cause):
     with pytest.raises(InputError, match=cause):
         Simulation(load_scenario(overrides={"flight.duration": duration}))
+
+
+def test_short_stretches_give_the_same_flight_as_one_run():
+    config = load_scenario(overrides={"flight.duration": 2})
+    stepped = Simulation(config)
+    for stretch in [0.01, 0.03, 0.07] * 30:
+        stepped.advance(stretch)
+    assert np.array_equal(stepped.run().truth, fly(config).truth)
+
+
+def test_a_corrupted_pose_reaches_the_vehicles_own_filter():
+    def shifted(sample):
+        return (
+            replace(sample, position=np.add(sample.position, (0.1, 0, 0))) if type(sample) is Pose else sample
+        )
+
+    simulation = Simulation(load_scenario(), corrupt=shifted, automatic=False)
+    simulation.advance(3)
+    assert simulation.plant.grounded
+    assert simulation.plant.vehicle.estimate[:3] == pytest.approx([0.1, 0, 0], abs=0.005)
+
+
+@pytest.mark.parametrize(("mass", "max_thrust"), [(0.015, 0.3), (0.5, 12), (2, 90), (8, 160)])
+def test_a_profile_of_only_mass_and_thrust_flies(tmp_path, mass, max_thrust):
+    profile = tmp_path / "mine.yaml"
+    profile.write_text(f"nominal: {{mass: {mass}, max_thrust: {max_thrust}}}\n")
+    summary = flown("figure8", {"flight.duration": 8, "plant.heading": 1}, profile)
+    assert not summary["failure"] and summary["rms_error_m"] < 0.015

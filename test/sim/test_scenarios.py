@@ -61,3 +61,20 @@ def test_a_bad_scenario_is_refused_by_name_and_cause(tmp_path, text, cause):
 def test_a_scenario_may_describe_itself_and_name_its_trajectory_as_the_option_does(tmp_path):
     (path := tmp_path / "mine.yaml").write_text("description: In the small room\ntrajectory: circle\n")
     assert load_scenario(path) == load_scenario(overrides={"trajectory.name": "circle"})
+
+
+@pytest.mark.parametrize("vehicle", ["cf21", "cf21_upgrade", "cf21_brushless"])
+def test_no_real_vehicle_has_the_delay_or_the_lag_that_its_controller_is_told(vehicle):
+    config = load_scenario(vehicle=vehicle)
+    assert config["plant.sensing"] == "mocap"
+    for name in ("delay", "motor_lag"):
+        assert config[f"plant.{name}"] != pytest.approx(config[f"nominal.{name}"], rel=0.05)
+
+
+def test_a_large_vehicle_gets_a_large_airframe_but_for_what_it_states(tmp_path):
+    path = tmp_path / "big.yaml"
+    path.write_text("nominal: {mass: 0.5, max_thrust: 12}\nplant: {arm: 0.17}\n")
+    plant = load_scenario("hover", path).section("plant")
+    assert plant["arm"] == 0.17
+    assert plant["inertia"][0] == pytest.approx(3.65e-3, rel=0.25)  # A Hummingbird's, which is this size.
+    assert plant["drag"][0] / 0.5 == pytest.approx(0.4)

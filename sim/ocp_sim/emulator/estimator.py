@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from collections.abc import MutableMapping, Sequence
 
@@ -81,7 +82,8 @@ class Estimator:
             self._table["kalman.resetEstimation"] = 0
         if self._filter:
             for name in kalman.PARAMETERS.keys() & self._table.keys():
-                self._filter.write(name, self._table[name])
+                if math.isfinite(self._table[name]):  # Anything else would spoil the estimate for good.
+                    self._filter.write(name, self._table[name])
             if afresh:
                 self._filter.reset()
 

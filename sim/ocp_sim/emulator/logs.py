@@ -7,6 +7,8 @@ import struct
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from ocp_sim.emulator.tables import Contents
 
 DATA_CHANNEL = 2
@@ -103,5 +105,7 @@ class LogTable:
 def _cast(letter: str, value: float) -> bytes:
     """Convert as C does: towards zero, keeping the low bytes."""
     if letter in "fe":
-        return struct.pack(f"<{letter}", value)
-    return int(value).to_bytes(16, "little", signed=True)[: struct.calcsize(letter)]
+        with np.errstate(over="ignore"):
+            return np.array(value, f"<{letter}").tobytes()
+    size = struct.calcsize(letter)
+    return (int(value) % 256**size).to_bytes(size, "little")

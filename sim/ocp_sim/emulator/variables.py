@@ -99,7 +99,8 @@ def variables(cf: Loggable) -> dict[str, Variable]:
     for place, axis in enumerate("xyzw"):
         table[f"stateEstimate.q{axis}"] = estimated("f", ESTIMATE.quaternion_xyzw, place, 1)
     for place, name in enumerate(("roll", "pitch", "yaw")):
-        table[f"stateEstimate.{name}"] = table[f"stabilizer.{name}"] = angle(place)
+        table[f"stateEstimate.{name}"] = angle(place)
+        table[f"stabilizer.{name}"] = angle(place)
     return table
 
 

@@ -18,6 +18,7 @@ from ocp_sim.settings import FILTERED
 
 MASS = (0.9, 1.6)  # Times the profile's.
 WIND = (0.0, 4.0)  # m/s
+# Each range spans what is reported of Crazyflies and their links, with some to spare.
 UNIFORM = {
     "plant.motor_lag": (0.035, 0.145),
     "plant.delay": (0.01, 0.04),
@@ -31,7 +32,7 @@ UNIFORM = {
     "plant.heading": (-math.pi, math.pi),
     "trajectory.period": (4.0, 8.0),
 }
-TRAJECTORIES = {"figure8": 0.4, "circle": 0.25, "line": 0.25, "hover": 0.1}
+TRAJECTORIES = {"figure8": 0.4, "circle": 0.25, "line": 0.25, "hover": 0.1}  # The share of each.
 SENSING = {"mocap": 0.45, "lighthouse": 0.25, "flow": 0.15, "clean": 0.15}  # The share of each.
 
 # Drawn wherever the firmware's filter runs,
@@ -77,7 +78,8 @@ def draw_case(config: Config, seed: int, given: Mapping[str, Any] | None = None)
     drawn["trajectory.name"] = str(random.choice(list(TRAJECTORIES), p=list(TRAJECTORIES.values())))
     drawn["controller.gain_scale"] = _log_uniform(random, 0.5, 1.5)
     for name in config["nominal.tunable"]:
-        gain = config[key := f"gains.{name}"] * _log_uniform(random, 0.8, 1.25)
+        key = f"gains.{name}"
+        gain = config[key] * _log_uniform(random, 0.8, 1.25)
         drawn[key] = min(max(gain, config.settings[key].low), config.settings[key].high)
     if config["onboard.controller"] != "none" and seed % 2:  # Most labs fly the firmware's own gains.
         drawn = {name: value for name, value in drawn.items() if not name.startswith(("gains", "controller"))}
@@ -132,7 +134,8 @@ def _load(random: np.random.Generator, config: Config) -> Overrides:
 
 def _air(random: np.random.Generator) -> Overrides:
     """Return a wind with gusts of up to 15% of it or, one time in five, fans that are toggled."""
-    speed, bearing = random.uniform(*WIND), random.uniform(0, 2 * math.pi)
+    speed = random.uniform(*WIND)
+    bearing = random.uniform(0, 2 * math.pi)
     wind = (speed * math.cos(bearing), speed * math.sin(bearing), 0.0)
     if random.random() < 0.2:
         return {"plant.fan": wind, "plant.fan_toggle": 12.0}

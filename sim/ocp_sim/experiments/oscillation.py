@@ -9,7 +9,7 @@ from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.records import RECORD
 
 LASTING = 0.5  # m/s²: a swing of 3° in tilt, or of 5% in thrust.
-WINDOW = 5.0  # s
+WINDOW = 5.0  # s: two in a row make the 10 s that count as lasting.
 _HARMONICS = 3  # Of the lap. A sluggish vehicle errs at these, with no oscillation of its own.
 
 
@@ -21,13 +21,16 @@ def lasting_oscillation(log: FlightLog) -> float:
     steps = log.steps[log.tracking]
     if log.truth is None or len(steps) < 2:
         return 0.0
-    stamps, times = steps[:, RECORD.time], log.truth[:, TRUTH.time]
+    stamps = steps[:, RECORD.time]
+    times = log.truth[:, TRUTH.time]
     period = times[1] - times[0]
     inside = (times[1:-1] >= stamps[0]) & (times[1:-1] <= stamps[-1])
     times = times[1:-1][inside]
     error = np.diff(log.truth[:, TRUTH.position], 2, axis=0)[inside] / period**2
-    error -= np.column_stack([np.interp(times, stamps, a) for a in steps[:, RECORD.target_acceleration].T])
-    laps, size = np.interp(times, stamps, steps[:, RECORD.lap]), round(WINDOW / period)
+    wanted = steps[:, RECORD.target_acceleration]
+    error -= np.column_stack([np.interp(times, stamps, axis) for axis in wanted.T])
+    laps = np.interp(times, stamps, steps[:, RECORD.lap])
+    size = round(WINDOW / period)
     starts = range(0, len(times) - size + 1, size // 2)
     peaks = np.array([_peak(error[start : start + size], laps[start : start + size]) for start in starts])
     return float(np.minimum(peaks[:-2], peaks[2:]).max(initial=0))

@@ -7,6 +7,8 @@ from typing import Any
 
 import casadi as ca
 
+UP = ca.DM([0, 0, 1])  # The z axis, of the world or of the body.
+
 
 def to_world(attitude: Any, vector: Any) -> Any:
     """Return a body-frame vector in the world frame."""
@@ -26,8 +28,7 @@ def turned(attitude: Any, angles: Any) -> Any:
     """
     square = ca.sumsqr(angles)
     half = angles * (1 / 2 + square / 24 + square**2 / 240)
-    axis, scalar = attitude[:3], attitude[3]
-    result = ca.vertcat(axis + scalar * half + ca.cross(axis, half), scalar - ca.dot(axis, half))
+    result = product(attitude, ca.vertcat(half, 1))
     return result / ca.norm_2(result)
 
 

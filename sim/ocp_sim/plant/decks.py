@@ -14,7 +14,7 @@ import casadi as ca
 import numpy as np
 
 from ocp_ros.kernels.layout import Array, Layout
-from ocp_sim.plant.attitude import between, to_body, upright
+from ocp_sim.plant.attitude import UP, between, to_body, upright
 from ocp_sim.plant.chance import generator
 from ocp_sim.plant.kalman import CYCLE, KalmanFilter
 
@@ -28,7 +28,6 @@ DECK = Layout(
 )
 DRAWS = 9  # The most that a deck needs in a cycle.
 
-_UP = ca.DM([0, 0, 1])
 
 _STATION = ca.DM([2.0, 2.0, 2.5])  # m from the start. The second base station is in the opposite corner.
 _SWEEP_TILT = math.radians(30)  # A base station's two planes of light lean this far each way.
@@ -81,7 +80,7 @@ def lighthouse(kalman: KalmanFilter, body: Any, deck: Any, cycle: Any, draws: An
     swept = body.marker_position + (slip - CYCLE * ca.floor(slip / CYCLE)) * body.marker_velocity
     sight = body.position - deck.start - _STATION * ca.vertcat(side, side, 1)
     distance = ca.norm_2(sight)
-    across = ca.cross(_UP, sight) / ca.fmax(ca.norm_2(sight[:2]), 1e-6)
+    across = ca.cross(UP, sight) / ca.fmax(ca.norm_2(sight[:2]), 1e-6)
     upward = ca.cross(sight, across) / distance
     waves = ca.reshape(deck.warp_waves, 3, 3).T @ body.position + deck.warp_phases
     seen = swept + deck.lighthouse_warp * math.sqrt(2 / 3) * ca.sin(waves)
@@ -92,7 +91,7 @@ def lighthouse(kalman: KalmanFilter, body: Any, deck: Any, cycle: Any, draws: An
 
     residual = between(kalman.attitude, body.quaternion_xyzw)
     heading_error = 2 * ca.atan2(residual[2] * ca.copysign(1, residual[3]), ca.fabs(residual[3]))
-    kalman.correct(heading_error + _HEADING_NOISE * draws[-1], _HEADING_NOISE, cycle.visible, rotation=_UP)
+    kalman.correct(heading_error + _HEADING_NOISE * draws[-1], _HEADING_NOISE, cycle.visible, rotation=UP)
 
 
 def flow(kalman: KalmanFilter, body: Any, deck: Any, cycle: Any, draws: Any) -> None:
@@ -104,15 +103,15 @@ def flow(kalman: KalmanFilter, body: Any, deck: Any, cycle: Any, draws: Any) -> 
     nearness = upright(kalman.attitude) / height
     for axis, direction in enumerate(np.eye(3)[:2]):
         # Pitching moves the image along x, and rolling along y.
-        true_rate = true_velocity[axis] * true_nearness + ca.cross(_UP, cycle.gyro)[axis]
+        true_rate = true_velocity[axis] * true_nearness + ca.cross(UP, cycle.gyro)[axis]
         measured = ca.floor(counts_per_rate * deck.flow_scale * true_rate + _FLOW_NOISE * draws[axis] + 0.5)
         translation = counts_per_rate * kalman.velocity[axis] * nearness
-        predicted = translation + counts_per_rate * ca.cross(_UP, cycle.gyro)[axis]
+        predicted = translation + counts_per_rate * ca.cross(UP, cycle.gyro)[axis]
         kalman.correct(
             measured - predicted,
             _FLOW_STD,
             cycle.visible,
-            position=-translation / height * _UP,
+            position=-translation / height * UP,
             velocity=counts_per_rate * nearness * ca.DM(direction),
         )
 
@@ -121,7 +120,7 @@ def flow(kalman: KalmanFilter, body: Any, deck: Any, cycle: Any, draws: Any) -> 
     valid = due * (measured < _RANGE_LIMIT) * (upright(kalman.attitude) > 0.1)
     std = _RANGE_STD * (1 + ca.exp(_RANGE_STD_GROWTH * (ca.fmin(measured, _RANGE_LIMIT) - _RANGE_KNEE)))
     slant = _slant(kalman.attitude)
-    kalman.correct(measured - slant * kalman.position[2], std, valid, position=slant * _UP)
+    kalman.correct(measured - slant * kalman.position[2], std, valid, position=slant * UP)
 
 
 def _slant(attitude: Any) -> Any:

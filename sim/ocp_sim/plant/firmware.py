@@ -23,10 +23,12 @@ THRUST_LIMIT = 60000  # The largest thrust that a setpoint can ask of each motor
 IDLE_CUT = 7000  # A motor asked for less gets nothing.
 DEGREES = 180 / math.pi
 
-_TORQUE_LIMIT = 32767
-_RATE_INTEGRAL_LIMIT = ca.DM([33.3, 33.3, 166.7])
-_YAW_PID = (6.0, 1.0, 0.35)
-_YAW_INTEGRAL_LIMIT = 360
+# The firmware's own values.
+_TORQUE_LIMIT = 32767  # Counts: a signed 16-bit number.
+_RATE_INTEGRAL_LIMIT = ca.DM([33.3, 33.3, 166.7])  # deg
+_YAW_PID = (6.0, 1.0, 0.35)  # From degrees to deg/s.
+_YAW_INTEGRAL_LIMIT = 360  # deg·s
+
 _SOFT_CLAMP = ca.DM([268, 268, 56])  # B of equation 5.20b, rad/s².
 
 
@@ -78,9 +80,10 @@ def cap(counts: Any) -> Any:
 
 def _rate_pid(estimate: Any, setpoint: Any, memory: Any, parameters: Any, dt: float) -> tuple[Any, Any]:
     """Follow roll and pitch rates, and a heading through the yaw angle PID. Zero thrust resets it."""
-    yaw, rates = heading(estimate.quaternion_xyzw) * DEGREES, estimate.body_rates * DEGREES
-    yaw_error, yaw_change = wrapped(setpoint.heading * DEGREES - yaw), wrapped(yaw - memory.yaw)
-    yaw_change *= memory.running
+    yaw = heading(estimate.quaternion_xyzw) * DEGREES
+    rates = estimate.body_rates * DEGREES
+    yaw_error = wrapped(setpoint.heading * DEGREES - yaw)
+    yaw_change = wrapped(yaw - memory.yaw) * memory.running
     yaw_rate, yaw_integral = pid(
         _YAW_PID, yaw_error, yaw_change, memory.yaw_integral, _YAW_INTEGRAL_LIMIT, dt
     )
@@ -102,9 +105,8 @@ def _rate_pid_defaults(config: Mapping[str, Any]) -> dict[str, Any]:
     p, i, d = zip(
         config["plant.rate_pid"], config["plant.rate_pid"], config["plant.yaw_rate_pid"], strict=True
     )
-    counts = (
-        THRUST_LIMIT * config["nominal.mass"] / config["nominal.max_thrust"]
-    )  # The ground station's belief.
+    # The ground station turns a thrust into counts, by what it believes of the vehicle.
+    counts = THRUST_LIMIT * config["nominal.mass"] / config["nominal.max_thrust"]
     return {"rate_p": p, "rate_i": i, "rate_d": d, "counts_per_thrust": counts}
 
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from ocp_ros.kernels.layout import Layout
 from ocp_ros.quadrotor.signals import GRAVITY
-from ocp_sim.plant.attitude import between, rotated, to_body, to_world
+from ocp_sim.plant.attitude import UP, between, rotated, to_body, to_world
 
 CYCLE = 0.01  # s between predictions.
 
@@ -51,7 +51,6 @@ _LARGEST_ROTATION = 10.0  # rad: a correction beyond this is thrown away.
 _FARTHEST = 100.0  # m along any axis, beyond which the filter starts afresh,
 _FASTEST = 10.0  # m/s: and likewise.
 _FIRST_VARIANCES = (_MOST_VARIANCE, _MOST_VARIANCE, 1.0, *[0.01**2] * 6)
-_UP = ca.DM([0, 0, 1])
 _UPPER = [(row, column) for row in range(STATES.size) for column in range(row, STATES.size)]
 
 
@@ -96,10 +95,10 @@ class KalmanFilter:
         dp/dt = R v,    dv/dt = f − ω × v − g Rᵀe_z − D v,    where in flight f keeps only its z component.
         """
         tuning = self.tuning
-        force = ca.if_else(flying, accelerometer * _UP, accelerometer)
+        force = ca.if_else(flying, accelerometer * UP, accelerometer)
         drag = flying * tuning.drag
-        to_world_matrix = to_world_columns(self.attitude)
-        gravity = GRAVITY * to_body(self.attitude, _UP)
+        to_world_matrix = _rotation_matrix(self.attitude)
+        gravity = GRAVITY * to_body(self.attitude, UP)
 
         transition = ca.SX.eye(STATES.size)
         transition[STATES.position, STATES.velocity] = dt * to_world_matrix
@@ -115,7 +114,7 @@ class KalmanFilter:
         covariance = transition @ self.covariance @ transition.T + process_noise
         self._keep(ca.fmin(covariance, _MOST_VARIANCE))
 
-        travel = to_world_matrix @ (dt * self.velocity + dt**2 / 2 * force) - dt**2 / 2 * GRAVITY * _UP
+        travel = to_world_matrix @ (dt * self.velocity + dt**2 / 2 * force) - dt**2 / 2 * GRAVITY * UP
         acceleration = force - ca.cross(gyro, self.velocity) - gravity - drag * self.velocity
         self.state = STATES.join(position=self.position + travel, velocity=self.velocity + dt * acceleration)
         reversion = (1 - flying) * _REVERSION
@@ -169,7 +168,7 @@ class KalmanFilter:
             self.covariance[index, index] = ca.fmax(self.covariance[index, index], _LEAST_VARIANCE)
 
 
-def to_world_columns(attitude: Any) -> Any:
+def _rotation_matrix(attitude: Any) -> Any:
     """Return the rotation matrix R, whose columns are the body's axes in the world frame."""
     return ca.horzcat(*(to_world(attitude, ca.DM(axis)) for axis in np.eye(3)))
 

@@ -27,14 +27,15 @@ class Link:
         self.up: deque[tuple[float, Any]] = deque()
         self.side: deque[tuple[float, Any]] = deque()  # Also up: poses and parameters.
         self._period = period
-        self._stall_chance = draws(generator(seed, "stalls").random)
-        self._stalled_until = 0.0
-        self._queued_up = 0
-        self._backlog_until = 0.0
-        self._chance = draws(generator(seed, "loss").random)
-        self._lateness = draws(generator(seed, "jitter").standard_exponential)
+        self._loss_chance = draws(generator(seed, "loss").random)
         self._gap_chance = draws(generator(seed, "gaps").random)
-        self._silent_until = self._owed = 0.0
+        self._stall_chance = draws(generator(seed, "stalls").random)
+        self._lateness = draws(generator(seed, "jitter").standard_exponential)
+        self._owed = 0.0  # The fraction of a period of the downlink's jitter, which the uplink makes up.
+        self._silent_until = 0.0
+        self._stalled_until = 0.0
+        self._backlog_until = 0.0  # When the last packet that a stall held back will have left the vehicle.
+        self._queued_up = 0  # Packets that the ground station has sent during this stall.
         self.configure(config)
 
     def configure(self, config: Mapping[str, Any]) -> None:
@@ -44,12 +45,10 @@ class Link:
         self._down_delay = int(min(delay / 2, delay - 2 * self._jitter) + 1e-9)
         self._up_delay = delay - self._down_delay - 2 * self._jitter
         self._loss = config["plant.loss"]
+        self._gap = config["plant.gap"] / self._period
+        self._gap_rate = config["plant.gap_rate"] * self._period
         self._stall = config["plant.stall"] / self._period
         self._stall_rate = config["plant.stall_rate"] * self._period
-        self._gap, self._gap_rate = (
-            config["plant.gap"] / self._period,
-            config["plant.gap_rate"] * self._period,
-        )
 
     def send_down(self, now: int, state: Any) -> None:
         """Send a state from the vehicle. Call this once a period, with None if there is none."""
@@ -59,15 +58,14 @@ class Link:
             self._stalled_until = now + self._stall
             self._backlog_until = max(self._backlog_until, self._stalled_until)
             self._queued_up = 0
-        if now < self._silent_until or (self._loss and next(self._chance) < self._loss):
-            return
-        if state is None:
+        if not self.carries(now) or state is None:
             return
         arrival = now + self._down_delay
         if now < self._backlog_until:
             if len(self.down) >= _QUEUED_DOWN:
                 return
             arrival = int(self._backlog_until + 1e-9) + self._down_delay
+            # At least twice as fast as new packets come, or the backlog would never end.
             self._backlog_until += min(1 / (_BACKLOG_RATE * self._period), 0.5)
         if self._jitter:
             late, self._owed = divmod(self._jitter * next(self._lateness), 1)
@@ -75,8 +73,8 @@ class Link:
         self.down.append((arrival, state))
 
     def carries(self, now: float) -> bool:
-        """Draw whether one packet from the ground station gets through."""
-        return not (now < self._silent_until or (self._loss and next(self._chance) < self._loss))
+        """Draw whether one packet gets through."""
+        return not (now < self._silent_until or (self._loss and next(self._loss_chance) < self._loss))
 
     def send_up(self, now: int, command: Any) -> None:
         """Send a command from the ground station."""

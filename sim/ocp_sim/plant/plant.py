@@ -17,8 +17,10 @@ from ocp_sim.plant.sensing import ESTIMATE
 from ocp_sim.plant.vehicle import Vehicle
 from ocp_sim.plant.wind import Wind
 
-_LEVEL_AFTER, STOP_AFTER = 0.5, 2.0  # s
-_LEVELLING_GAIN = 6.0  # 1/s
+# The firmware's own values.
+_LEVEL_AFTER = 0.5  # s with no command.
+STOP_AFTER = 2.0  # s with no command.
+_LEVELLING_GAIN = 6.0  # 1/s: the P gain of its tilt.
 
 
 class Plant:
@@ -88,34 +90,42 @@ class Plant:
 
     def step(self, command: Command | None) -> list[State | Pose]:
         """Send `command`, if any, fly one period, and return what reaches the ground station, in order."""
-        vehicle, link = self.vehicle, self._link
-        now, ticks, up, down = vehicle.steps, vehicle.ticks, link.up, link.down
-        if command is not None and math.isfinite(sum(setpoint := self._setpoint(command))):
-            link.send_up(now, setpoint)
-        while up and (tick := int((up[0][0] - now) * ticks + 0.5)) < ticks:
-            self._held, self._heard = up.popleft()[1], now
+        vehicle = self.vehicle
+        link = self._link
+        if command is not None:
+            setpoint = self._setpoint(command)
+            if math.isfinite(sum(setpoint)):
+                link.send_up(vehicle.steps, setpoint)
+        self._deliver_commands(vehicle.steps)
+        while link.side and link.side[0][0] < vehicle.steps + 1:
+            self._deliver_to_filter(link.side.popleft()[1])
+
+        vehicle.advance()
+
+        now = vehicle.steps
+        time = now * self.period
+        link.send_down(now, self._reported(time))
+        arrived: list[Any] = self._cameras.arrivals(time) if self._cameras else []
+        while link.down and link.down[0][0] <= now:
+            arrived.append(link.down.popleft()[1])
+        return arrived
+
+    def _deliver_commands(self, now: int) -> None:
+        """Give the vehicle each command that arrives in the coming period, from the tick nearest to that."""
+        vehicle = self.vehicle
+        on_the_way = self._link.up
+        while on_the_way:
+            tick = int((on_the_way[0][0] - now) * vehicle.ticks + 0.5)
+            if tick >= vehicle.ticks:
+                break
+            self._held = on_the_way.popleft()[1]
+            self._heard = now
             vehicle.hold(self._held, tick)
         if now - self._heard > self._patience:
             vehicle.hold(self._unattended((now - self._heard) * self.period))
-        while link.side and link.side[0][0] < now + 1:
-            self._take(link.side.popleft()[1])
-        vehicle.advance()
 
-        now += 1
-        stamp = now * self.period
-        if self._stamp_jitter:
-            stamp += self._stamp_jitter * (2 * next(self._stamp_chance) - 1)
-        report = vehicle.report.tolist()
-        force = report[_FORCE] if self._has_accelerometer else None
-        state = State(stamp, report[_POSITION], report[_VELOCITY], report[_QUATERNION], report[_RATES], force)
-        link.send_down(now, state)
-        arrived: list[Any] = self._cameras.arrivals(now * self.period) if self._cameras else []
-        while down and down[0][0] <= now:
-            arrived.append(down.popleft()[1])
-        return arrived
-
-    def _take(self, message: Pose | tuple[str, float]) -> None:
-        """Hand a pose or a parameter to the vehicle's filter."""
+    def _deliver_to_filter(self, message: Pose | tuple[str, float]) -> None:
+        """Give the vehicle's filter a pose, or a parameter's name and value."""
         estimator = self.vehicle.estimator
         if estimator is None:
             return
@@ -124,15 +134,30 @@ class Plant:
         else:
             estimator.write(*message)
 
+    def _reported(self, time: float) -> State:
+        """Return the state that the vehicle sends now."""
+        if self._stamp_jitter:
+            time += self._stamp_jitter * (2 * next(self._stamp_chance) - 1)
+        report = self.vehicle.report.tolist()
+        return State(
+            time,
+            report[ESTIMATE.position],
+            report[ESTIMATE.velocity],
+            report[ESTIMATE.quaternion_xyzw],
+            report[ESTIMATE.body_rates],
+            report[ESTIMATE.size :] if self._has_accelerometer else None,
+        )
+
     def _setpoint(self, command: Command) -> Sequence[float]:
         """Return a command as the firmware lays it out."""
         return (command.thrust, *command.body_rates, command.heading, *command.rate_gains)
 
     def _unattended(self, silence: float) -> Sequence[float]:
         """Return the setpoint that the vehicle gives itself after `silence` seconds with no command."""
-        x, y, z, w = self.vehicle.estimate[_QUATERNION]
+        x, y, z, w = self.vehicle.estimate[ESTIMATE.quaternion_xyzw]
+        turn_to_level = (-2 * (y * z + w * x), 2 * (x * z - w * y), 0)
         setpoint = list(self._held)
-        setpoint[COMMAND.body_rates] = [2 * _LEVELLING_GAIN * e for e in (-y * z - w * x, x * z - w * y, 0)]
+        setpoint[COMMAND.body_rates] = [_LEVELLING_GAIN * angle for angle in turn_to_level]
         if silence > STOP_AFTER:
             setpoint[COMMAND.thrust] = 0.0
         return setpoint
@@ -152,7 +177,7 @@ class Plant:
 
     @property
     def crashed(self) -> bool:
-        """Whether the vehicle has hit the floor too fast or too tilted. It never flies again."""
+        """Whether the vehicle has hit the floor too fast or too tilted. It stays down until a `reset`."""
         return bool(self.vehicle.body[BODY.crashed])
 
     @property
@@ -179,8 +204,3 @@ class Plant:
     def wind_force(self) -> Array:
         """The wind's true force now, in N in the world frame, without the drag of the vehicle's motion."""
         return self.vehicle.body[BODY.wind_force].copy()
-
-
-_POSITION, _VELOCITY = ESTIMATE.position, ESTIMATE.velocity
-_QUATERNION, _RATES = ESTIMATE.quaternion_xyzw, ESTIMATE.body_rates
-_FORCE = slice(ESTIMATE.size, None)

@@ -1,4 +1,4 @@
-"""The vehicle's estimate of itself: what its firmware flies on, and what it reports."""
+"""The IMU, the estimate where no Kalman filter makes it, and the log's rounding of both."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ SENSORS = Layout(
 )
 NOISE = Layout(position=3, velocity=3, attitude=3)  # Standard normal draws, one set a period.
 
-# Standard deviations at `plant.noise` = 1.
+# Standard deviations at `plant.noise` = 1. The first three are assumed, and serve `clean` and `realistic`.
 POSITION_NOISE = 0.0005  # m
 VELOCITY_NOISE = 0.005  # m/s
 ATTITUDE_NOISE = 0.001  # rad
@@ -115,6 +115,8 @@ def _butterworth(sample: Any, first: Any, second: Any, cycles_per_tick: float) -
     """Return the output and the two states of a second-order low-pass (transposed form)."""
     k = math.tan(math.pi * cycles_per_tick)
     scale = 1 / (1 + 2**0.5 * k + k**2)
-    gain, a1, a2 = k**2 * scale, 2 * (k**2 - 1) * scale, (1 - 2**0.5 * k + k**2) * scale
+    gain = k**2 * scale
+    a1 = 2 * (k**2 - 1) * scale
+    a2 = (1 - 2**0.5 * k + k**2) * scale
     output = gain * sample + first
     return output, 2 * gain * sample - a1 * output + second, gain * sample - a2 * output

@@ -23,6 +23,7 @@ from ocp_sim.plant.estimator import OnboardEstimator
 from ocp_sim.plant.firmware import IDEAL, RATE_PID, Firmware
 from ocp_sim.plant.individual import individual
 from ocp_sim.plant.kalman import CYCLE
+from ocp_sim.plant.motors import resting_voltage
 from ocp_sim.plant.sensing import ESTIMATE, FILTERS, IMU, NOISE, SENSORS
 from ocp_sim.plant.wind import Wind, jet_share
 from ocp_sim.settings import FILTERED
@@ -175,7 +176,7 @@ def _at_start(config: Mapping[str, Any]) -> Array:
         marker_position=(x, y, max(z, 0)),
         quaternion_xyzw=(0, 0, math.sin(half_heading), math.cos(half_heading)),
         grounded=z <= 0,
-        battery_v=3.5 + 0.7 * config["plant.battery"],
+        battery_v=resting_voltage(config["plant.battery"]),
         load_position=(x, y, max(z - config["plant.string"], 0)),
     )
 
@@ -202,9 +203,17 @@ def _kernel(firmware: Firmware, ticks: int, dt: float) -> Kernel:
         "world": _world(ticks),
     }
     symbols = {name: ca.SX.sym(name, layout.size) for name, layout in layouts.items()}
-    body, estimate, filters, imu, memory, parameters, frame, sensors, jet, world = (
-        layout.split(symbols[name]) for name, layout in layouts.items()
-    )
+    given = SimpleNamespace(**{name: layout.split(symbols[name]) for name, layout in layouts.items()})
+    world = given.world
+    frame = given.airframe
+    sensors = given.sensors
+    # These advance from tick to tick.
+    body = given.body
+    estimate = given.onboard
+    filters = given.filters
+    imu = given.imu
+    memory = given.memory
+
     symbols["setpoints"] = ca.SX.sym("setpoints", firmware.setpoint.size * ticks)
     symbols["external_force"] = ca.SX.sym("external_force", 3)
     setpoints = ca.vertsplit(symbols["setpoints"], firmware.setpoint.size)
@@ -213,10 +222,12 @@ def _kernel(firmware: Firmware, ticks: int, dt: float) -> Kernel:
 
     frame.payload *= world.carrying
     frame.external_force = symbols["external_force"]
-    wind = world.ambient + world.fan * jet_share(body.position - jet.fan_center, jet.fan, jet.fan_radius)
+    in_jet = jet_share(body.position - given.jet.fan_center, given.jet.fan, given.jet.fan_radius)
+    wind = world.ambient + world.fan * in_jet
     noise = NOISE.split(world.noise)
     for tick, setpoint in enumerate(setpoints):
-        action, memory = firmware.tick(estimate, firmware.setpoint.split(setpoint), memory, parameters, dt)
+        wanted = firmware.setpoint.split(setpoint)
+        action, memory = firmware.tick(estimate, wanted, memory, given.parameters, dt)
         body = firmware.dynamics(body, action, wind, frame, dt)
         imu_noise = SimpleNamespace(gyro=gyro_noises[tick], accelerometer=accelerometer_noises[tick])
         estimate, force, filters = sensing.sense(body, estimate, filters, noise, imu_noise, sensors, dt)

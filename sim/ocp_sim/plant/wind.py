@@ -10,9 +10,9 @@ import numpy as np
 from ocp_ros.kernels.layout import Array
 from ocp_sim.plant.chance import generator
 
-_WAVES = 24
-_GUST_SHAPE = np.array([1.0, 1.0, 0.5])
-_FASTEST_GUST = 10  # Over the correlation time, in rad/s.
+_WAVES = 24  # Sine waves along each axis: enough that their sum looks random.
+_GUST_SHAPE = np.array([1.0, 1.0, 0.5])  # Floor and ceiling hold vertical gusts to about half.
+_FASTEST_GUST = 10  # rad in a correlation time. Faster waves would hold 6% of the power.
 
 
 class Wind:
@@ -29,7 +29,8 @@ class Wind:
     def ambient(self, times: Array) -> Array:
         """Return the wind that is the same everywhere: steady, plus gusts."""
         wind = np.tile(self._config["plant.wind"], (len(times), 1))
-        if gust := self._config["plant.gust"]:
+        gust = self._config["plant.gust"]
+        if gust:
             waves = np.sin(np.multiply.outer(times, self._frequencies) + self._phases)
             wind += gust * _GUST_SHAPE * (2 / _WAVES) ** 0.5 * waves.sum(axis=-1)
         return wind
@@ -37,7 +38,8 @@ class Wind:
     def fan(self, times: Array) -> Array:
         """Return the fans' wind on the jet's axis. Toggled fans start off."""
         level = np.ones(len(times))
-        if toggle := self._config["plant.fan_toggle"]:
+        toggle = self._config["plant.fan_toggle"]
+        if toggle:
             toggles, since = np.divmod(times, toggle)
             lag = self._config["plant.fan_lag"]
             left = np.exp(-since / lag) / (1 + np.exp(-toggle / lag))

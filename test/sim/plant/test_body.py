@@ -5,6 +5,7 @@ from scipy.spatial.transform import Rotation
 from ocp_sim.plant import Vehicle
 from ocp_sim.plant.body import BODY
 from ocp_sim.plant.firmware import MOTORS
+from ocp_sim.settings import FLAWS
 
 HOVER = 0.039 * 9.81 / 4 / 0.18
 
@@ -113,3 +114,58 @@ def test_the_ideal_vehicle_is_equation_5_18_with_drag(bench_config):
     assert after.velocity == pytest.approx(before.velocity + 0.002 * acceleration, abs=1e-12)
     assert after.quaternion_xyzw == pytest.approx((rotation * Rotation.from_rotvec(0.002 * w)).as_quat())
     assert after.body_rates == pytest.approx(w + 0.002 * torque)
+
+
+def flawed(bench_config, **plant):
+    """Return settings with no flaw but those named."""
+    none = {name.removeprefix("plant."): 0 for name in FLAWS}
+    return bench_config(**none | {"flaws": "all"} | plant)
+
+
+def test_the_thrust_is_curved_and_whole_at_full_scale(bench_config):
+    config = flawed(bench_config, thrust_curve=0.3, motor_lag=0)
+    assert spin(config, 0.5, 0.01).rotors ** 2 == pytest.approx(0.7 * 0.5 + 0.3 * 0.5**2)
+    assert spin(config, 1, 0.01).rotors == pytest.approx(1)
+
+
+def test_rotors_speed_up_faster_than_they_slow_down(bench_config):
+    config = flawed(bench_config, lag_asymmetry=0.2, motor_lag=0.09)
+    assert spin(config, 1, 0.08).rotors == pytest.approx(1 - np.exp(-1))
+    assert spin(config, 0, 0.1, rotors=1).rotors == pytest.approx(np.exp(-1))
+
+
+def test_unequal_motors_give_a_torque_and_the_same_thrust(bench_config):
+    body = spin(flawed(bench_config, motor_spread=0.03), HOVER, 0.002, rotors=HOVER**0.5)
+    assert body.acceleration == pytest.approx([0, 0, 0], abs=1e-6)
+    assert np.linalg.norm(body.body_rates) > 0.005
+
+
+@pytest.mark.parametrize(("height", "gain"), [(0.046, 0.075), (0.46, 0.15 / 101)])
+def test_the_floor_adds_thrust(bench_config, height, gain):
+    config = flawed(bench_config, ground_effect=0.15, start=(0, 0, height))
+    assert spin(config, HOVER, 0.002, rotors=HOVER**0.5).acceleration[2] == pytest.approx(gain * 9.81)
+
+
+def test_a_load_swings_as_a_pendulum_about_the_common_centre(bench_config):
+    config = bench_config(payload=0.013, string=0.2, drag=(0, 0, 0))
+    hover = HOVER * 0.052 / 0.039
+    half_period = np.pi * np.sqrt(0.2 / 9.81 * 0.039 / 0.052)
+    body = spin(config, hover, half_period, rotors=hover**0.5, load_position=(0.02, 0, 500 - 0.1995))
+    assert body.load_position[0] - body.position[0] == pytest.approx(-0.02, rel=0.05)
+    assert 0.039 * body.position[0] + 0.013 * body.load_position[0] == pytest.approx(0.013 * 0.02, rel=0.03)
+    assert body.position[2] == pytest.approx(500, abs=0.002)
+
+
+def test_a_load_on_the_floor_weighs_nothing_until_its_string_is_taut(bench_config):
+    config = bench_config(payload=0.015, string=0.15, start=(0, 0, 0), drag=(0, 0, 0))
+    slack = spin(config, 1.2 * HOVER, 0.3, rotors=(1.2 * HOVER) ** 0.5)
+    assert slack.acceleration[2] == pytest.approx(0.2 * 9.81)
+    tethered = spin(config, 1.2 * HOVER, 5)
+    assert tethered.position[2] == pytest.approx(0.15, abs=0.01)
+
+
+def test_sensors_above_the_centre_swing_with_the_body(bench_config):
+    config = flawed(bench_config, marker_height=0.02, imu_height=0.01)
+    body = spin(config, 0, 0.002, body_rates=(0, 5, 0))
+    assert body.marker_velocity - body.velocity == pytest.approx([0.1, 0, 0], abs=0.002)
+    assert body.imu_acceleration - body.acceleration == pytest.approx([0, 0, -0.25], abs=0.005)

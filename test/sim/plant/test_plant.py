@@ -7,6 +7,7 @@ import pytest
 from ocp_ros import Command
 from ocp_sim.plant import Plant, attitude
 from ocp_sim.plant.body import BODY
+from ocp_sim.scenarios import load_scenario
 
 
 def states(plant, command, seconds):
@@ -66,3 +67,33 @@ def test_the_ideal_vehicle_runs_at_1_khz(bench_config):
     seen = states(plant, Command(11, rate_gains=(237.5, 29.7)), 1)
     assert len(seen) == 1000 and replace(seen[-1], specific_force=None) == plant.truth
     assert plant.truth.velocity[2] == pytest.approx((11 - 9.81) / 0.6 * (1 - math.exp(-0.6)), rel=1e-3)
+
+
+def test_a_push_is_felt_by_the_accelerometer(bench_config):
+    plant = Plant(bench_config(drag=(0, 0, 0)))
+    plant.push((0.039, 0, 0))
+    assert states(plant, None, 0.5)[-1].specific_force == pytest.approx([1, 0, 0], abs=1e-6)
+
+
+def test_a_fall_counts_before_it_ends_and_a_reset_undoes_the_crash(bench_config):
+    plant = Plant(bench_config(start=(1, 0, 0)))
+    states(plant, Command(14), 1.5)
+    assert not plant.fell
+    states(plant, Command(0), 0.2)
+    assert plant.fell and not plant.crashed
+    states(plant, Command(0), 4)
+    assert plant.crashed
+    plant.reset()
+    assert states(plant, None, 0.1)[-1].position == pytest.approx([1, 0, 0]) and not plant.fell
+    states(plant, Command(14), 1)
+    assert plant.position[2] > 0.5
+
+
+def test_the_plant_of_a_version_1_flight_moves_as_it_did():
+    """The expected position is what the first release gave for these settings and commands."""
+    old = {"sensing": "realistic", "delay": 0.02, "motor_lag": 0.072, "gust": 1, "gap_rate": 0.3}
+    old |= {"payload": 0.005, "payload_offset": (0.003, 0, -0.01)}
+    plant = Plant(load_scenario("hover", overrides={"plant": old}), 3)
+    for step in range(400):
+        plant.step(Command(13, (0.3 * math.sin(step / 9), 0.2 * math.cos(step / 7), 0), 0.2, (200, 30)))
+    assert plant.position == pytest.approx([3.07492503696, 0.04896509410, 8.26320224685], abs=1e-6)
