@@ -107,7 +107,7 @@ def test_a_corrupted_pose_reaches_the_vehicles_own_filter():
     simulation = Simulation(load_scenario(), corrupt=shifted, automatic=False)
     simulation.advance(3)
     assert simulation.plant.grounded
-    assert simulation.plant.vehicle.estimate[:3] == pytest.approx([0.1, 0, 0], abs=0.005)
+    assert simulation.plant.vehicle.estimate[:3] == pytest.approx([0.1, 0, 0], abs=0.015)
 
 
 @pytest.mark.parametrize(("mass", "max_thrust"), [(0.015, 0.3), (0.5, 12), (2, 90), (8, 160)])

@@ -59,8 +59,3 @@ def heading(attitude: Any) -> Any:
 def upright(attitude: Any) -> Any:
     """Return the cosine of the tilt."""
     return 1 - 2 * ca.sumsqr(attitude[:2])
-
-
-def levelled(attitude: Any) -> Any:
-    """Return the nearest attitude with no tilt."""
-    return ca.vertcat(0, 0, attitude[2:]) / ca.fmax(ca.norm_2(attitude[2:]), 1e-9)

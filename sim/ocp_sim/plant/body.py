@@ -13,7 +13,7 @@ import casadi as ca
 from ocp_ros.kernels.layout import Layout
 from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_sim.plant import hanging_load, motors
-from ocp_sim.plant.attitude import UP, levelled, to_body, to_world, turned, upright
+from ocp_sim.plant.attitude import UP, to_body, to_world, turned, upright
 
 BODY = Layout(
     position=3,
@@ -67,6 +67,7 @@ AIRFRAME = Layout(
 # The sign of the roll, pitch and yaw torque of motors 1 to 4: front right, then clockwise from above.
 MOTOR_SIGNS = ca.DM([[-1, -1, 1, 1], [-1, 1, 1, -1], [-1, 1, -1, 1]])
 
+_ROCKING_RATE = 10.0  # rad/s: a vehicle that lands on one leg falls onto the others in some 40 ms.
 _LEAST_UPRIGHT = 0.5  # Meeting the floor with more than 60° of tilt is a crash.
 
 
@@ -172,18 +173,20 @@ def _with_drag(attitude: Any, thrust: Any, velocity: Any, wind: Any, frame: Any)
 
 
 def _meet_floor(body: Any, free: Any, frame: Any, dt: float) -> SimpleNamespace:
-    """Return the motion with the floor at z = 0, which stops the vehicle dead and sets it on its feet."""
+    """Return the motion with the floor at z = 0, which stops the vehicle dead and rocks it level."""
     grounded = ca.logic_and(free.position[2] <= 0, free.velocity[2] <= 0)
     too_fast = ca.norm_2(body.velocity) > frame.crash_speed
     hit = ca.logic_and(grounded, ca.logic_or(too_fast, upright(body.quaternion_xyzw) < _LEAST_UPRIGHT))
     crashed = ca.logic_or(body.crashed, hit)
-    resting = ca.if_else(crashed, body.quaternion_xyzw, levelled(body.quaternion_xyzw))
+    to_level = ca.cross(UP, to_body(body.quaternion_xyzw, UP))
+    rocking = (1 - crashed) * to_level / ca.fmax(dt, ca.norm_2(to_level) / _ROCKING_RATE)
+    resting = turned(body.quaternion_xyzw, dt * rocking)
     velocity = ca.if_else(grounded, 0, free.velocity)
     return SimpleNamespace(
         position=ca.if_else(grounded, body.position * (1 - UP), free.position),
         velocity=velocity,
         quaternion_xyzw=ca.if_else(grounded, resting, free.quaternion_xyzw),
-        body_rates=ca.if_else(grounded, 0, free.body_rates),
+        body_rates=ca.if_else(grounded, rocking, free.body_rates),
         acceleration=(velocity - body.velocity) / dt,
         grounded=grounded,
         crashed=crashed,

@@ -169,3 +169,15 @@ def test_sensors_above_the_centre_swing_with_the_body(bench_config):
     body = spin(config, 0, 0.002, body_rates=(0, 5, 0))
     assert body.marker_velocity - body.velocity == pytest.approx([0.1, 0, 0], abs=0.002)
     assert body.imu_acceleration - body.acceleration == pytest.approx([0, 0, -0.25], abs=0.005)
+
+
+def test_the_floor_levels_the_vehicle_at_a_rate_that_a_gyro_can_follow(bench_config):
+    vehicle = Vehicle(bench_config(start=(0, 0, 0)), firmware=MOTORS, period=0.002)
+    carried = Rotation.from_euler("zx", (1, 0.4))
+    vehicle.body[BODY.quaternion_xyzw] = carried.as_quat()
+    for _ in range(50):
+        vehicle.advance()
+        assert np.linalg.norm(vehicle.body[BODY.body_rates]) < 10.001
+        carried *= Rotation.from_rotvec(0.002 * vehicle.body[BODY.body_rates])
+    assert carried.as_quat() == pytest.approx(vehicle.body[BODY.quaternion_xyzw], abs=1e-6)
+    assert carried.apply([0, 0, 1]) == pytest.approx([0, 0, 1], abs=1e-6)
