@@ -20,7 +20,7 @@ _FASTEST = 1e-4  # s between rows: any less, and the time is not in seconds.
 _SLOWEST = 0.051  # s between rows: a motor's lag hides between slower ones.
 _GAP = 0.06  # s: the state is not interpolated across more than this, plus two rows.
 _CLEAR = 0.15  # m above the floor, out of its effect.
-_ACCELEROMETER_LAG = 0.0075  # s: the firmware's second-order filter at 30 Hz.
+ACCELEROMETER_LAG = 0.0075  # s: the firmware's second-order filter at 30 Hz.
 _IDLE = 0.05  # Of the highest thrust: with less, the vehicle is on the floor.
 _EDGE = 0.25  # s left out on each side of a gap or of the ground, where the filters would reach into it.
 
@@ -113,7 +113,7 @@ class Trace:
             position=steps[:, RECORD.position],
             thrust=steps[:, RECORD.thrust],
             specific_force=specific_force if has_accelerometer else None,
-            accelerometer_lag=_ACCELEROMETER_LAG,
+            accelerometer_lag=ACCELEROMETER_LAG,
             rates=steps[:, RECORD.body_rates][:, :2],
             rate_command=steps[:, RECORD.rate_command][:, :2],
         )

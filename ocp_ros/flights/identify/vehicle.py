@@ -10,7 +10,7 @@ import numpy as np
 from ocp_ros.flights.identify.fitting import Estimate
 from ocp_ros.flights.identify.forces import Forces
 from ocp_ros.flights.identify.rates import fit_rate_loop
-from ocp_ros.flights.identify.trace import Trace
+from ocp_ros.flights.identify.trace import ACCELEROMETER_LAG, Trace
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.settings import Config, InputError
 
@@ -88,8 +88,11 @@ def identify(trace: Trace, vehicle: Config, name: str = "the log") -> Identified
 
 def _fit_forces(model: Forces, trace: Trace) -> tuple[dict[str, Estimate], float]:
     """Return the fit to the acceleration, with errors that allow for its model, and what it leaves over."""
-    # An accelerometer and the motors are logged on one clock, with no radio between them.
-    known = {"delay": 0.0} if trace.from_motors and trace.specific_force is not None else {}
+    known = {}
+    if trace.from_motors and trace.specific_force is not None:
+        # Both are sampled at one instant, on board. So the counts were not held for a row, as `Trace` has it,
+        # and all that lies between them and the accelerometer is its filter.
+        known["delay"] = ACCELEROMETER_LAG - trace.dt / 2
     if trace.sagging:
         found, error = model.fit(bend=0.0, **known)
         other = found

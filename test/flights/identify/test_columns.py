@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.signal import lfilter
+from scipy.signal import butter, lfilter
 from scipy.spatial.transform import Rotation
 
 from ocp_ros.flights.identify.columns import read_trace
@@ -31,11 +31,13 @@ def variables():
     """A level vehicle that circles and bobs, on a battery that sags. It is worked out at 1 kHz."""
     time = np.arange(20_000) / 1000
     duty = 0.8 + 0.05 * np.sin(5 * time) + 0.04 * np.sin(13 * time) + 0.03 * np.sin(29 * time)
-    duty = np.repeat(duty[::10], 10)  # Each command is held until the next row.
     volts = 4.9 - 1.7 * lagged(duty, 0.015)
     newtons = 4 * np.polyval((0.006777, -0.026793, 0.065238, -0.024765), duty * volts)
     lift = lagged(np.sqrt(newtons), LAG) ** 2
     lift *= 9.81 / lift.mean()
+    lift = lift[0] + lfilter(
+        *butter(2, 30, fs=1000), lift - lift[0]
+    )  # The firmware filters the accelerometer.
     rotation = Rotation.from_euler("z", np.full((len(time), 1), 2.0))
     drag = rotation.inv().apply(-DRAG * np.column_stack([-np.sin(time), np.cos(time), 0 * time]))
     columns = {
