@@ -11,6 +11,8 @@ COMMENT = re.compile(r"```|#(?!(DIV/0|REF|VALUE|NUM|NULL)!|NAME\?|N/A)")  # Not 
 GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 may be a thousand or a fraction.
 _NUMBER = re.compile(r"[+−-]?(\d+([.,]\d+)*\.?|\.\d+)(e[+-]?\d+)?|[+-]?inf|nan", re.IGNORECASE)
 _UNIT = re.compile(r"|-|[\[(].*[\])]|(m?s|[mc]?m|k?g|n|v|rad|deg|°)(/s.*)?", re.IGNORECASE)
+_SNIFFED_ROWS = 20  # Enough to outvote a title,
+_SNIFFED_LENGTH = 2000  # and few and short enough to take milliseconds.
 
 
 class Form(NamedTuple):
@@ -23,17 +25,15 @@ class Form(NamedTuple):
 
 def find_form(lines: list[str]) -> Form | None:
     """Return the form of these lines, or None if they hold no numbers."""
-    counts = {delimiter: [_count_numbers(line, delimiter) for line in lines] for delimiter in ";\t,| "}
-    delimiter = max(";\t,|", key=lambda each: sum(counts[each]))
-    if not any(counts[delimiter]):
-        delimiter = " "  # The last resort: spaces also split titles and notes, which may hold numbers.
-    if not any(counts[delimiter]):
+    delimiter = _delimiter(lines)
+    counts = [_count_numbers(line, delimiter) for line in lines]
+    if not any(counts):
         return None
     rows = [cells_of(line.lstrip("# "), delimiter) for line in lines]
-    first = _first_row(rows, counts[delimiter])
+    first = _first_row(rows, counts)
     header = _header(rows[:first], width=max(map(len, rows[first:])))
-    if header and len(header) == 1 and delimiter == ",":
-        delimiter = ";"  # One column, with decimal commas.
+    if header and len(header) == 1 and delimiter == "," and any(len(row) > 1 for row in rows[first:]):
+        delimiter = ";"  # Its one name shows that its commas are decimal ones.
     return Form(delimiter, header, first)
 
 
@@ -57,6 +57,16 @@ def cells_of(line: str, delimiter: str) -> list[str]:
     while cells and not cells[-1]:
         cells.pop()
     return cells
+
+
+def _delimiter(lines: list[str]) -> str:
+    """Return what separates the cells of the last lines, which are below any title."""
+    from clevercsv import Detector  # It takes 0.1 s to import, and most flights read no table.
+
+    rows = [line[:_SNIFFED_LENGTH] for line in lines if not COMMENT.match(line)][-_SNIFFED_ROWS:]
+    sample = "\n".join(rows).replace("\0", "")  # CleverCSV refuses a NUL, which a cell's reader will name.
+    dialect = Detector().detect(sample, delimiters=list(";\t|, "), method="consistency")
+    return (dialect and dialect.delimiter) or ";"  # One column has none, and its commas are decimal ones.
 
 
 def _count_numbers(line: str, delimiter: str) -> int:

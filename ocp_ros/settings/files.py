@@ -13,8 +13,8 @@ from ocp_ros.settings.config import flatten
 from ocp_ros.settings.errors import InputError, about, suggestion
 
 CONFIG_DIR = Path(__file__).parent.parent / "config"
-MAX_YAML_BYTES = 256_000
-MAX_YAML_VALUES = 100_000
+MAX_YAML_BYTES = 256_000  # Fifty times a flight's settings. PyYAML takes about a second for so much.
+MAX_YAML_VALUES = 100_000  # After aliases are expanded: more than that many bytes can hold without them.
 
 Reader = Callable[[Path], dict[str, Any]]
 

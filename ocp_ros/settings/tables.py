@@ -13,8 +13,8 @@ from ocp_ros.settings.csv_form import COMMENT, GROUPED, cells_of, find_form, has
 from ocp_ros.settings.errors import InputError, suggestion
 from ocp_ros.settings.files import read_lines
 
-MAX_TABLE_BYTES = 1_000_000_000
-MAX_LINE = 100_000
+MAX_TABLE_BYTES = 1_000_000_000  # A file is held in memory, at about three times its size.
+MAX_LINE = 100_000  # Characters: thousands of columns.
 _SAMPLE = 100  # The form is worked out from this many lines.
 _SEPARATORS = re.compile(r"[\s_^]")
 _PLAIN = str.maketrans(",−", ".-", "\u00a0\u202f")
@@ -34,14 +34,16 @@ class Table(Mapping[str, NDArray[np.float64]]):
         lines = [lines[n - 1] for n in self._line_numbers]
         if max(map(len, lines), default=0) > MAX_LINE:
             raise InputError(f"{path} has a line of over {MAX_LINE:,} characters: it is not a table")
-        if (form := find_form(lines[:_SAMPLE])) is None:
+        form = find_form(lines[:_SAMPLE])
+        if form is None:
             raise InputError(f"{path} has no rows of numbers")
         self._delimiter, header, first = form
         if header is None and names is None:
             raise InputError(f"{path} has no header: put the columns' names above line {self.line(first)}")
         self._names = [name.lower() for name in header or names or ()]
         kept = [row for row in range(first, len(lines)) if not COMMENT.match(lines[row])]
-        self._lines, self._line_numbers = [lines[r] for r in kept], [self._line_numbers[r] for r in kept]
+        self._lines = [lines[row] for row in kept]
+        self._line_numbers = [self._line_numbers[row] for row in kept]
         self.rows = len(kept)
         self.has_header = header is not None
         self.width = max(
@@ -96,7 +98,8 @@ class Table(Mapping[str, NDArray[np.float64]]):
 
     def _check_widths(self) -> None:
         """Refuse a row with more cells than names, since its numbers would fall under the wrong ones."""
-        width, delimiter = len(self._names), self._delimiter
+        width = len(self._names)
+        delimiter = self._delimiter
         for row, line in enumerate(self._lines):
             if line.rstrip(delimiter).count(delimiter) >= width and len(cells_of(line, delimiter)) > width:
                 hint = "; with decimal commas, separate the cells by semicolons" * (delimiter == ",")

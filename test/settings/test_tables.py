@@ -43,6 +43,10 @@ def test_one_column_with_decimal_commas():
     assert table("wind\n1,5\n2\n-0,25")["wind"].tolist() == [1.5, 2, -0.25]
 
 
+def test_one_column_with_a_comma_after_each_cell():
+    assert table("wind,\n1.5,\n-0.25,")["wind"].tolist() == [1.5, -0.25]
+
+
 def test_a_file_with_no_header_takes_the_given_names():
     assert table("1,2\n3,4", names=["a", "b"])["b"].tolist() == [2, 4]
 
