@@ -30,8 +30,9 @@ class Gains(NamedTuple):
 
     @classmethod
     def from_log(cls, log_gains: ca.SX) -> Gains:
-        """From θ = log ϑ, which holds an (xy, z) pair for each."""
-        return cls(*(ca.vertcat(pair[0], pair) for pair in ca.vertsplit(ca.exp(log_gains), 2)))
+        """From θ = log ϑ, which begins with an (xy, z) pair for each."""
+        pairs = ca.vertsplit(ca.exp(log_gains[: 2 * len(cls._fields)]), 2)
+        return cls(*(ca.vertcat(pair[0], pair) for pair in pairs))
 
 
 class FeedForward(NamedTuple):
@@ -40,6 +41,7 @@ class FeedForward(NamedTuple):
     force: ca.SX  # aᵈ + g, less the estimated disturbance; world frame.
     thrust: ca.SX  # Along the body's z axis, on top of the force.
     rates: ca.SX  # ωᵈ; body frame.
+    gyro: Any = None  # The roll and pitch rates that the gyro should show now, where `rates` are sent early.
 
 
 class Reach(NamedTuple):

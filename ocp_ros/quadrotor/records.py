@@ -70,6 +70,11 @@ RECORD = Layout(
     force=3,  # m/s², world frame: thrust and air over the last step, as the state estimator found them.
     velocity_lag=1,  # s by which the reported velocity trails, as learned in flight.
     thrust_bend=1,  # Of the thrust's curve: 0 is a straight line.
+    # The cascade's inner feedback: ω − ωᵈ and its slope in roll and pitch; (u, δξ) and their slope.
+    rate_error=2,
+    spin_error=2,
+    feedback=3,
+    feedback_slope=3,
     force_bandwidth=2,  # rad/s, horizontal and vertical: how fast the force estimate follows a gust.
 )
 
@@ -86,13 +91,14 @@ UPDATE = Layout(
     rate_damping=1,
     rate_integral=1,
     velocity_lag=1,
+    rate_kick=1,
     measured=1,  # 1 once the loop above is known, and not just the profile's guess.
     probe=1,  # From 0 to 1: how strongly to excite the loop, to identify it.
     confidence=2,
     peak_sensitivity=4,  # Of the loops in `LOOPS`.
     activity=1,  # An `Activity`.
 )
-LOOP = UPDATE.span("delay", "velocity_lag")
+LOOP = UPDATE.span("delay", "rate_kick")
 LOOPS = ("tilt", "yaw", "xy", "z")
 
 # Controller to vehicle, under an onboard law: a full-state setpoint, and the parameters to fly it with.
@@ -125,6 +131,7 @@ class Activity(IntEnum):
     OVERRULED = 11
     IDENTIFYING = 12
     STARVED = 13
+    SLOW_RATE_LOOP = 14
 
     @property
     def sentence(self) -> str:
@@ -139,7 +146,10 @@ _SENTENCES = {
     Activity.FIXED: "Off: the gains are held fixed.",
     Activity.IDENTIFYING: "Measuring the delay and the motor lag, before any gain may rise.",
     Activity.PAUSED: "Paused by the user.",
-    Activity.UNEXCITED: "Paused: a hover says too little about the gains. Fly a trajectory.",
+    Activity.SLOW_RATE_LOOP: (
+        "Settled, but limited by the vehicle's own rate loop, which is slow. Raise its gain on the vehicle."
+    ),
+    Activity.UNEXCITED: "Paused: a hover in still air says nothing about the gains. Fly a trajectory.",
     Activity.SATURATED: "Paused: the thrust is at its limit, where gains make no difference.",
     Activity.OSCILLATING: "Paused: the vehicle is oscillating.",
     Activity.STALE: "Paused: states are arriving late or not at all.",

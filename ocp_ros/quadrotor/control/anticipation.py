@@ -58,4 +58,4 @@ def anticipate(
     trust = ca.vertcat(confidence[0], confidence)
     turn = ca.cross(feed.force, -trust * rate) / ca.fmax(ca.sumsqr(feed.force), (0.2 * GRAVITY) ** 2)
     rates = feed.rates + ca.vertcat(rotation[:, :2].T @ turn, 0)
-    return FeedForward(feed.force - trust * force, feed.thrust, rates)
+    return feed._replace(force=feed.force - trust * force, rates=rates)

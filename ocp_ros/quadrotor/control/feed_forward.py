@@ -48,7 +48,8 @@ def feed_forward(
     axis = rotation[:, 2]
     thrust = forces.axial_drag * ca.dot(axis, sample.target_velocity)
     if loop is None:
-        return FeedForward(force, thrust, ca.vertcat(rotation[:, :2].T @ turn, yaw_rate))
+        rates = rotation[:, :2].T @ turn
+        return FeedForward(force, thrust, ca.vertcat(rates, yaw_rate), rates)
 
     wait = loop.delay + period / 2  # A command is held for a period.
     size_acceleration = ca.dot(direction, force_acceleration) + (ca.sumsqr(force_rate) - size_rate**2) / size
@@ -61,9 +62,11 @@ def feed_forward(
     # The rate loop trails its command, until its integral has caught up.
     trailing = (1 / loop.rate_gain + loop.rate_damping) * turn_rate
     trailing = filters.high_pass("trailing", trailing, 1 / (loop.rate_integral + _LEAST_INTEGRAL))
-    turn += (wait - GYRO_LAG) * turn_rate + trailing
+    gyro = turn - GYRO_LAG * turn_rate
+    turn = gyro + (wait - loop.rate_kick) * turn_rate + trailing
 
     # Move with the estimate too, or a gust would be met only as fast as the attitude loop and the motors are.
-    turn -= ca.cross(direction, forces.change) / size
+    gust_turn = -ca.cross(direction, forces.change) / size
     thrust -= loop.motor_lag * ca.dot(direction, forces.change)
-    return FeedForward(force, thrust, ca.vertcat(rotation[:, :2].T @ turn, yaw_rate))
+    to_body = rotation[:, :2].T
+    return FeedForward(force, thrust, ca.vertcat(to_body @ (turn + gust_turn), yaw_rate), to_body @ gyro)

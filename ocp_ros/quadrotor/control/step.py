@@ -126,8 +126,10 @@ def control_kernel(estimator: str, law: Law) -> Kernel:
 
     # The gains slew towards their goal, and a gap earns them no larger change.
     largest_change = setup[SETUP.slew] * ca.fmin(dt, 2 * period)
-    change = policy.clip(setup[SETUP.goal_log_gains] - last.log_gains, -largest_change, largest_change)
-    log_gains = last.log_gains + change
+    # They all arrive together: tuned gains work as a set, and some without the others might not fly.
+    remaining = setup[SETUP.goal_log_gains] - last.log_gains
+    share = largest_change / ca.fmax(ca.norm_inf(remaining), 1e-12)
+    log_gains = ca.if_else(share >= 1, setup[SETUP.goal_log_gains], last.log_gains + share * remaining)
     gains = policy.Gains.from_log(log_gains)
 
     first_guess = setup[SETUP.first_guess]
@@ -165,7 +167,8 @@ def control_kernel(estimator: str, law: Law) -> Kernel:
     )
     monitoring = airborne * (1 - buffers["restart_monitor"])
     feedback_motion = action.motion - action.expected_motion
-    oscillation_levels = oscillation(filters, feedback_motion, action.expected_motion, monitoring)
+    cancelled = ca.DM.zeros(3) if law.runs_on_board else forces.change
+    oscillation_levels = oscillation(filters, feedback_motion, action.expected_motion, cancelled, monitoring)
 
     record = RECORD.join(
         sequence=buffers["record"][RECORD.sequence] + 1,

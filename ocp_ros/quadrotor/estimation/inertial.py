@@ -30,11 +30,17 @@ _BIAS_SPREAD = 0.3  # m/s²
 
 # Spectral densities of what the equations leave out. The sensors' white noise is measured, and added.
 _GYRO_ERROR = 0.002**2  # rad²/s: bias and scale factor.
-_ACCELEROMETER_ERROR = 3e-4  # (m/s)²/s: scale factor and misalignment.
-_ACCELEROMETER_DRIFT = 0.01**2  # (m/s²)²/s
-_THRUST_ERROR = 2e-3  # (m/s)²/s: a wrong lag, or a lost command.
-_FORCE_DRIFT = 5.0  # (m/s²)²/s: gusts.
+_ACCELEROMETER_ERROR = 3e-5  # (m/s)²/s: scale factor and misalignment.
+_THRUST_ERROR = ca.DM([2e-5, 2e-5, 3e-4])  # (m/s)²/s: a wrong lag or a lost command acts mostly upwards.
 _FLOOR_FORCE = 0.3  # (m/s)²/s: without an accelerometer, nothing shows what the floor does.
+
+# The bias drifts at least this fast, in (m/s²)²/s, and faster while its corrections keep one sign.
+_ACCELEROMETER_DRIFT = 1e-4
+_FORCE_DRIFT = 5e-3
+_FASTEST_DRIFT = 100.0
+_DRIFT_WINDOW = 0.1  # s over which corrections are summed. Those that noise causes cancel within it.
+_DRIFT_MEMORY = 1.0  # s
+_DRIFT_MARGIN = 2.0  # Too much drift costs a little noise, and too little costs a lot of lag.
 
 # What may happen unseen in a gap between two samples.
 _JERK = 20.0  # m/s³
@@ -126,6 +132,7 @@ class InertialFilter:
         attitude = filters.recall("attitude", start.quaternion_xyzw)
         self.last_velocity = filters.recall("velocity", start_velocity)
         self.bias = filters.recall("bias", ca.DM.zeros(3))
+        self._drift = filters.recall("drift", ca.DM.zeros(2))  # Horizontal and vertical.
 
         # A sensor with a lag τ shows y, where the truth is y + τ ẏ.
         rate_change = drive.body_rates - filters.previous("body_rates", drive.body_rates)
@@ -185,11 +192,12 @@ class InertialFilter:
         force_error = ca.if_else(drive.measured, _ACCELEROMETER_ERROR, unmeasured) + doubt.acceleration
         velocity = dt * force_error + dt**2 * accelerometer_noise + (_JERK * dt**2 / 4) ** 2
         attitude = dt * (_GYRO_ERROR + doubt.rate) + dt**2 * gyro_noise + (_ANGULAR_JERK * dt**3 / 12) ** 2
+        least_drift = ca.if_else(drive.measured, _ACCELEROMETER_DRIFT, _FORCE_DRIFT)
         return self._layout.join(
             position=dt**2 * velocity / 3,
             velocity=velocity,
             attitude=attitude,
-            bias=dt * ca.if_else(drive.measured, _ACCELEROMETER_DRIFT, _FORCE_DRIFT),
+            bias=dt * (least_drift + ca.vertcat(self._drift[0], self._drift)),
             **{name: dt * unknown.drift**2 for name, unknown in self._unknowns.items()},
         )
 
@@ -231,6 +239,7 @@ class InertialFilter:
         self.predicted_velocity = self.velocity
         self.velocity = filters.store("velocity", self.velocity + change.velocity)
         filters.store("bias", self.bias + change.bias)
+        self._adapt_drift(change.bias)
         for name, unknown in self._unknowns.items():
             value = self.learned[name] + getattr(change, name)
             self.learned[name] = filters.store(name, clip(value, unknown.lowest, unknown.highest))
@@ -239,6 +248,15 @@ class InertialFilter:
         return [
             part.innovation - rows @ lasting for part, rows in zip(measurements, sensitivities, strict=True)
         ]
+
+    def _adapt_drift(self, correction: ca.SX) -> None:
+        """A random walk of density q, differentiated and smoothed over τ, has a power of q / 2τ."""
+        filters = self._filters
+        rate = filters.low_pass("bias_rate", correction / filters.dt, _DRIFT_WINDOW)
+        power = ca.vertcat(ca.sumsqr(rate[:2]) / 2, rate[2] ** 2)
+        shown = ca.fmin(_DRIFT_MARGIN * 2 * _DRIFT_WINDOW * power, _FASTEST_DRIFT)
+        faded = self._drift + (shown - self._drift) * filters.dt / _DRIFT_MEMORY
+        filters.store("drift", ca.fmax(faded, shown / 4))  # A sudden gust need not wait for the mean.
 
 
 def _symmetric(matrix: ca.SX) -> ca.SX:

@@ -14,6 +14,7 @@ from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor import gains, policy, rotations
 from ocp_ros.quadrotor.control.anticipation import anticipate, unestimated
 from ocp_ros.quadrotor.control.feed_forward import feed_forward
+from ocp_ros.quadrotor.control.inner_feedback import InnerGains, feedback_slope, spin_error
 from ocp_ros.quadrotor.control.probe import probe
 from ocp_ros.quadrotor.laws.context import ModelContext, RecordedStep, StepContext
 from ocp_ros.quadrotor.laws.law import CONSTANTS, Action, Actuation, least_thrust
@@ -28,6 +29,7 @@ _LIMITS = TuningLimits(
     back_off=PerTerm(integral=0.4, position=0.55, velocity=0.75, attitude=0.82, rate=1.0),
 )
 _CONFIDENCE_SMOOTHING = 0.1  # s: the tuner's interval, so that its steps do not jolt the command.
+_STEEPEST_FEEDBACK = 100.0  # rad/s² and m/s³: more than the vehicle could follow.
 _TILT_SHARE = 0.97  # Of `safety.max_tilt`: the rest is for the attitude loop's overshoot.
 
 
@@ -76,6 +78,15 @@ class Cascade:
             feed,
             policy.Reach(most_force, setup.most_slope),
         )
+        thesis = Actuation(thrust, rates)
+        inner = _inner_gains(step.log_gains, step.gains, step.loop, step.estimating)
+        rate_error = sample.body_rates[:2] - feed.gyro
+        acceleration_error = spin_error(filters, rate_error)
+        outer = _outer_feedback(thesis, feed, step.rotation[:, 2])
+        feedback = inner.feedback(outer, rate_error, acceleration_error)
+        # A jump has no slope.
+        slope = policy.clip(feedback_slope(filters, feedback), -_STEEPEST_FEEDBACK, _STEEPEST_FEEDBACK)
+        thrust, rates = _added(thesis, inner.led(feedback, slope) - outer)
         time_aloft = step.airborne * filters.dt
         filters.store("integral", policy.integrate(integral, position_error, time_aloft, step.estimating))
 
@@ -85,6 +96,7 @@ class Cascade:
         force_is_limited = rotations.norm(force) > 0.999 * most_force
         tilt = rotations.tilt_towards(force)
         wanted_attitude = rotations.multiply(tilt, rotations.about_z(sample.target_heading))
+        tilt_rates = sample.body_rates[:2]
         return Action(
             record_fields={
                 "thrust": sent_thrust,
@@ -101,27 +113,30 @@ class Cascade:
                 "forecast_force": forecast_force,
                 "forecast_rate": forecast_rate,
                 "confidence": confidence,
+                "rate_error": rate_error,
+                "spin_error": acceleration_error,
+                "feedback": feedback,
+                "feedback_slope": slope,
                 "saturated": ca.logic_or(sent_thrust != wanted_thrust, force_is_limited),
             },
-            motion=ca.vertcat(rates[:2], thrust),
-            expected_motion=ca.vertcat(feed.rates[:2], rotations.norm(feed.force) + feed.thrust),
+            motion=ca.vertcat(tilt_rates, thesis.thrust),
+            expected_motion=ca.vertcat(feed.gyro, rotations.norm(feed.force) + feed.thrust),
         )
 
     def model_policy(self, model: ModelContext) -> Actuation:
-        state = model.state
-        next_integral = policy.integrate(
-            state.integral, state.position_error, model.filters.dt, model.estimating
+        """The filters are linear, so their states can be departures from the record, which are zero."""
+        filters = model.filters
+        record = model.record
+        thesis = thesis_policy(model)
+        inner = _inner_gains(model.log_gains, model.gains, model.loop, model.estimating)
+        extra_rates = model.state.body_rates[:2] - record.body_rates[:2]
+        axis = rotations.rotate(model.quaternion_xyzw, rotations.UP)
+        outer = _outer_feedback(thesis, model.feed_forward, axis)
+        feedback = inner.feedback(
+            outer, record.rate_error + extra_rates, record.spin_error + spin_error(filters, extra_rates)
         )
-        model.filters.store("integral", next_integral)
-        thrust, rates, _ = policy.cascade(
-            model.gains,
-            (state.integral, state.position_error, state.velocity_error),
-            model.quaternion_xyzw,
-            model.record.target_heading,
-            model.feed_forward,
-            policy.Reach(_most_force(model), model.most_slope),
-        )
-        return Actuation(thrust, rates)
+        slope = record.feedback_slope + feedback_slope(filters, feedback - record.feedback)
+        return _added(thesis, inner.led(feedback, slope) - outer)
 
     def arrived_command(self, filters: Filters, record: RecordedStep, loop: Loop) -> Actuation:
         """The last step's command, late by the radio's delay.
@@ -145,5 +160,35 @@ class Cascade:
         return 0.0, 0.0
 
 
-def _most_force(model: ModelContext) -> ca.SX:
-    return model.record.thrust_scale * model.record.thrust_curve.thrust(model.most_thrust)
+def thesis_policy(model: ModelContext) -> Actuation:
+    """Return what the thesis's ten gains command in a tuner's model, and advance its integral."""
+    state = model.state
+    record = model.record
+    next_integral = policy.integrate(state.integral, state.position_error, model.filters.dt, model.estimating)
+    model.filters.store("integral", next_integral)
+    most_force = record.thrust_scale * record.thrust_curve.thrust(model.most_thrust)
+    thrust, rates, _ = policy.cascade(
+        model.gains,
+        (state.integral, state.position_error, state.velocity_error),
+        model.quaternion_xyzw,
+        record.target_heading,
+        model.feed_forward,
+        policy.Reach(most_force, model.most_slope),
+    )
+    return Actuation(thrust, rates)
+
+
+def _inner_gains(log_gains: ca.SX, cascade: policy.Gains, loop: Loop, estimating: Any) -> InnerGains:
+    """With no estimator the law is the published one, which knows of no delay."""
+    tilt_bandwidth = cascade.attitude[0] / cascade.rate[0]
+    return InnerGains.of(log_gains, estimating * tilt_bandwidth, loop)
+
+
+def _outer_feedback(command: Actuation, feed: policy.FeedForward, thrust_axis: ca.SX) -> ca.SX:
+    """Return the part of the roll rate, pitch rate and thrust that is not feed-forward."""
+    thrust = command.thrust - ca.dot(feed.force, thrust_axis) - feed.thrust
+    return ca.vertcat((command.rates - feed.rates)[:2], thrust)
+
+
+def _added(command: Actuation, extra: ca.SX) -> Actuation:
+    return Actuation(command.thrust + extra[2], command.rates + ca.vertcat(extra[:2], 0))

@@ -95,6 +95,10 @@ class RecordedStep(Sample):
     thrust_scale: ca.SX
     thrust_bend: ca.SX
     force: ca.SX
+    rate_error: ca.SX
+    spin_error: ca.SX
+    feedback: ca.SX
+    feedback_slope: ca.SX
     drag: ca.SX
     forecast_force: ca.SX
     forecast_rate: ca.SX
@@ -131,6 +135,7 @@ class ModelContext:
     recorded_rotation: ca.SX
     state: ModelState
     quaternion_xyzw: ca.SX  # The recorded attitude, turned by `state.turn`.
+    log_gains: ca.SX
     gains: Gains
     feed_forward: FeedForward
     loop: Loop

@@ -29,9 +29,10 @@ from ocp_ros.settings import Config
 _RANGES = {
     "delay": (0.0, 0.1, 0.02),  # s
     "log_motor_lag": (math.log(0.003), math.log(0.3), 0.6),  # s
-    "log_rate_gain": (math.log(15), math.log(1000), 1.0),  # 1/s
+    "log_rate_gain": (math.log(3), math.log(1000), 1.0),  # 1/s
     "rate_damping": (-0.005, 0.15, 0.03),  # s
-    "rate_integral": (0.0, 6.0, 1.0),  # 1/s
+    "rate_integral": (0.0, 6.0, 2.0),  # 1/s
+    "rate_kick": (0.0, 0.03, 0.005),  # s
     "thrust_scale": (0.3, 3.0, 0.4),
     "drag": (-2.0, 4.0, 1.0),  # 1/s
 }
@@ -62,6 +63,7 @@ def _loop(unknowns: Any, exp: Callable[[Any], Any]) -> Loop:
         rate_damping=unknowns[_UNKNOWNS.rate_damping],
         rate_integral=unknowns[_UNKNOWNS.rate_integral],
         velocity_lag=0.0,  # The state estimator learns this one.
+        rate_kick=unknowns[_UNKNOWNS.rate_kick],
     )
 
 
@@ -77,6 +79,7 @@ def _steady_power(filters: Filters, name: str, signal: ca.SX) -> ca.SX:
 def _rate_misfit(filters: Filters, record: RecordedStep, loop: Loop, arrived_rates: ca.SX) -> ca.SX:
     """The roll and pitch rates that the commands should give, against the gyro."""
     gyro = record.body_rates[:2]
+    arrived_rates = loop.kicked(filters, arrived_rates)
     rates = filters.recall("rates", gyro)
     rates = filters.store("rates", rates + filters.dt * loop.acceleration(filters, arrived_rates, rates))
     return filters.high_pass("rate_misfit", rates - gyro, _GYRO_DRIFT)
@@ -162,7 +165,7 @@ class Identifier:
         )
         self._anchor = np.clip(guess, _LOWER, _UPPER)
         self._fit.parameters[:] = self._anchor
-        for name in law.known_loop_fields:
+        for name in (*law.known_loop_fields, *["rate_kick"] * law.runs_on_board):
             index = getattr(_UNKNOWNS, name)
             self._fit.lower[index] = self._anchor[index]
             self._fit.upper[index] = self._anchor[index]

@@ -1,4 +1,4 @@
-"""The four loops in the frequency domain, linearised at hover.
+"""The stability margins of the four loops, and how they and the response to gusts depend on the gains.
 
 A loop L's margin is the least distance |1 + L(jω)| of its Nyquist curve from −1, whose reciprocal is the peak
 sensitivity. A peak of 2.5 leaves at least a gain margin of 1.67 and a phase margin of 23°.
@@ -7,30 +7,41 @@ sensitivity. A peak of 2.5 leaves at least a gain margin of 1.67 and a phase mar
 from __future__ import annotations
 
 import functools
+import math
+import threading
 from typing import NamedTuple
 
+import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocp_ros.kernels.layout import Array
+from ocp_ros.kernels.kernel import Kernel
+from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.quadrotor.laws import CASCADE
 from ocp_ros.quadrotor.laws.law import Law
-from ocp_ros.quadrotor.loop import GYRO_LAG, Loop
+from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.records import LOOPS
+from ocp_ros.quadrotor.tuning.open_loops import VEHICLE, open_loops
+from ocp_ros.quadrotor.tuning.phasor import Phasor
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
 _BANDS = 6  # Each band is its own constraint, since a loop may have several peaks.
 _LOWEST_FREQUENCY = 0.5  # rad/s: below any crossover.
 _HIGHEST_FREQUENCY = 1000.0  # rad/s: above any, for when the Nyquist frequency is higher still.
-_INTEGRATORS = np.array([[1], [1], [2], [2]])  # In each of `LOOPS`, besides any integral gain.
+_INTEGRATORS = (1, 1, 2, 2)  # In each of `LOOPS`, besides any integral gain.
 _UNSTABLE = 99.0  # The peak sensitivity that stands for an unstable loop.
-_HEADING_PID = (0.35, 6.0, 1.0)  # The firmware's D, P and I on the heading.
-_YAW_RATE_GAIN = 13.0  # 1/s: the firmware's P on the yaw rate, through the inertia.
-_NUDGE = 1e-6  # Of a log gain, for the finite differences.
-_NUDGES = np.vstack([np.zeros(len(GAIN_NAMES)), _NUDGE * np.eye(len(GAIN_NAMES))])
-_GUST_BAND = 1j * np.geomspace(0.3, 20, 18)  # rad/s: where gusts move the vehicle.
+_GUST_BAND = np.geomspace(0.3, 20, 12)  # rad/s: where gusts move the vehicle.
 _WANDER = 3.0  # rad/s: below this, a force that no estimator cancels grows as a random walk does.
-_TILT, _YAW, _XY, _Z = range(len(LOOPS))
+_POSITION_LOOPS = slice(LOOPS.index("xy"), None)
+
+# What a sweep up the frequencies carries along, for each loop.
+_SWEEP = Layout(
+    least_squared=len(LOOPS),  # The least |1 + L|² in this band,
+    nearest=len(LOOPS),  # and the frequency where that is.
+    last_real=len(LOOPS),
+    last_imag=len(LOOPS),
+    turns=len(LOOPS),  # Around zero, anticlockwise.
+)
 
 
 class Margins(NamedTuple):
@@ -39,11 +50,9 @@ class Margins(NamedTuple):
     distances: Array
     slopes: Array
     stable: Array
-
-    @property
-    def peak_sensitivities(self) -> Array:
-        """One for each loop, and 99 for an unstable one."""
-        return 1 / np.maximum(self.distances.min(axis=1) * self.stable, 1 / _UNSTABLE)
+    peak_sensitivities: Array  # One for each loop, and 99 for an unstable one.
+    # The derivatives of log RMS position error under a broadband force, as the mean of xy and z.
+    gust_slopes: Array
 
 
 class Loops(NamedTuple):
@@ -55,78 +64,107 @@ class Loops(NamedTuple):
     ideal: bool  # Whether the vehicle closes the thesis's own rate loop.
     law: Law = CASCADE
     constants: tuple[float, ...] = ()
+    steady_forces: bool = False  # Whether slow forces act too, for want of an estimator that cancels them.
 
-    @functools.lru_cache(maxsize=4)  # noqa: B019  (Paused gains on a known loop cost nothing.)
-    def margins(self, log_gains: tuple[float, ...]) -> Margins:
+    def margins(self, log_gains: ArrayLike) -> Margins:
         """Return the margins of these gains."""
-        points = self.law.limits.frequencies_per_band
-        highest = min(np.pi / self.period, _HIGHEST_FREQUENCY)
-        s = 1j * _LOWEST_FREQUENCY * (highest / _LOWEST_FREQUENCY) ** np.linspace(0, 1, _BANDS * points)
-        curves = 1 + self._open_loops(np.exp(log_gains), np.tile(s, (len(LOOPS), 1)))
-
-        # Nyquist's criterion: with the integrators taken out, a stable curve makes no net turn about zero.
-        bare = curves * (s / (s + 1)) ** _INTEGRATORS
-        net_turn = np.angle(bare[:, 0]) + np.angle(bare[:, 1:] / bare[:, :-1]).sum(axis=1)
-
-        nearest = np.abs(curves).reshape(-1, _BANDS, points).argmin(axis=2) + points * np.arange(_BANDS)
-        distances = np.abs(1 + self._nudged(log_gains, s[nearest]))
-        slopes = (distances[:, 1:] - distances[:, :1]).transpose(0, 2, 1) / _NUDGE
-        return Margins(distances[:, 0], slopes, stable=np.abs(net_turn) < np.pi)
-
-    def gust_slopes(self, log_gains: Array, steady: bool) -> Array:
-        """Return, for xy and z, the derivatives of log RMS position error under a broadband force.
-
-        With `steady` the force also wanders slowly, as it does when no estimator cancels that part.
-        """
-        s = _GUST_BAND
-        position_loops = self._nudged(log_gains, np.tile(s, (len(LOOPS), 1)))[_XY:]
-        response = 1 / (s**2 * (1 + position_loops))
-        log_rms = np.log(np.abs(response * (1 + steady * _WANDER / s)) ** 2 @ s.imag) / 2
-        return self.law.limits.gust_weight * (log_rms[:, 1:] - log_rms[:, :1]) / _NUDGE
-
-    def _nudged(self, log_gains: ArrayLike, s: np.ndarray) -> np.ndarray:
-        """L as loops × (the gains, then each one nudged) × frequencies."""
-        return self._open_loops(np.exp(_NUDGES + log_gains).T[:, :, None], s)
-
-    def _open_loops(self, gains: Array, s: np.ndarray) -> np.ndarray:
-        """L(s) of tilt, yaw, xy and z, each at its own row of `s`."""
-        integral_xy, integral_z, position_xy, position_z, velocity_xy, velocity_z = gains[:6]
-        attitude_xy, attitude_z, rate_xy, rate_z = gains[6:]
-        attitude_integral_xy, attitude_integral_z = self.law.attitude_integral(gains, self.constants)
-        loop = self._weakest_loop(rate_xy)
-        rate_gain = rate_xy if self.ideal else loop.rate_gain
-
-        hold = self.period / 2
-        delay = np.exp(-s * (loop.delay + hold))
-        motors = loop.motor_lag * s + 1
-        reported_velocity = s / (loop.velocity_lag * s + 1)
-        # The reciprocal of the way from a commanded angular acceleration to the measured rate.
-        rate_plant = s * motors * (np.exp(s * hold) if self.ideal else GYRO_LAG * s + 1)
-
-        def tilt(row: int) -> np.ndarray:
-            rate_lag = rate_plant[row] / rate_gain + loop.rate_damping * s[row]
-            rate_lag = rate_lag / (s[row] + loop.rate_integral)
-            controller = attitude_xy / rate_xy * (1 + attitude_integral_xy / s[row])
-            return controller * delay[row] / (s[row] + s[row] ** 2 * rate_lag)
-
-        controller = attitude_z / rate_z * (1 + attitude_integral_z / s[_YAW])
-        yaw = controller * delay[_YAW] / (s[_YAW] * (1 + rate_plant[_YAW] / rate_z))
-        if not (self.law.runs_on_board or self.ideal):
-            # The firmware's PID holds the heading, whatever the gains.
-            pid = np.polyval(_HEADING_PID, s[_YAW]) / s[_YAW] ** 2
-            yaw = np.broadcast_to(pid / (1 + s[_YAW] * motors[_YAW] / _YAW_RATE_GAIN), yaw.shape)
-
-        mass = self.thrust_gain / s**2
-        controller = integral_xy / s[_XY] + position_xy + velocity_xy * reported_velocity[_XY]
-        xy = controller * mass[_XY] / (1 + 1 / tilt(_XY))
-        controller = integral_z / s[_Z] + position_z + velocity_z * reported_velocity[_Z]
-        z = controller * (mass[_Z] * delay[_Z] / motors[_Z])
-        return np.array([tilt(_TILT), yaw, xy, z])
-
-    def _weakest_loop(self, rate_gain_xy: Array) -> Loop:
-        """The loop that the margins must hold for: the one that a large motion meets."""
-        loop = self.law.feedback_loop(self.loop, rate_gain_xy)
-        return loop._replace(
-            rate_gain=np.minimum(loop.rate_gain, self.law.limits.saturated_rate_gain),
-            motor_lag=max(loop.motor_lag, self.law.limits.saturated_motor_lag),
+        kernel = margins_kernel(self.law, threading.get_ident())
+        kernel["log_gains"][:] = log_gains
+        attitude_integral = self.law.attitude_integral(np.exp(log_gains), self.constants)
+        kernel["vehicle"][:] = (*self.loop, self.thrust_gain, self.period, self.ideal, *attitude_integral)
+        kernel["steady_forces"][0] = self.steady_forces
+        kernel.run()
+        return Margins(
+            distances=kernel["distances"].copy(),
+            slopes=kernel["slopes"].reshape(len(LOOPS), len(GAIN_NAMES), _BANDS, order="F").swapaxes(1, 2).copy(),
+            stable=kernel["stable"] > 0,
+            peak_sensitivities=kernel["peaks"].copy(),
+            gust_slopes=kernel["gust_slopes"].copy(),
         )
+
+
+@functools.cache
+def margins_kernel(law: Law, thread: int) -> Kernel:
+    """Build the margins of one law, on buffers that one `thread` uses."""
+    log_gains = ca.MX.sym("log_gains", len(GAIN_NAMES))
+    vehicle = ca.MX.sym("vehicle", VEHICLE.size)
+    steady_forces = ca.MX.sym("steady_forces")
+    sweep_step, at_frequency = _functions(law)
+
+    points = law.limits.frequencies_per_band
+    highest = ca.fmin(math.pi / vehicle[VEHICLE.period], _HIGHEST_FREQUENCY)
+    ratio = (highest / _LOWEST_FREQUENCY) ** (1 / (_BANDS * points - 1))
+    sweep_band = sweep_step.fold(points)
+    frequency = _LOWEST_FREQUENCY / ratio
+    sweep = ca.MX(_SWEEP.pack())
+    distances = []
+    slopes = []
+    for _ in range(_BANDS):
+        carried = ca.vertcat(frequency, ca.inf * ca.DM.ones(len(LOOPS)), sweep[_SWEEP.nearest.start :])
+        carried = sweep_band(carried, ratio, log_gains, vehicle)
+        frequency = carried[0]
+        sweep = carried[1:]
+        # Each loop at its own nearest frequency: of the four at each of those, keep the one.
+        _, jacobians = at_frequency.map(len(LOOPS))(sweep[_SWEEP.nearest].T, log_gains, vehicle)
+        blocks = ca.horzsplit(jacobians, len(GAIN_NAMES))
+        distances.append(ca.sqrt(sweep[_SWEEP.least_squared]))
+        slopes.append(ca.vertcat(*(block[row, :] for row, block in enumerate(blocks))))
+
+    # The position error is the force over s² (1 + L). Each frequency stands for a band as wide as itself.
+    gust_distances, jacobians = at_frequency.map(_GUST_BAND.size)(ca.DM(_GUST_BAND).T, log_gains, vehicle)
+    gust_slopes = 0
+    for row in range(len(LOOPS))[_POSITION_LOOPS]:
+        distance = gust_distances[row, :].T
+        power = (1 + steady_forces * (_WANDER / _GUST_BAND) ** 2) / (_GUST_BAND**3 * distance**2)
+        by_frequency = ca.reshape(jacobians[row, :], len(GAIN_NAMES), _GUST_BAND.size)
+        gust_slopes -= by_frequency @ (power / distance) / ca.sum1(power) / 2
+
+    # Nyquist's criterion: with the integrators taken out, a stable curve makes no net turn about zero.
+    stable = sweep[_SWEEP.turns] == 0
+    least = functools.reduce(ca.fmin, distances)
+    outputs = {
+        "distances": ca.horzcat(*distances),
+        "slopes": ca.horzcat(*slopes),
+        "stable": stable,
+        "peaks": 1 / ca.fmax(least * stable, 1 / _UNSTABLE),
+        "gust_slopes": law.limits.gust_weight * gust_slopes,
+    }
+    return Kernel("margins", {"log_gains": log_gains, "vehicle": vehicle, "steady_forces": steady_forces}, outputs)
+
+
+def _functions(law: Law) -> tuple[ca.Function, ca.Function]:
+    """Return one step of the sweep; and each loop's |1 + L| at one frequency, with its derivatives."""
+    log_gains = ca.SX.sym("log_gains", len(GAIN_NAMES))
+    vehicle = ca.SX.sym("vehicle", VEHICLE.size)
+    frequency = ca.SX.sym("frequency")
+    curves = [loop + 1 for loop in open_loops(law, log_gains, VEHICLE.split(vehicle), frequency)]
+    squared = ca.vertcat(*(curve.squared_magnitude for curve in curves))
+    distances = ca.sqrt(squared)
+    outputs = [distances, ca.densify(ca.jacobian(distances, log_gains))]
+    at_frequency = ca.Function("at_frequency", [frequency, log_gains, vehicle], outputs, {"cse": True})
+
+    high_pass = Phasor(0, frequency) / Phasor(1, frequency)
+    bare = [
+        curve * (high_pass if integrators == 1 else high_pass * high_pass)
+        for curve, integrators in zip(curves, _INTEGRATORS, strict=True)
+    ]
+    real = ca.vertcat(*(curve.real for curve in bare))
+    imag = ca.vertcat(*(curve.imag for curve in bare))
+    memory = ca.SX.sym("sweep", _SWEEP.size)
+    last = _SWEEP.split(memory)
+    # The curve turns around zero each time that it crosses the negative real axis.
+    cross = last.last_real * imag - last.last_imag * real
+    downwards = (last.last_imag > 0) * (imag <= 0) * (cross > 0)
+    upwards = (last.last_imag <= 0) * (imag > 0) * (cross < 0)
+    swept = _SWEEP.join(
+        least_squared=ca.fmin(squared, last.least_squared),
+        nearest=ca.if_else(squared < last.least_squared, frequency, last.nearest),
+        last_real=real,
+        last_imag=imag,
+        turns=last.turns + downwards - upwards,
+    )
+    last_frequency = ca.SX.sym("last_frequency")
+    ratio = ca.SX.sym("ratio")
+    carried = ca.substitute(ca.vertcat(frequency, swept), frequency, last_frequency * ratio)
+    inputs = [ca.vertcat(last_frequency, memory), ratio, log_gains, vehicle]
+    return ca.Function("sweep_step", inputs, [carried], {"cse": True}), at_frequency

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -27,7 +28,7 @@ class Conditions(NamedTuple):
 
     time: float
     forbidden: Activity | None  # Why the user or the flight's phase allows no learning, if so.
-    moving: bool  # Whether the reference is more than a hover.
+    excited: bool  # Whether a moving reference or gusts give something to learn from.
     loop_is_current: bool  # Whether delay and lag have been measured, at the present mass.
     loops: Loops
     margins: Margins  # Of the method's present gains.
@@ -94,8 +95,8 @@ class FixedGains:
         return Activity.FIXED
 
 
-def hold_gains(learner: Learner, config: Config) -> None:
+def hold_gains(learner: Learner, config: Config, also_tunable: Sequence[str] = ()) -> None:
     """Bound the gains that are pinned, or that this vehicle cannot tune, to their present values."""
-    free = gains.mask(config["nominal.tunable"]) > gains.mask(config["tuner.pinned"])
+    free = gains.mask([*config["nominal.tunable"], *also_tunable]) > gains.mask(config["tuner.pinned"])
     learner.lower[:] = np.where(free, gains.LOWER, learner.parameters)
     learner.upper[:] = np.where(free, gains.UPPER, learner.parameters)

@@ -19,6 +19,7 @@ from ocp_ros.learning.problem import Problem
 from ocp_ros.quadrotor import gains, policy, rotations
 from ocp_ros.quadrotor.control.anticipation import anticipate
 from ocp_ros.quadrotor.laws import CASCADE
+from ocp_ros.quadrotor.laws.cascade import thesis_policy
 from ocp_ros.quadrotor.laws.context import ModelContext, ModelState, RecordedStep, read
 from ocp_ros.quadrotor.laws.law import CONSTANTS, Actuation, Law
 from ocp_ros.quadrotor.loop import GYRO_LAG, Loop
@@ -90,6 +91,7 @@ def _lagged_vehicle(model: ModelContext, command: Actuation, law: Law) -> _Resid
     recorded_thrust = record.thrust * record.thrust_scale
     thrust = model.thrust_gain * (recorded_thrust + loop.thrust(filters, command.thrust - recorded_thrust))
     extra_rates = filters.delay("rate_delay", command.rates - record.rate_command, loop.delay)
+    extra_rates = loop.kicked(filters, extra_rates)
     gyro_lag = (1 - model.ideal) * GYRO_LAG
     angular_acceleration = loop.acceleration(
         filters, record.rate_command + extra_rates, state.body_rates, gyro_lag
@@ -123,6 +125,7 @@ def _context(inputs: ca.SX, log_gains: ca.SX | None, confidence: ca.SX | None) -
     rotation = rotations.matrix(record.quaternion_xyzw)
     filters = Filters(inputs[INPUTS.dt])
     state = ModelState(*(filters.recall(field.name, ca.DM.zeros(3)) for field in fields(ModelState)))
+    log_gains = record.log_gains if log_gains is None else log_gains
     feed = policy.FeedForward(record.feed_force, record.feed_thrust, record.feed_rates)
     if confidence is not None:
         extra_confidence = confidence - record.confidence
@@ -133,7 +136,8 @@ def _context(inputs: ca.SX, log_gains: ca.SX | None, confidence: ca.SX | None) -
         recorded_rotation=rotation,
         state=state,
         quaternion_xyzw=rotations.multiply(ca.vertcat(state.turn / 2, 1), record.quaternion_xyzw),
-        gains=policy.Gains.from_log(record.log_gains if log_gains is None else log_gains),
+        log_gains=log_gains,
+        gains=policy.Gains.from_log(log_gains),
         feed_forward=feed,
         loop=Loop(*ca.vertsplit(inputs[INPUTS.loop])),
         thrust_gain=inputs[INPUTS.thrust_gain],
@@ -146,7 +150,7 @@ def _context(inputs: ca.SX, log_gains: ca.SX | None, confidence: ca.SX | None) -
 
 
 def _problem(
-    vehicle: Callable[[ModelContext, Actuation, Law], _Residuals], law: Law, of_gains: bool = True
+    vehicle: Callable[[ModelContext, Actuation, Law], _Residuals], policy_of: Callable[[ModelContext], Actuation], law: Law, of_gains: bool = True
 ) -> Problem:
     """Return the problem of tuning the log gains, or else the two confidences in a forecast."""
     lower = gains.LOWER if of_gains else np.zeros(2)
@@ -156,7 +160,7 @@ def _problem(
     parameters = ca.SX.sym("parameters", lower.size)
     model = _context(inputs, parameters, None) if of_gains else _context(inputs, None, parameters)
 
-    command = law.model_policy(model)
+    command = policy_of(model)
     residuals = vehicle(model, Actuation(action[_ACTION.thrust], action[_ACTION.rates]), law)
     root_weights = ca.vertsplit(inputs[INPUTS.root_weights])
     recorded_state = {name: getattr(model.record, name) for name in _RECORDED_STATES}
@@ -177,14 +181,14 @@ def _problem(
 
 def published_problem() -> Problem:
     """The model that the thesis's tuners differentiate."""
-    return _problem(_instant_vehicle, CASCADE)
+    return _problem(_instant_vehicle, thesis_policy, CASCADE)
 
 
 def lagged_problem(law: Law = CASCADE) -> Problem:
     """The model that the guarded tuner differentiates."""
-    return _problem(_lagged_vehicle, law)
+    return _problem(_lagged_vehicle, law.model_policy, law)
 
 
 def confidence_problem() -> Problem:
     """The same model, with the confidences in a forecast as its parameters."""
-    return _problem(_lagged_vehicle, CASCADE, of_gains=False)
+    return _problem(_lagged_vehicle, CASCADE.model_policy, CASCADE, of_gains=False)

@@ -18,9 +18,10 @@ from ocp_ros.quadrotor.tuning.method import INTERVAL, LAGGED_COST_WEIGHTS, LEARN
 from ocp_ros.quadrotor.tuning.models import INPUTS, lagged_problem
 from ocp_ros.quadrotor.tuning.pauses import Pauses
 from ocp_ros.settings import Config
-from ocp_ros.settings.catalog.controller import GAIN_NAMES
+from ocp_ros.settings.catalog.controller import GAIN_NAMES, INNER_GAIN_NAMES
 
 _MEMORY = 1.5  # s that the cost is averaged over.
+_LARGEST_INNER_STEP = 0.07  # Of an inner gain's logarithm, whose useful range is half a cascade gain's.
 _FRACTION = 0.25  # Of the Gauss-Newton step, each interval.
 
 # These three are in proportion to the cost, so that they mean the same at a millimetre as at a metre.
@@ -48,18 +49,18 @@ _MODE = INPUTS.record.start + RECORD.mode
 # That way is made cheap: one gain at a time, the cost has ridges that take many laps to get around.
 _FASTER = np.array(
     [
-        _GAINS.pack(position_xy=2, velocity_xy=1, attitude_xy=0.8, rate_xy=0.8),
-        _GAINS.pack(position_z=2, velocity_z=1),
+        _GAINS.pack(position_xy=2, velocity_xy=1, attitude_xy=1, rate_xy=0.8, rate_feedback=0.3, spin_feedback=0.5),
+        _GAINS.pack(position_z=2, velocity_z=1, thrust_feedback=0.7),
     ]
 )
 _METRIC = np.linalg.inv(np.eye(len(GAIN_NAMES)) + 4.0 * _FASTER.T @ _FASTER)
 # For each of `LOOPS`, innermost first, the way out of instability.
 _SLOWER = np.array(
     [
-        _GAINS.pack(attitude_xy=0.5),
+        _GAINS.pack(attitude_xy=0.5, rate_feedback=0.3, spin_feedback=0.3),
         _GAINS.pack(attitude_z=0.5),
         _GAINS.pack(integral_xy=1, position_xy=1, velocity_xy=0.4),
-        _GAINS.pack(integral_z=1, position_z=1, velocity_z=0.4),
+        _GAINS.pack(integral_z=1, position_z=1, velocity_z=0.4, thrust_feedback=0.3),
     ]
 )
 
@@ -80,7 +81,9 @@ class ProjectedDescent:
     def __init__(self, law: Law, config: Config) -> None:
         self._learner = _template(law).copy()
         self._config = config
-        self._largest_step = np.repeat(law.limits.largest_step, 2)
+        self._law = law
+        steps = law.limits.largest_step
+        self._largest_step = gains.spread(steps, steps, inner=_LARGEST_INNER_STEP)
         self._anchor = np.zeros(len(GAIN_NAMES))  # The gains that the prior pulls towards.
         self._recent_gains: deque[Array] = deque(maxlen=_SETTLED_STEPS)
         self._gust_weight = _GUSTS
@@ -92,7 +95,9 @@ class ProjectedDescent:
 
     def configure(self, config: Config) -> None:
         self._config = config
-        hold_gains(self._learner, config)
+        # The inner gains act on the host's commands to a vehicle with a delay and a lag.
+        over_radio = not self._law.runs_on_board and config["nominal.rate_loop"] == "firmware"
+        hold_gains(self._learner, config, INNER_GAIN_NAMES if over_radio else ())
 
     def restart(self, log_gains: Array) -> None:
         self._learner.forget()
@@ -133,7 +138,7 @@ class ProjectedDescent:
         pause = pauses.cause(conditions.time)
         if pause is not None:
             return pause
-        if not conditions.moving:
+        if not conditions.excited:
             return Activity.UNEXCITED
         if not conditions.loop_is_current:
             return Activity.IDENTIFYING
@@ -156,9 +161,8 @@ class ProjectedDescent:
         """Move the gains, keeping each loop's least margin to first order, or bringing it nearer."""
         learner = self._learner
         cost_scale = 2 * learner.cost[0] + _FLOOR
-        steady_forces = loops.law.runs_on_board or self._config["estimator.method"] == "none"
         pull = _PRIOR * _METRIC @ (learner.parameters - self._anchor)
-        pull += self._gust_weight * loops.gust_slopes(learner.parameters, steady_forces).mean(axis=0)
+        pull += self._gust_weight * margins.gust_slopes
         self._gust_weight += INTERVAL / _GUSTS_FADE * (_GUSTS_LEFT - self._gust_weight)
         learner.descend(
             fraction=_FRACTION,
@@ -180,7 +184,7 @@ class ProjectedDescent:
         inherited = loops.law.limits.inherited_sensitivity
         if not any(inherited):
             return least
-        start = loops.margins(tuple(self._anchor.tolist()))
+        start = loops.margins(self._anchor)
         starting_margins = start.distances * start.stable[:, None]
         thinnest = 1 / np.maximum(max_sensitivity * np.array(inherited), 1)[:, None]
         excused = np.maximum(least - np.maximum(starting_margins, thinnest), 0)

@@ -14,6 +14,7 @@ from ocp_ros.quadrotor.records import LOOP, RECORD, UPDATE, Activity
 from ocp_ros.quadrotor.signals import Event, Mode
 from ocp_ros.quadrotor.tuning.confidence import ConfidenceStep
 from ocp_ros.quadrotor.tuning.continuity import Continuity, Gap
+from ocp_ros.quadrotor.tuning.excitation import Excitation
 from ocp_ros.quadrotor.tuning.method import INTERVAL, LEARNING, Conditions, FixedGains, Method
 from ocp_ros.quadrotor.tuning.models import INPUTS
 from ocp_ros.quadrotor.tuning.pauses import Pauses
@@ -22,10 +23,6 @@ from ocp_ros.quadrotor.tuning.projected_descent import ProjectedDescent
 from ocp_ros.quadrotor.tuning.published import PublishedMethod
 from ocp_ros.settings import Config
 from ocp_ros.settings.catalog.tuner import METHODS, UNGUARDED
-
-_LEAST_MOTION = 0.05  # m/s and m/s² of the reference, below which it is a hover.
-_LONGEST_STILLNESS = 0.5  # s: a trajectory may pause so long, as at a turn, without being a hover.
-_REFERENCE_MOTION = RECORD.span("target_velocity", "target_acceleration")
 
 
 class Tuner:
@@ -38,6 +35,7 @@ class Tuner:
         self._law = law_for(config)
         self._records = Continuity(1 / config["nominal.rate"])
         self._probing = ProbeScheduler(config, self._law)
+        self._excitation = Excitation()
         self._pauses = Pauses()
         self._inputs = np.zeros(INPUTS.size)
         self._descent = ProjectedDescent(self._law, config)
@@ -53,7 +51,6 @@ class Tuner:
         self._rollbacks = math.inf
         self._last_decision = -math.inf
         self._last_update = -math.inf
-        self._last_motion = -math.inf
         self.update = UPDATE.pack(epoch=self._epoch, log_gains=self._law.starting_log_gains(config))
         self.update[LOOP] = self._probing.identifier.loop
         self.configure(config)
@@ -155,22 +152,20 @@ class Tuner:
         """The slow part: refit the loop, work out the margins, and let the method move the gains."""
         time = self._records.time
         self._last_decision = time
-        if max(map(abs, record[_REFERENCE_MOTION].tolist())) > _LEAST_MOTION:
-            self._last_motion = time
-        moving = abs(time - self._last_motion) < _LONGEST_STILLNESS
+        excited = self._excitation.review(time, record)
         mode = record[RECORD.mode]
 
         loop_is_used = self._method.needs_loop or self._inputs[INPUTS.estimating]
-        may_probe = bool(loop_is_used and (moving or _has_forecast(record)) and mode != Mode.GROUNDED)
+        may_probe = bool(loop_is_used and (excited or _has_forecast(record)) and mode != Mode.GROUNDED)
         loops = self._probing.review(time, record, may_probe)
         self._inputs[INPUTS.loop] = loops.loop
         self._inputs[INPUTS.thrust_gain] = loops.thrust_gain
-        self._margins = loops.margins(tuple(self._method.log_gains.tolist()))
+        self._margins = loops.margins(self._method.log_gains)
 
         conditions = Conditions(
             time=time,
             forbidden=self._forbidden(mode),
-            moving=moving,
+            excited=excited,
             loop_is_current=self._probing.current,
             loops=loops,
             margins=self._margins,

@@ -19,9 +19,16 @@ CASCADE_GAINS = (
     Setting("gains.rate_xy", 237.5, "Roll and pitch rate gain.", "1/s", 20, 600, live=True),
     Setting("gains.rate_z", 29.7, "Yaw rate gain.", "1/s", 2.5, 200, live=True),
 )
-GAINS = CASCADE_GAINS
+# Beyond the thesis. Each adds nothing at 1, and the firmware's own controllers have none of them.
+INNER_GAINS = (
+    Setting("gains.rate_feedback", 1.0, "Feedback on the roll and pitch rates; 1 is none.", "", 1, 8, live=True),
+    Setting("gains.spin_feedback", 1.0, "Feedback on their acceleration; 1 is none.", "", 1, 5, live=True),
+    Setting("gains.thrust_feedback", 1.0, "Feedback on the lagging thrust; 1 is none.", "", 1, 3, live=True),
+)
+GAINS = (*CASCADE_GAINS, *INNER_GAINS)
 GAIN_NAMES = tuple(setting.name.removeprefix("gains.") for setting in GAINS)
 CASCADE_GAIN_NAMES = GAIN_NAMES[: len(CASCADE_GAINS)]
+INNER_GAIN_NAMES = GAIN_NAMES[len(CASCADE_GAINS) :]
 
 SETTINGS = (
     *GAINS,

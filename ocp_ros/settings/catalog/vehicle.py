@@ -1,6 +1,6 @@
 """What the controller is told about its vehicle. The defaults describe `cf21_upgrade`."""
 
-from ocp_ros.settings.catalog.controller import GAIN_NAMES
+from ocp_ros.settings.catalog.controller import CASCADE_GAIN_NAMES
 from ocp_ros.settings.setting import Setting
 
 SETTINGS = (
@@ -21,9 +21,9 @@ SETTINGS = (
     ),
     Setting("nominal.delay", 0.02, "Delay from state to motors, both ways: a first guess.", "s", 0, 0.08),
     Setting("nominal.motor_lag", 0.072, "Time constant of the motors: a first guess.", "s", 0, 0.3),
-    Setting("nominal.rate_gain", 100.0, "The firmware's rate P gain: a first guess.", "1/s", 20, 600),
+    Setting("nominal.rate_gain", 100.0, "The firmware's rate P gain: a first guess.", "1/s", 4, 600),
     Setting("nominal.rate_damping", 0.01, "The firmware's rate D gain over its P gain.", "s", 0, 0.05),
     Setting("nominal.rate_integral", 2.0, "The firmware's rate I gain over its P gain.", "1/s", 0, 6),
     Setting("nominal.max_body_rate", 10.0, "Largest body rate that is commanded.", "rad/s", 1, 35),
-    Setting("nominal.tunable", GAIN_NAMES[:7], "The gains that act on this vehicle.", choices=GAIN_NAMES),
+    Setting("nominal.tunable", CASCADE_GAIN_NAMES[:7], "Those of the thesis's gains that act on this vehicle.", choices=CASCADE_GAIN_NAMES),
 )
