@@ -55,7 +55,7 @@ setup(
         "qt": [f"PyQt5==5.15.11; {HAS_ROS_WHEELS}", f"PyQt5-sip==12.17.0; {HAS_ROS_WHEELS}"],
         "qt6": ["PyQt6"],
         "cluster": ["dask[distributed]"],
-        "bench": ["jax", "psutil", "rotorpy"],
+        "bench": ["crazyflow; python_version >= '3.11'", "jax", "psutil", "rotorpy"],
         "dev": [
             "dask[distributed]",
             "hypothesis",

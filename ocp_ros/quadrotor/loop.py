@@ -12,6 +12,21 @@ from ocp_ros.settings import Config
 GYRO_LAG = 0.0035  # γ, s: the firmware's 80 Hz gyro filter and its 2 ms tick, as one lag.
 
 
+def lossless_delay(filters: Filters, name: str, value: ca.SX, seconds: Any, sections: int) -> ca.SX:
+    """exp(−sT) as Padé sections solved by the trapezoid rule, which keeps the size of every frequency.
+
+    `Filters.delay` is better damped, but loses a quarter of the probe's highest frequency. A fit through it
+    would make up for that with too short a lag.
+    """
+    ratio = seconds / sections / filters.dt
+    for index in range(sections):
+        state = filters.recall(f"{name}_{index}", value)
+        mean = (ratio * state + value) / (ratio + 1)
+        filters.store(f"{name}_{index}", 2 * mean - state)
+        value = 2 * mean - value
+    return value
+
+
 class Loop(NamedTuple):
     """The loop's timing, as numbers or as expressions.
 

@@ -18,7 +18,9 @@ _CALM_LOOKS = 8  # Gains have flown well once this many calm looks have followed
 _INNER_BACK_OFF = 0.7  # A little more than the attitude gain's, since these act where a loop rings.
 _MOST_BACK_OFFS = 4  # Below the starting gains. Lower gains would not fly either.
 
-_TILT_GAINS = gains.mask(name for name in GAIN_NAMES if name.endswith("_xy")) + gains.mask(["rate_feedback", "spin_feedback"])
+_TILT_GAINS = gains.mask(name for name in GAIN_NAMES if name.endswith("_xy")) + gains.mask(
+    ["rate_feedback", "spin_feedback"]
+)
 _THRUST_GAINS = gains.mask(["integral_z", "position_z", "velocity_z", "thrust_feedback"])
 _INNER = gains.mask(INNER_GAIN_NAMES) > 0
 _NOT_INTEGRAL = 1 - gains.mask(["integral_xy", "integral_z"])

@@ -11,7 +11,7 @@ _RATE_SWING = 0.5  # rad/s
 _THRUST_SWING = 1.2  # m/s²
 _AGILITY_SHARE = 0.4  # An agile trajectory swings the feedback too, by this share of its own RMS swing.
 # So do gusts: by these many times the RMS of the estimated force's change, in rad/s and m/s² for each m/s³.
-_GUST_SWING = ca.DM([0.25, 0.25, 0.2])
+_GUST_SWING = ca.DM([0.3, 0.3, 0.3])
 _MOST_GUST_SWING = 2.0  # Times the smallest swing, lest an oscillation of the estimate excuse itself.
 
 # A gust rings for fewer swings, and a radio gap with less energy. Larger swings raise the alarm sooner.
@@ -20,6 +20,7 @@ _ENERGY = 1.0  # s: the integral of (signal / smallest swing)².
 # A swing counts double if it has so many times the last one's energy, and at least so much.
 _GROWTH = 1.5
 _LARGE = 0.4
+_DECAY = 0.6  # One with less than this share of the last one's energy is dying away, and does not count.
 _SLOWEST = 1.0  # s between two swings of one oscillation.
 
 _RMS_MEMORY = 1.0  # s
@@ -55,7 +56,8 @@ def oscillation(
     last_energy = begun * filters.recall("last_energy", zero)
     filters.store("last_energy", ca.if_else(swung, pending, last_energy))
     growing = (last_energy > 0) * (pending > ca.fmax(_GROWTH * last_energy, _LARGE))
-    swings = filters.store("swings", count + swung * (1 + growing))
+    decaying = pending < _DECAY * last_energy
+    swings = filters.store("swings", count + swung * (1 + growing - decaying))
 
     level = ca.fmin(swings / _SWINGS, energy / _ENERGY)
     return ca.vertcat(ca.fmax(level[0], level[1]), level[2])

@@ -209,7 +209,9 @@ def control_kernel(estimator: str, law: Law) -> Kernel:
         "model": THRUST_MODEL.join(
             thrust=record[RECORD.thrust],
             thrust_scale=record[RECORD.thrust_scale],
+            bend=record[RECORD.thrust_bend],
             drag=record[RECORD.drag],
+            axial_drag=record[RECORD.axial_drag],
             loop=update[LOOP],
         ),
         "memory": ca.if_else(accepted, filters.new, filters.old),

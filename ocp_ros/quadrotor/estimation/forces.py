@@ -34,7 +34,9 @@ _SPREAD = UNKNOWNS.pack(thrust_scale=0.2, bias=0.3, drag=0.8, axial_drag=0.6, be
 _WIDEST = _SPREAD + UNKNOWNS.pack(bias=6)
 # Random walks. The quick ones are in proportion to the noise, which fixes their bandwidth.
 _QUICK_DRIFT = UNKNOWNS.pack(thrust_scale=0.75 / GRAVITY**2, bias=(1, 1, 0.25))
-_SLOW_DRIFT = UNKNOWNS.pack(drag=1e-4, axial_drag=1e-4, bend=2e-5, sensor_height=1e-7)  # Per s.
+_SLOW_DRIFT = UNKNOWNS.pack(drag=3e-4, axial_drag=3e-4, bend=1e-4, sensor_height=1e-7)  # Per s.
+# Until the loop is known, a wrong lag passes for these two, so what is learned of them must not last.
+_PROVISIONAL_DRIFT = UNKNOWNS.pack(axial_drag=0.1, bend=0.02)
 _LEAST_NOISE = 2e-4  # (m/s²)²·s
 _CORRELATION = 0.04  # s for which an innovation lasts.
 _NOISE_MEMORY = 0.5  # s
@@ -118,7 +120,7 @@ def estimate_forces(
         bandwidth = ca.SX(_GRADIENT_BANDWIDTH * ca.DM.ones(3))
     bandwidth[2] = ca.if_else(loop_is_measured, bandwidth[2], _UNMEASURED)
     if method == "kalman":
-        estimate = _kalman_step(filters, estimate, smooth, innovation, bandwidth, trusted)
+        estimate = _kalman_step(filters, estimate, smooth, innovation, bandwidth, trusted, loop_is_measured)
     else:
         rates = ca.fmin(dt, _LONGEST_GRADIENT_STEP) / 2 * _GRADIENT_RATES
         estimate = gradient_update(estimate, smooth, bandwidth * innovation, rates)
@@ -187,13 +189,20 @@ def _pooled(power: ca.SX) -> ca.SX:
 
 
 def _kalman_step(
-    filters: Filters, estimate: ca.SX, regressors: ca.SX, innovation: ca.SX, bandwidth: ca.SX, trusted: ca.SX
+    filters: Filters,
+    estimate: ca.SX,
+    regressors: ca.SX,
+    innovation: ca.SX,
+    bandwidth: ca.SX,
+    trusted: ca.SX,
+    loop_is_measured: ca.SX,
 ) -> ca.SX:
     """The noise is measured, so that a gust or a knock, which only the bias can explain, spares the drags."""
     power = ca.sumsqr(innovation)
     noise = _LEAST_NOISE + _CORRELATION * (filters.low_pass("power", power, _NOISE_MEMORY) + power) / 2
     speeds = UNKNOWNS.join(thrust_scale=bandwidth[2], bias=bandwidth)
-    drift = trusted * filters.dt * (noise * speeds**2 * _QUICK_DRIFT + _SLOW_DRIFT)
+    slow_drift = _SLOW_DRIFT + (1 - loop_is_measured) * _PROVISIONAL_DRIFT
+    drift = trusted * filters.dt * (noise * speeds**2 * _QUICK_DRIFT + slow_drift)
     covariance = filters.recall("covariance", ca.diag(_SPREAD**2))
     noises = ca.repmat(noise / filters.dt, 3)
     estimate, covariance = kalman_update(estimate, covariance, regressors, innovation, drift, noises)

@@ -236,7 +236,6 @@ class InertialFilter:
         attitude = rotations.multiply(ca.vertcat(change.attitude / 2, 1), self.attitude)
         self.attitude = filters.store("attitude", attitude / ca.norm_2(attitude))
         self.position = filters.store("position", self.position + change.position)
-        self.predicted_velocity = self.velocity
         self.velocity = filters.store("velocity", self.velocity + change.velocity)
         filters.store("bias", self.bias + change.bias)
         self._adapt_drift(change.bias)

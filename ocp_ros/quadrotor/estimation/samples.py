@@ -25,7 +25,7 @@ POSE = Layout(
 )
 
 # What stands in for a missing accelerometer: the last command, and what is known of the vehicle.
-THRUST_MODEL = Layout(thrust=1, thrust_scale=1, drag=1, loop=len(Loop._fields))
+THRUST_MODEL = Layout(thrust=1, thrust_scale=1, bend=1, drag=1, axial_drag=1, loop=len(Loop._fields))
 
 ESTIMATE = Layout(
     time=1,  # NaN if the report was refused.

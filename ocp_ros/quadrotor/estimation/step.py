@@ -15,6 +15,7 @@ from ocp_ros.quadrotor import rotations
 from ocp_ros.quadrotor.estimation import from_poses, from_reports, timing
 from ocp_ros.quadrotor.estimation.inertial import Drive
 from ocp_ros.quadrotor.estimation.samples import ESTIMATE, POSE, REPORT, THRUST_MODEL
+from ocp_ros.quadrotor.estimation.thrust_curve import ThrustCurve
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.records import Source
 from ocp_ros.quadrotor.rotations import UP
@@ -44,16 +45,14 @@ def estimation_kernel(source: Source) -> Kernel:
     drive = _drive(filters, report, model)
     solution = _SOLVERS[source](filters, report, pose, drive, setup.gyro_lag)
 
-    # The accelerometer shows a force at once. Without one, the corrections of the velocity show it.
     motion = solution.motion
-    velocity = ca.if_else(drive.measured, motion.predicted_velocity, motion.velocity)
     estimate = ESTIMATE.join(
         time=clock.time,
         position=motion.position,
         velocity=motion.velocity,
         quaternion_xyzw=motion.attitude,
         body_rates=report.body_rates,
-        force=(velocity - motion.last_velocity) / clock.dt + GRAVITY * UP,
+        force=(motion.velocity - motion.last_velocity) / clock.dt + GRAVITY * UP,
         jumped=solution.jumped,
         **solution.fields,
     )
@@ -75,10 +74,12 @@ def _drive(filters: Filters, report: Any, model: Any) -> Drive:
     """Return the accelerometer's specific force, or else the one that the commands should have given."""
     measured = ca.sumsqr(report.specific_force) > 0
     rotation = rotations.matrix(report.quaternion_xyzw)
-    slow = filters.low_pass("model", ca.vertcat(model.thrust_scale, model.drag), _MODEL_SMOOTHING)
-    thrust = slow[0] * Loop(*ca.vertsplit(model.loop)).thrust(filters, model.thrust, sections=2)
+    scale = filters.low_pass("thrust_scale", model.thrust_scale, _MODEL_SMOOTHING)
+    curve = ThrustCurve(model.bend, hover=GRAVITY / scale)
+    thrust = scale * Loop(*ca.vertsplit(model.loop)).thrust(filters, curve.thrust(model.thrust), sections=2)
+    drag = (model.drag + model.axial_drag * UP) * (rotation.T @ report.velocity)
     standing = GRAVITY * rotation[2, :].T
-    modelled = ca.if_else(report.airborne, thrust * UP - slow[1] * rotation.T @ report.velocity, standing)
+    modelled = ca.if_else(report.airborne, thrust * UP - drag, standing)
     return Drive(
         report.body_rates, ca.if_else(measured, report.specific_force, modelled), measured, report.airborne
     )

@@ -19,7 +19,7 @@ from ocp_ros.quadrotor.control.probe import probe
 from ocp_ros.quadrotor.laws.context import ModelContext, RecordedStep, StepContext
 from ocp_ros.quadrotor.laws.law import CONSTANTS, Action, Actuation, least_thrust
 from ocp_ros.quadrotor.laws.limits import PerTerm, TuningLimits
-from ocp_ros.quadrotor.loop import Loop
+from ocp_ros.quadrotor.loop import Loop, lossless_delay
 from ocp_ros.settings import Config
 
 _LIMITS = TuningLimits(
@@ -145,8 +145,8 @@ class Cascade:
         """
         sent_rates = filters.previous("rate_command", record.rate_command[:2])
         sent_thrust = filters.previous("thrust", record.thrust)
-        rates = filters.delay("rate_delay", sent_rates, loop.delay, sections=5)
-        thrust = filters.delay("thrust_delay", sent_thrust, loop.delay, sections=2)
+        rates = lossless_delay(filters, "rate_delay", sent_rates, loop.delay, sections=4)
+        thrust = lossless_delay(filters, "thrust_delay", sent_thrust, loop.delay, sections=2)
         return Actuation(thrust, rates)
 
     def feedback_loop(self, loop: Loop, rate_gain_xy: Any) -> Loop:

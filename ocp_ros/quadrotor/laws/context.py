@@ -93,6 +93,7 @@ class RecordedStep(Sample):
     feed_thrust: ca.SX
     feed_rates: ca.SX
     thrust_scale: ca.SX
+    bias: ca.SX
     thrust_bend: ca.SX
     force: ca.SX
     rate_error: ca.SX

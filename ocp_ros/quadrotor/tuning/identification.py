@@ -27,7 +27,7 @@ from ocp_ros.settings import Config
 
 # Each unknown's least and greatest value, and its standard deviation about the profile's guess.
 _RANGES = {
-    "delay": (0.0, 0.1, 0.02),  # s
+    "delay": (0.001, 0.1, 0.02),  # s
     "log_motor_lag": (math.log(0.003), math.log(0.3), 0.6),  # s
     "log_rate_gain": (math.log(3), math.log(1000), 1.0),  # 1/s
     "rate_damping": (-0.005, 0.15, 0.03),  # s
@@ -42,6 +42,7 @@ _USUAL_DRAG = 0.3  # 1/s: the first guess.
 _LEAST_NOISE = np.array([0.02, 0.02, 0.1])  # Of the three misfits: rad/s, m/s² and m/s².
 _INPUTS = Layout(record=RECORD.size, dt=1, fresh=1, noise=_LEAST_NOISE.size)
 _CORRELATION = 0.05  # s of data that count as one independent sample.
+_SLOW_WEIGHT = 0.25  # The slow misfit holds the gusts, which last 16 times as long as that.
 _MEMORY = 4.0  # s of probing.
 _SETTLE = 0.3  # s for the simulated loop to forget a gap.
 _FRACTION = 0.6  # Of the Gauss-Newton step, at each refit.
@@ -102,7 +103,8 @@ def _thrust_misfits(
     expected = (
         unknowns[_UNKNOWNS.thrust_scale] * thrust * mean_axis - unknowns[_UNKNOWNS.drag] * mean_velocity
     )
-    misfit = filters.low_pass("thrust_raw", ca.dot(mean_axis, expected - record.force), _VIBRATION)
+    wind = ca.vertcat(record.bias[:2], 0)  # A tilted vehicle feels it along its axis.
+    misfit = filters.low_pass("thrust_raw", ca.dot(mean_axis, expected + wind - record.force), _VIBRATION)
     fast = filters.high_pass("thrust_misfit_1", misfit, _BAND_EDGE)
     fast = filters.high_pass("thrust_misfit_2", fast, _BAND_EDGE)
     fast = filters.low_pass("thrust_smooth", fast, _VIBRATION)
@@ -131,6 +133,7 @@ def _fit(law: Law) -> tuple[GaussNewton, slice]:
     # asinh takes the weight off outliers, such as a lost command.
     noises = ca.vertsplit(inputs[_INPUTS.noise])
     residuals = [2 * ca.asinh(misfit / noise / 2) for misfit, noise in zip(misfits, noises, strict=True)]
+    residuals[-1] *= _SLOW_WEIGHT
     problem = Problem(
         state=filters.old,
         action=ca.SX.sym("action"),

@@ -32,7 +32,7 @@ _INTEGRATORS = (1, 1, 2, 2)  # In each of `LOOPS`, besides any integral gain.
 _UNSTABLE = 99.0  # The peak sensitivity that stands for an unstable loop.
 _GUST_BAND = np.geomspace(0.3, 20, 12)  # rad/s: where gusts move the vehicle.
 _WANDER = 3.0  # rad/s: below this, a force that no estimator cancels grows as a random walk does.
-_POSITION_LOOPS = slice(LOOPS.index("xy"), None)
+_TILT, _YAW, _XY, _Z = range(len(LOOPS))
 
 # What a sweep up the frequencies carries along, for each loop.
 _SWEEP = Layout(
@@ -76,7 +76,10 @@ class Loops(NamedTuple):
         kernel.run()
         return Margins(
             distances=kernel["distances"].copy(),
-            slopes=kernel["slopes"].reshape(len(LOOPS), len(GAIN_NAMES), _BANDS, order="F").swapaxes(1, 2).copy(),
+            slopes=kernel["slopes"]
+            .reshape(len(LOOPS), len(GAIN_NAMES), _BANDS, order="F")
+            .swapaxes(1, 2)
+            .copy(),
             stable=kernel["stable"] > 0,
             peak_sensitivities=kernel["peaks"].copy(),
             gust_slopes=kernel["gust_slopes"].copy(),
@@ -113,7 +116,7 @@ def margins_kernel(law: Law, thread: int) -> Kernel:
     # The position error is the force over s² (1 + L). Each frequency stands for a band as wide as itself.
     gust_distances, jacobians = at_frequency.map(_GUST_BAND.size)(ca.DM(_GUST_BAND).T, log_gains, vehicle)
     gust_slopes = 0
-    for row in range(len(LOOPS))[_POSITION_LOOPS]:
+    for row in (_XY, _Z):
         distance = gust_distances[row, :].T
         power = (1 + steady_forces * (_WANDER / _GUST_BAND) ** 2) / (_GUST_BAND**3 * distance**2)
         by_frequency = ca.reshape(jacobians[row, :], len(GAIN_NAMES), _GUST_BAND.size)
@@ -129,7 +132,9 @@ def margins_kernel(law: Law, thread: int) -> Kernel:
         "peaks": 1 / ca.fmax(least * stable, 1 / _UNSTABLE),
         "gust_slopes": law.limits.gust_weight * gust_slopes,
     }
-    return Kernel("margins", {"log_gains": log_gains, "vehicle": vehicle, "steady_forces": steady_forces}, outputs)
+    return Kernel(
+        "margins", {"log_gains": log_gains, "vehicle": vehicle, "steady_forces": steady_forces}, outputs
+    )
 
 
 def _functions(law: Law) -> tuple[ca.Function, ca.Function]:
@@ -139,6 +144,10 @@ def _functions(law: Law) -> tuple[ca.Function, ca.Function]:
     frequency = ca.SX.sym("frequency")
     curves = [loop + 1 for loop in open_loops(law, log_gains, VEHICLE.split(vehicle), frequency)]
     squared = ca.vertcat(*(curve.squared_magnitude for curve in curves))
+    if not law.runs_on_board:
+        # An error of the identified loop meets the position feedback too. Broken at the rate command, the
+        # whole loop has 1 + L = (1 + L_tilt)(1 + L_xy), and two thin margins at one frequency multiply.
+        squared[_TILT] *= ca.fmin(squared[_XY], 1)
     distances = ca.sqrt(squared)
     outputs = [distances, ca.densify(ca.jacobian(distances, log_gains))]
     at_frequency = ca.Function("at_frequency", [frequency, log_gains, vehicle], outputs, {"cse": True})

@@ -150,7 +150,10 @@ def _context(inputs: ca.SX, log_gains: ca.SX | None, confidence: ca.SX | None) -
 
 
 def _problem(
-    vehicle: Callable[[ModelContext, Actuation, Law], _Residuals], policy_of: Callable[[ModelContext], Actuation], law: Law, of_gains: bool = True
+    vehicle: Callable[[ModelContext, Actuation, Law], _Residuals],
+    policy_of: Callable[[ModelContext], Actuation],
+    law: Law,
+    of_gains: bool = True,
 ) -> Problem:
     """Return the problem of tuning the log gains, or else the two confidences in a forecast."""
     lower = gains.LOWER if of_gains else np.zeros(2)

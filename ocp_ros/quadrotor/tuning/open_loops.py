@@ -67,7 +67,11 @@ def open_loops(law: Law, log_gains: ca.SX, vehicle: Any, frequency: ca.SX) -> li
 
     def on_position(axis: int) -> Phasor:
         reported_velocity = s / (s * loop.velocity_lag + 1)
-        pid = integrator * gains.integral[axis] + gains.position[axis] + reported_velocity * gains.velocity[axis]
+        pid = (
+            integrator * gains.integral[axis]
+            + gains.position[axis]
+            + reported_velocity * gains.velocity[axis]
+        )
         return pid * (-vehicle.thrust_gain / frequency**2)
 
     xy = on_position(0) * on_tilt * rates / (tilt + 1)

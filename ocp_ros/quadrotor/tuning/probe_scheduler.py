@@ -100,7 +100,15 @@ class ProbeScheduler:
         thrust_gain = self.identifier.thrust_scale / thrust_scale if measured else 1.0
         thrust_gain *= self._law.stiffness(thrust_scale)
         steady_forces = self._law.runs_on_board or not self._estimating
-        return Loops(self._cautious(), thrust_gain, self._period, self._ideal, self._law, self._constants, steady_forces)
+        return Loops(
+            self._cautious(),
+            thrust_gain,
+            self._period,
+            self._ideal,
+            self._law,
+            self._constants,
+            steady_forces,
+        )
 
     def _refit(self) -> None:
         for fit in self._fits:

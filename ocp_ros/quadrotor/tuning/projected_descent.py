@@ -12,7 +12,7 @@ from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.learning.gauss_newton import GaussNewton
 from ocp_ros.quadrotor import gains
 from ocp_ros.quadrotor.laws.law import Law
-from ocp_ros.quadrotor.records import RECORD, Activity
+from ocp_ros.quadrotor.records import LOOPS, RECORD, Activity
 from ocp_ros.quadrotor.tuning.margins import Loops, Margins
 from ocp_ros.quadrotor.tuning.method import INTERVAL, LAGGED_COST_WEIGHTS, LEARNING, Conditions, hold_gains
 from ocp_ros.quadrotor.tuning.models import INPUTS, lagged_problem
@@ -44,12 +44,16 @@ _INHERITANCE_ENDS = 0.4  # A loop keeps none of its starting gains' thin margin 
 _LOST = 6.0  # Beyond this peak sensitivity, a margin's slope may point deeper into instability.
 
 _GAINS = Layout(**dict.fromkeys(GAIN_NAMES, 1))
+_TILT = LOOPS.index("tilt")
+_XY = LOOPS.index("xy")
 _MODE = INPUTS.record.start + RECORD.mode
 # Making a cascade λ times faster multiplies its position, velocity and attitude gains by about λ², λ and λ.
 # That way is made cheap: one gain at a time, the cost has ridges that take many laps to get around.
 _FASTER = np.array(
     [
-        _GAINS.pack(position_xy=2, velocity_xy=1, attitude_xy=1, rate_xy=0.8, rate_feedback=0.3, spin_feedback=0.5),
+        _GAINS.pack(
+            position_xy=2, velocity_xy=1, attitude_xy=1, rate_xy=0.8, rate_feedback=0.3, spin_feedback=0.5
+        ),
         _GAINS.pack(position_z=2, velocity_z=1, thrust_feedback=0.7),
     ]
 )
@@ -151,6 +155,8 @@ class ProjectedDescent:
         learner = self._learner
         can_slow = _SLOWER @ (learner.parameters > learner.lower) > 0
         lost = can_slow & (margins.peak_sensitivities > _LOST)
+        # A position loop without margin takes that of a stable tilt loop too, and is the one to slow.
+        lost[_TILT] &= not (lost[_XY] and margins.stable[_TILT])
         if not lost.any():
             return False
         slower = learner.parameters - self._largest_step * _SLOWER[lost.argmax()]

@@ -21,7 +21,9 @@ CASCADE_GAINS = (
 )
 # Beyond the thesis. Each adds nothing at 1, and the firmware's own controllers have none of them.
 INNER_GAINS = (
-    Setting("gains.rate_feedback", 1.0, "Feedback on the roll and pitch rates; 1 is none.", "", 1, 8, live=True),
+    Setting(
+        "gains.rate_feedback", 1.0, "Feedback on the roll and pitch rates; 1 is none.", "", 1, 8, live=True
+    ),
     Setting("gains.spin_feedback", 1.0, "Feedback on their acceleration; 1 is none.", "", 1, 5, live=True),
     Setting("gains.thrust_feedback", 1.0, "Feedback on the lagging thrust; 1 is none.", "", 1, 3, live=True),
 )

@@ -25,5 +25,10 @@ SETTINGS = (
     Setting("nominal.rate_damping", 0.01, "The firmware's rate D gain over its P gain.", "s", 0, 0.05),
     Setting("nominal.rate_integral", 2.0, "The firmware's rate I gain over its P gain.", "1/s", 0, 6),
     Setting("nominal.max_body_rate", 10.0, "Largest body rate that is commanded.", "rad/s", 1, 35),
-    Setting("nominal.tunable", CASCADE_GAIN_NAMES[:7], "Those of the thesis's gains that act on this vehicle.", choices=CASCADE_GAIN_NAMES),
+    Setting(
+        "nominal.tunable",
+        CASCADE_GAIN_NAMES[:7],
+        "Those of the thesis's gains that act on this vehicle.",
+        choices=CASCADE_GAIN_NAMES,
+    ),
 )
