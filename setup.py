@@ -6,9 +6,13 @@ from setuptools import find_packages, setup
 
 NAME = "ocp_ros"
 NODES = {
-    name: f"ocp_ros.nodes.{name}" for name in ("controller", "tuner", "recorder", "crazyflie", "robot_tuner")
+    "controller": "ocp_ros.nodes.controller_node",
+    "tuner": "ocp_ros.nodes.tuner_node",
+    "recorder": "ocp_ros.nodes.recorder",
+    "crazyflie": "ocp_ros.nodes.crazyflie_node",
+    "robot_tuner": "ocp_ros.nodes.robot_tuner",
+    "sim": "ocp_sim.node",
 }
-NODES["sim"] = "ocp_sim.node"
 
 # Community-built wheels of ROS 2 Jazzy. They must not be mixed with a ROS 2 installation.
 MESSAGES = [

@@ -69,6 +69,8 @@ RECORD = Layout(
     target_snap=3,
     force=3,  # m/s², world frame: thrust and air over the last step, as the state estimator found them.
     velocity_lag=1,  # s by which the reported velocity trails, as learned in flight.
+    tracked_height=1,  # m of the markers or the deck above the centre of mass, as learned in flight.
+    cascade_speed=1,  # Below 1 while a large correction softens the horizontal gains.
     thrust_bend=1,  # Of the thrust's curve: 0 is a straight line.
     # The cascade's inner feedback: ω − ωᵈ and its slope in roll and pitch; (u, δξ) and their slope.
     rate_error=2,

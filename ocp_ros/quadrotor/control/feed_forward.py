@@ -16,6 +16,7 @@ from ocp_ros.quadrotor.signals import GRAVITY
 _MOST_JERK = 150.0  # m/s³
 _MOST_SNAP = 1500.0  # m/s⁴, where the reference gives it,
 _MOST_DERIVED_SNAP = 300.0  # and where it is the change of the jerk.
+_MOST_TURN_ACCELERATION = 1000.0  # rad/s³
 _LEAST_INTEGRAL = 1e-3  # 1/s: keeps a time constant finite where the rate loop has no integral.
 
 
@@ -54,19 +55,28 @@ def feed_forward(
     wait = loop.delay + period / 2  # A command is held for a period.
     size_acceleration = ca.dot(direction, force_acceleration) + (ca.sumsqr(force_rate) - size_rate**2) / size
     thrust_rate = size_rate + forces.axial_drag * ca.dot(axis, sample.target_acceleration)
-    thrust += (wait + loop.motor_lag) * thrust_rate + wait * (wait / 2 + loop.motor_lag) * size_acceleration
+    lag = loop.motor_lag + forces.extra_lag
+    thrust += (wait + lag) * thrust_rate + wait * (wait / 2 + lag) * size_acceleration
 
     # In the body's frame, which turns about the thrust axis meanwhile.
     turn_rate = (ca.cross(direction, force_acceleration) - 2 * size_rate * turn) / size
     turn_rate -= yaw_rate * ca.cross(direction, turn)
-    # The rate loop trails its command, until its integral has caught up.
-    trailing = (1 / loop.rate_gain + loop.rate_damping) * turn_rate
-    trailing = filters.high_pass("trailing", trailing, 1 / (loop.rate_integral + _LEAST_INTEGRAL))
+    turn_acceleration = filters.slope("turn_acceleration", turn_rate, period / 2)
+    turn_acceleration = clip(turn_acceleration, -_MOST_TURN_ACCELERATION, _MOST_TURN_ACCELERATION)
     gyro = turn - GYRO_LAG * turn_rate
-    turn = gyro + (wait - loop.rate_kick) * turn_rate + trailing
+    # The inverse of the rate loop's transfer function, to second order in s.
+    lead = wait - GYRO_LAG - loop.rate_kick
+    turn += lead * turn_rate + (lead**2 + loop.rate_kick**2) / 2 * turn_acceleration
+    trailing = (1 / loop.rate_gain + loop.rate_damping) * (turn_rate + lead * turn_acceleration)
+    trailing += (loop.motor_lag + GYRO_LAG) / loop.rate_gain * turn_acceleration
+    # The loop trails its command only until its integral has caught up.
+    turn += filters.high_pass("trailing", trailing, 1 / (loop.rate_integral + _LEAST_INTEGRAL))
 
     # Move with the estimate too, or a gust would be met only as fast as the attitude loop and the motors are.
     gust_turn = -ca.cross(direction, forces.change) / size
     thrust -= loop.motor_lag * ca.dot(direction, forces.change)
     to_body = rotation[:, :2].T
+    # A tracked point above the centre of mass swings as the vehicle turns, so the centre must move less.
+    swing = ca.cross(turn_rate, direction) - ca.sumsqr(gyro) * direction
+    force -= forces.height * swing
     return FeedForward(force, thrust, ca.vertcat(to_body @ (turn + gust_turn), yaw_rate), to_body @ gyro)

@@ -3,7 +3,8 @@
     v̇ + g = s · T(ξ) · z_b  +  b  −  d · v  −  c · (z_b · v) z_b  +  h · z̈_b
 
 ξ is the thrust command after delay and lag, T the thrust's curve, and z_b the body's z axis. The unknowns are
-the thrust scale s (payload, battery), a bias b (wind), the drags d and c, and the curve's bend. The last term
+the thrust scale s (payload, battery), a bias b (wind), the drags d and c, the curve's bend, and what is
+left of the lag. The last term
 is no force: it is what a sensor at a height h above the centre of mass feels when the body turns.
 
 The attitude is measured, not modelled, so the fit is the same whatever the gains are, and can be much faster
@@ -24,18 +25,27 @@ from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.policy import clip
 from ocp_ros.quadrotor.signals import GRAVITY
 
-UNKNOWNS = Layout(thrust_scale=1, bias=3, drag=1, axial_drag=1, bend=1, sensor_height=1)
+UNKNOWNS = Layout(thrust_scale=1, bias=3, drag=1, axial_drag=1, bend=1, extra_lag=1, sensor_height=1)
 SMOOTHING = 0.02  # s: the low-pass on the observation and on its regressors alike.
 
-_LOWER = UNKNOWNS.pack(thrust_scale=0.3, bias=-8, drag=0, axial_drag=-1.5, bend=-0.4, sensor_height=-0.2)
-_UPPER = UNKNOWNS.pack(thrust_scale=3, bias=8, drag=2.5, axial_drag=1.5, bend=0.9, sensor_height=0.2)
-# Standard deviations: at first, and at most.
-_SPREAD = UNKNOWNS.pack(thrust_scale=0.2, bias=0.3, drag=0.8, axial_drag=0.6, bend=0.2, sensor_height=0.01)
-_WIDEST = _SPREAD + UNKNOWNS.pack(bias=6)
+# Each unknown's least and greatest value, and its standard deviation at first.
+_RANGES = {
+    "thrust_scale": (0.3, 3.0, 0.2),
+    "bias": (-8.0, 8.0, 0.3),  # m/s²
+    "drag": (0.0, 2.5, 0.8),  # 1/s
+    "axial_drag": (-1.5, 1.5, 0.6),  # 1/s
+    "bend": (-0.4, 0.9, 0.2),
+    "extra_lag": (-0.03, 0.03, 0.01),  # s
+    "sensor_height": (-0.2, 0.2, 0.01),  # m
+}
+_LOWER, _UPPER, _SPREAD = (
+    UNKNOWNS.pack(**{name: values[column] for name, values in _RANGES.items()}) for column in range(3)
+)
+_WIDEST = _SPREAD + UNKNOWNS.pack(bias=6)  # The largest standard deviations.
 # Random walks. The quick ones are in proportion to the noise, which fixes their bandwidth.
 _QUICK_DRIFT = UNKNOWNS.pack(thrust_scale=0.75 / GRAVITY**2, bias=(1, 1, 0.25))
-_SLOW_DRIFT = UNKNOWNS.pack(drag=3e-4, axial_drag=3e-4, bend=1e-4, sensor_height=1e-7)  # Per s.
-# Until the loop is known, a wrong lag passes for these two, so what is learned of them must not last.
+_SLOW_DRIFT = UNKNOWNS.pack(drag=3e-4, axial_drag=3e-4, bend=1e-4, extra_lag=1e-6, sensor_height=1e-7)  # Per s.
+# Until the loop is known, a wrong lag passes for these, so what is learned of them must not last.
 _PROVISIONAL_DRIFT = UNKNOWNS.pack(axial_drag=0.1, bend=0.02)
 _LEAST_NOISE = 2e-4  # (m/s²)²·s
 _CORRELATION = 0.04  # s for which an innovation lasts.
@@ -66,6 +76,7 @@ class Motion(NamedTuple):
     velocity: ca.SX
     thrust_axis: ca.SX
     angular_velocity: ca.SX
+    height: ca.SX  # m of the tracked point above the one where the force was felt.
 
 
 class Forces(NamedTuple):
@@ -76,6 +87,8 @@ class Forces(NamedTuple):
     drag: ca.SX
     axial_drag: ca.SX
     curve: ThrustCurve
+    extra_lag: ca.SX  # s by which the thrust trails on this trajectory, beyond the identified loop.
+    height: ca.SX  # m of the tracked point above the centre of mass.
     change: ca.SX  # m/s³: how fast the estimated force moves because the estimate does.
     bandwidth: ca.SX  # rad/s, for each axis.
     disturbance: ca.SX  # The fast part of the estimate, and what it has yet to catch.
@@ -97,12 +110,13 @@ def estimate_forces(
         guess = UNKNOWNS.split(first_guess)
         zero = ca.DM.zeros(3)
         straight = ThrustCurve(bend=0, hover=GRAVITY)
-        return Forces(guess.thrust_scale, zero, guess.drag, 0, straight, zero, zero + _SLOWEST, zero)
+        return Forces(guess.thrust_scale, zero, guess.drag, 0, straight, 0, 0, zero, zero + _SLOWEST, zero)
 
     dt = filters.dt
     last = filters.recall("estimate", first_guess)
     hover = filters.low_pass("hover", GRAVITY / last[UNKNOWNS.thrust_scale], _MASS_MEMORY / 2)
     regressors = _regressors(filters, loop, last_thrust, motion, last[UNKNOWNS.thrust_scale], hover)
+    regressors[:, UNKNOWNS.extra_lag] *= loop_is_measured  # Until then, the lag itself is about to change.
     smooth = ca.project(
         filters.low_pass("regressors", trusted * regressors, SMOOTHING), regressors.sparsity()
     )
@@ -135,6 +149,8 @@ def estimate_forces(
         drag=known.drag,
         axial_drag=known.axial_drag,
         curve=ThrustCurve(known.bend, hover),
+        extra_lag=known.extra_lag,
+        height=motion.height + known.sensor_height,
         change=filters.low_pass("force_change", moved / dt, change_smoothing(bandwidth)),
         bandwidth=bandwidth,
         disturbance=disturbance,
@@ -156,12 +172,14 @@ def _regressors(
     axis_acceleration = (axis_rate - filters.previous("axis_rate", axis_rate)) / filters.dt
     commanded = ca.vertcat(last_thrust, ThrustCurve.bent_part(last_thrust, hover))
     straight, bent = ca.vertsplit(loop.thrust(filters, commanded, sections=2))
+    thrust_rate = (straight - filters.previous("thrust", straight)) / filters.dt
     return ca.horzcat(
         straight * axis,
         ca.DM.eye(3),
         -velocity,
         -ca.dot(axis, velocity) * axis,
         thrust_scale * bent * axis,
+        -thrust_scale * thrust_rate * axis,
         axis_acceleration,
     )
 

@@ -56,13 +56,14 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
     unknowns = {"gyro_lag": known_lag, "latency": _LATENCY, "marker": _MARKER}
     motion = InertialFilter(filters, drive, doubt, start, report.velocity, unknowns)
     error = motion.error
+    tracked = motion.tracked()
 
     # What the pose should show, `ahead` seconds from now.
     ahead = -age - motion.learned["latency"]
     # With neither an orientation nor an accelerometer, latency cannot be told from drag.
     shift = error.jitter - ca.logic_or(oriented, drive.measured) * error.latency
-    travel = ahead * motion.velocity + ahead**2 / 2 * motion.acceleration
-    track = Monitor(filters, "position", pose.position - motion.position - travel)
+    travel = ahead * tracked.velocity + ahead**2 / 2 * motion.acceleration
+    track = Monitor(filters, "position", pose.position - tracked.position - travel)
     marker = rotations.exp(motion.learned["marker"] + ahead * report.body_rates)
     turn = AttitudeCheck(
         filters,
@@ -79,11 +80,10 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
     jitter = track.jitter(motion.velocity, noise, accepted)
     expected = 3 * noise + motion.variance("position")
     expected += (jitter + motion.variance("latency")) * ca.sumsqr(motion.velocity)
+    velocity_then = tracked.velocity + ahead * motion.acceleration
     position = Measurement(
         innovation=track.innovation,
-        effect=error.position
-        + ahead * error.velocity
-        + (motion.velocity + ahead * motion.acceleration) * shift,
+        effect=tracked.position_error + ahead * error.velocity + velocity_then * shift,
         variance=robust(noise + (_JERK * ahead**3 / 6) ** 2, track.innovation, expected),
         counts=accepted,
     )
@@ -112,7 +112,7 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
     )
     moved = outlier * (rejected_for > _PERSISTENT)
     filters.store("rejected_for", rejected_for * ca.logic_not(moved))
-    seen = motion.position + ca.if_else(accepted, track.innovation, track.residual)
+    seen = tracked.position + ca.if_else(accepted, track.innovation, track.residual)
     heading = find_heading(filters, motion.felt, seen, measured_heading)
     reoriented = turn.flipped * ca.logic_not(drive.airborne)
     turned = rotations.multiply(rotations.about_z(heading.turn_now * heading.error), motion.attitude)

@@ -55,6 +55,7 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
     }
     motion = InertialFilter(filters, drive, doubt, start, report.velocity, unknowns)
     error = motion.error
+    tracked = motion.tracked()
 
     lag = motion.learned["velocity_lag"]
     acceleration = filters.low_pass("lagged_acceleration", motion.acceleration, ca.fmax(lag, 0))
@@ -70,19 +71,19 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
     quick_slip = filters.low_pass("quick_slip", slipped / dt, _SLIP_SMOOTHING)
 
     corrected = report.position + motion.learned["response"] * quick_slip
-    track = Monitor(filters, "position", corrected - motion.position)
+    track = Monitor(filters, "position", corrected - tracked.position)
     noise = track.white_noise(*_POSITION_NOISE, steady, track.across(motion.velocity))
     jitter = track.jitter(motion.velocity, noise, steady)
     position = Measurement(
         innovation=track.innovation,
-        effect=error.position + motion.velocity * error.jitter - quick_slip * error.response,
+        effect=tracked.position_error + motion.velocity * error.jitter - quick_slip * error.response,
         variance=noise + _POSITION_PER_SLIP * power / dt,
         counts=steady,
     )
-    speed = Monitor(filters, "speed", unlagged - motion.velocity)
+    speed = Monitor(filters, "speed", unlagged - tracked.velocity)
     velocity = Measurement(
         innovation=speed.innovation,
-        effect=error.velocity + acceleration * (error.jitter - error.velocity_lag),
+        effect=tracked.velocity_error + acceleration * (error.jitter - error.velocity_lag),
         variance=speed.white_noise(*_VELOCITY_NOISE, steady) + _VELOCITY_PER_SLIP * power / dt,
         counts=steady,
     )
@@ -97,7 +98,7 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
 
     # In the air, the gyro carries the attitude past a flip, unless the whole state has moved.
     reoriented = turn.flipped * ca.logic_or(jumped, ca.logic_not(drive.airborne))
-    again = Pose(report.position, ca.if_else(reoriented, report.quaternion_xyzw, motion.attitude))
+    again = Pose(motion.position + report.position - tracked.position, ca.if_else(reoriented, report.quaternion_xyzw, motion.attitude))
     restarting = ca.logic_or(ca.logic_not(steady), reoriented)
     motion.restart(restarting, again, _HEADING_SPREAD)
 

@@ -62,6 +62,8 @@ class Unknown(NamedTuple):
 
 # A Crazyflie's accelerometer has a 30 Hz filter. Another vehicle's may have none.
 _ACCELEROMETER_LAG = Unknown(size=1, guess=0.005, spread=0.005, drift=1e-4, lowest=-0.01, highest=0.04)
+# Markers and decks sit above the accelerometer, so they swing further when the vehicle tilts.
+_HEIGHT = Unknown(size=1, guess=0.0, spread=0.015, drift=1e-4, lowest=-0.2, highest=0.2)
 
 
 class Pose(NamedTuple):
@@ -85,6 +87,18 @@ class Doubt(NamedTuple):
 
     acceleration: ca.SX  # (m/s)²/s
     rate: ca.SX  # rad²/s
+
+
+class TrackedPoint(NamedTuple):
+    """The motion of the markers or the deck, and how the filter's `error` would change it.
+
+    The filter's own position is the accelerometer's, moved up so that the two agree on a level vehicle.
+    """
+
+    position: ca.SX
+    velocity: ca.SX
+    position_error: ca.SX
+    velocity_error: ca.SX
 
 
 class Measurement(NamedTuple):
@@ -113,7 +127,7 @@ class InertialFilter:
         unknowns: Mapping[str, Unknown],
     ) -> None:
         self._filters = filters
-        self._unknowns = {"accelerometer_lag": _ACCELEROMETER_LAG, **unknowns}
+        self._unknowns = {"accelerometer_lag": _ACCELEROMETER_LAG, "height": _HEIGHT, **unknowns}
         sizes = {name: unknown.size for name, unknown in self._unknowns.items()}
         self._layout = Layout(position=3, velocity=3, attitude=3, bias=3, **sizes, jitter=1)
         self._error = ca.SX.sym("error", self._layout.size)
@@ -152,6 +166,7 @@ class InertialFilter:
         # What the vehicle itself knows of its acceleration. A force fixed in the world is not part of that.
         self.felt = self.acceleration - (1 - drive.measured) * self.bias
         self.angular_velocity = self.rotation @ drive.body_rates
+        self._body_rates = drive.body_rates
 
         # The same equations for the errors.
         velocity_error = (
@@ -205,6 +220,19 @@ class InertialFilter:
         """Return a sensor's variance on one axis. White noise has six times that in its second difference."""
         second_difference = change - self._filters.previous(f"{name}_change", change)
         return self._filters.low_pass(f"{name}_noise", ca.sumsqr(second_difference) / 18, _NOISE_MEMORY)
+
+    def tracked(self) -> TrackedPoint:
+        """Return the motion of the point that is measured, as it stands now."""
+        rotation = rotations.matrix(self.attitude)
+        axis = rotation[:, 2]
+        swing = rotation @ ca.cross(self._body_rates, UP)
+        height = self.learned["height"]
+        return TrackedPoint(
+            position=self.position + height * (axis - UP),
+            velocity=self.velocity + height * swing,
+            position_error=self.error.position + (axis - UP) * self.error.height,
+            velocity_error=self.error.velocity + swing * self.error.height,
+        )
 
     def variance(self, name: str) -> ca.SX:
         """Return the predicted variance of one error, summed over its axes."""

@@ -34,6 +34,7 @@ ESTIMATE = Layout(
     quaternion_xyzw=4,
     body_rates=3,
     force=3,  # m/s², world frame: thrust and air over the last step, per unit mass.
+    height=1,  # m of the position above the point where that force was felt.
     heading_offset=1,  # rad: the vehicle's own idea of its heading, less this estimate's.
     jumped=1,  # 1 where the estimate started again somewhere else.
     source=1,  # A `records.Source`.

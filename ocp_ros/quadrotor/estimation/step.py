@@ -46,10 +46,12 @@ def estimation_kernel(source: Source) -> Kernel:
     solution = _SOLVERS[source](filters, report, pose, drive, setup.gyro_lag)
 
     motion = solution.motion
+    tracked = motion.tracked()
     estimate = ESTIMATE.join(
         time=clock.time,
-        position=motion.position,
-        velocity=motion.velocity,
+        position=tracked.position,
+        velocity=tracked.velocity,
+        height=motion.learned["height"],
         quaternion_xyzw=motion.attitude,
         body_rates=report.body_rates,
         force=(motion.velocity - motion.last_velocity) / clock.dt + GRAVITY * UP,

@@ -12,6 +12,7 @@ import casadi as ca
 from ocp_ros.kernels.filters import Filters
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor import gains, policy, rotations
+from ocp_ros.quadrotor.control import softening
 from ocp_ros.quadrotor.control.anticipation import anticipate, unestimated
 from ocp_ros.quadrotor.control.feed_forward import feed_forward
 from ocp_ros.quadrotor.control.inner_feedback import InnerGains, feedback_slope, spin_error
@@ -66,12 +67,14 @@ class Cascade:
         forecast_rate *= step.estimating
         feed = anticipate(feed, confidence, forecast_force, forecast_rate, step.rotation)
 
+        speed = softening.current_speed(filters)
+        flown = softening.softened(step.gains, speed)
         integral = filters.recall("integral", ca.DM.zeros(3))
-        position_error = sample.position - sample.target_position
-        velocity_error = sample.velocity - sample.target_velocity
+        rate_error = sample.body_rates[:2] - feed.gyro
+        position_error, velocity_error = _centre_errors(step, feed.force, rate_error)
         most_force = forces.thrust_scale * forces.curve.thrust(setup.most_thrust)
         thrust, rates, force = policy.cascade(
-            step.gains,
+            flown,
             (integral, position_error, velocity_error),
             sample.quaternion_xyzw,
             sample.target_heading,
@@ -79,8 +82,7 @@ class Cascade:
             policy.Reach(most_force, setup.most_slope),
         )
         thesis = Actuation(thrust, rates)
-        inner = _inner_gains(step.log_gains, step.gains, step.loop, step.estimating)
-        rate_error = sample.body_rates[:2] - feed.gyro
+        inner = _inner_gains(step.log_gains, flown, step.loop, step.estimating)
         acceleration_error = spin_error(filters, rate_error)
         outer = _outer_feedback(thesis, feed, step.rotation[:, 2])
         feedback = inner.feedback(outer, rate_error, acceleration_error)
@@ -94,9 +96,11 @@ class Cascade:
         wanted_thrust = forces.curve.command((thrust + probe_thrust) / forces.thrust_scale)
         sent_thrust = policy.clip(wanted_thrust, least_thrust(setup.most_thrust), setup.most_thrust)
         force_is_limited = rotations.norm(force) > 0.999 * most_force
+        saturated = ca.logic_or(sent_thrust != wanted_thrust, force_is_limited)
+        # With no estimator the law is the published one, which never softens.
+        softening.update_speed(filters, speed, step.gains, step.estimating * feedback[:2], saturated)
         tilt = rotations.tilt_towards(force)
         wanted_attitude = rotations.multiply(tilt, rotations.about_z(sample.target_heading))
-        tilt_rates = sample.body_rates[:2]
         return Action(
             record_fields={
                 "thrust": sent_thrust,
@@ -117,9 +121,10 @@ class Cascade:
                 "spin_error": acceleration_error,
                 "feedback": feedback,
                 "feedback_slope": slope,
-                "saturated": ca.logic_or(sent_thrust != wanted_thrust, force_is_limited),
+                "saturated": saturated,
+                "cascade_speed": speed,
             },
-            motion=ca.vertcat(tilt_rates, thesis.thrust),
+            motion=ca.vertcat(feed.gyro + feedback[:2], thesis.thrust),
             expected_motion=ca.vertcat(feed.gyro, rotations.norm(feed.force) + feed.thrust),
         )
 
@@ -128,7 +133,8 @@ class Cascade:
         filters = model.filters
         record = model.record
         thesis = thesis_policy(model)
-        inner = _inner_gains(model.log_gains, model.gains, model.loop, model.estimating)
+        flown = softening.softened(model.gains, record.cascade_speed)
+        inner = _inner_gains(model.log_gains, flown, model.loop, model.estimating)
         extra_rates = model.state.body_rates[:2] - record.body_rates[:2]
         axis = rotations.rotate(model.quaternion_xyzw, rotations.UP)
         outer = _outer_feedback(thesis, model.feed_forward, axis)
@@ -168,7 +174,7 @@ def thesis_policy(model: ModelContext) -> Actuation:
     model.filters.store("integral", next_integral)
     most_force = record.thrust_scale * record.thrust_curve.thrust(model.most_thrust)
     thrust, rates, _ = policy.cascade(
-        model.gains,
+        softening.softened(model.gains, record.cascade_speed),
         (state.integral, state.position_error, state.velocity_error),
         model.quaternion_xyzw,
         record.target_heading,
@@ -176,6 +182,21 @@ def thesis_policy(model: ModelContext) -> Actuation:
         policy.Reach(most_force, model.most_slope),
     )
     return Actuation(thrust, rates)
+
+
+def _centre_errors(step: StepContext, feed_force: ca.SX, rate_error: ca.SX) -> tuple[ca.SX, ca.SX]:
+    """Return the errors of the centre of mass in position and velocity.
+
+    The tracked point swings with every correction of the tilt, and feedback on that would ring.
+    """
+    sample = step.sample
+    height = step.forces.height
+    tilt_error = step.rotation[:, 2] - feed_force / rotations.norm(feed_force)
+    swing_error = step.rotation @ ca.cross(ca.vertcat(rate_error, 0), rotations.UP)
+    return (
+        sample.position - sample.target_position - height * tilt_error,
+        sample.velocity - sample.target_velocity - height * swing_error,
+    )
 
 
 def _inner_gains(log_gains: ca.SX, cascade: policy.Gains, loop: Loop, estimating: Any) -> InnerGains:

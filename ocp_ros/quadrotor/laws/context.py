@@ -94,6 +94,7 @@ class RecordedStep(Sample):
     feed_rates: ca.SX
     thrust_scale: ca.SX
     bias: ca.SX
+    cascade_speed: ca.SX
     thrust_bend: ca.SX
     force: ca.SX
     rate_error: ca.SX

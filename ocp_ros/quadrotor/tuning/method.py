@@ -20,7 +20,7 @@ from ocp_ros.settings.catalog.controller import GAIN_NAMES
 INTERVAL = 0.1  # s between decisions.
 LEARNING = (Activity.LEARNING, Activity.CONVERGED)
 # On the squares of the errors and of the feedback's effort, in SI units, for the model with delay and lag.
-LAGGED_COST_WEIGHTS = {"position": 1.0, "velocity": 1e-3, "rate": 1.5e-4, "thrust": 1e-5, "torque": 1e-9}
+LAGGED_COST_WEIGHTS = {"position": 1.0, "velocity": 1e-3, "rate": 4e-5, "thrust": 4e-6, "torque": 1e-9}
 
 
 class Conditions(NamedTuple):

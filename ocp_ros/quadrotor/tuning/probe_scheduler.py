@@ -39,7 +39,6 @@ class ProbeScheduler:
     def __init__(self, config: Config, law: Law) -> None:
         self._config = config
         self._law = law
-        self._constants = law.constants(config)
         self._period = 1 / config["nominal.rate"]
         self._ideal = config["nominal.rate_loop"] == "ideal"
         self._estimating = config["estimator.method"] != "none"
@@ -106,7 +105,7 @@ class ProbeScheduler:
             self._period,
             self._ideal,
             self._law,
-            self._constants,
+            self._law.constants(self._config, record),
             steady_forces,
         )
 

@@ -11,7 +11,7 @@ CASCADE_GAINS = (
     Setting("gains.velocity_xy", 3.0, "Horizontal velocity gain.", "1/s", 0.3, 40, live=True),
     Setting("gains.velocity_z", 4.5, "Vertical velocity gain.", "1/s", 0.45, 60, live=True),
     Setting(
-        "gains.attitude_xy", 1662.5, "Tilt gain; over rate_xy, rate per angle.", "1/s²", 160, 12000, live=True
+        "gains.attitude_xy", 1662.5, "Tilt gain; over rate_xy, rate per angle.", "1/s²", 40, 12000, live=True
     ),
     Setting(
         "gains.attitude_z", 118.8, "Heading gain; over rate_z, rate per angle.", "1/s²", 11, 2000, live=True

@@ -1,0 +1,46 @@
+"""Softer gains for as long as the feedback asks more than the motors can give.
+
+Margins hold for small motions. A large correction saturates the motors, most of all near full thrust. The
+rate loop then slows, and a cascade that was tuned close to it swings ever wider. So while the feedback is
+large, the cascade runs slower by a factor λ: Kʳ and Kᵛ are multiplied by λ, and Kᵖ by λ².
+"""
+
+from __future__ import annotations
+
+import casadi as ca
+
+from ocp_ros.kernels.filters import Filters
+from ocp_ros.quadrotor.policy import Gains, clip
+from ocp_ros.quadrotor.rotations import norm
+
+_LARGE_FEEDBACK = 1.5  # rad/s: about the rate error at which a Crazyflie's motors reach their limits.
+_AT_FULL_THRUST = 0.5  # Of that: the motors then have little left for torque.
+_FALL = 25.0  # 1/s for each unit of relative excess: λ halves within one swing of the rate loop.
+_RECOVERY = 0.7  # 1/s
+_SOFT_BANDWIDTH = 8.0  # 1/s: a tilt loop this slow needs no softening.
+_SOFTEST = 0.35
+
+
+def softened(gains: Gains, speed: ca.SX) -> Gains:
+    """Return the gains of a horizontal cascade that is slower by the factor `speed`."""
+    factor = ca.vertcat(speed, speed, 1)
+    return gains._replace(
+        integral=factor**2 * gains.integral,
+        position=factor**2 * gains.position,
+        velocity=factor * gains.velocity,
+        attitude=factor * gains.attitude,
+    )
+
+
+def current_speed(filters: Filters) -> ca.SX:
+    """Return λ for this step. `update_speed` must follow."""
+    return filters.recall("cascade_speed", 1)
+
+
+def update_speed(filters: Filters, speed: ca.SX, gains: Gains, feedback: ca.SX, saturated: ca.SX) -> None:
+    """Take this step's `feedback` in roll and pitch rate, under the unsoftened `gains`."""
+    large = _LARGE_FEEDBACK * ca.if_else(saturated, _AT_FULL_THRUST, 1)
+    excess = clip(norm(feedback) / large - 1, 0, 1)
+    growth = ca.if_else(excess > 0, -_FALL * excess, _RECOVERY)
+    least = clip(_SOFT_BANDWIDTH * gains.rate[0] / gains.attitude[0], _SOFTEST, 1)
+    filters.store("cascade_speed", clip(speed * ca.exp(growth * filters.dt), least, 1))
