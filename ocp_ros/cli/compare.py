@@ -1,4 +1,4 @@
-"""`ocp compare`: every tuner on one scenario, as a table, a page and figures for a paper."""
+"""`ocp compare`: every tuner and rival on one scenario, as a table, a page and figures for a paper."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ocp_ros.flights.estimates import length_text
 from ocp_ros.flights.figures import FORMATS
 from ocp_ros.flights.folder import REPORT_FILE, results_folder
 from ocp_ros.settings import InputError
-from ocp_sim.experiments.compare import Comparison
+from ocp_sim.experiments.compare import Contest
 from ocp_sim.experiments.compare_charts import figures
 from ocp_sim.scenarios import DEFAULT_SCENARIO
 
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_flight_arguments(parser)
     add = parser.add_argument
     add("--seeds", metavar="N", type=number(1, 1, 200), default=5, help="how many seeds, from --seed on (5)")
-    add("--no-sweep", action="store_true", help="fly the baselines at their published settings only")
+    add("--no-sweep", action="store_true", help="fly the baselines at their first settings only")
     add("--format", choices=FORMATS, default="pdf", type=str.lower, help="of the figures (pdf)")
     add_jobs_argument(parser)
 
@@ -44,28 +44,29 @@ def run(args: argparse.Namespace) -> Result:
         raise InputError(
             "the published tuners cannot tune the firmware's controllers: use ocp tune or ocp sim"
         )
-    comparison = Comparison(config, range(args.seed, args.seed + args.seeds), not args.no_sweep)
+    contest = Contest(config, range(args.seed, args.seed + args.seeds), not args.no_sweep)
     with (
         results_folder(args.out, f"compare_{Path(scenario).name}") as folder,
-        progress(comparison.flights, "flights") as report,
+        progress(contest.flights, "flights") as report,
     ):
-        comparison.run(args.jobs, report)
-        results = comparison.summary()
+        contest.run(args.jobs, report)
+        results = contest.summary()
         write_results(folder, results)
-    write_figures(folder, charts := figures(comparison), args.format)
+    charts = figures(contest)
+    write_figures(folder, charts, args.format)
     about = f"{config['nominal.name']}, {config['flight.duration']:g} s, {config['plant.sensing']} sensing"
     text = write_report(
         folder,
         title=f"The tuners on {Path(scenario).stem}",
         about=about + (f", mean of {args.seeds} seeds" if args.seeds > 1 else ", one seed"),
-        heading="Position error",
+        heading="Position error and control effort",
         table=_table(results, args.seeds),
         charts={
             "Paths of the first seed, from above": charts.pop("trajectories"),
             "Cost and error, within one standard deviation": list(chain(*charts.values())),
         },
     )
-    data = {"scenario": scenario, "seeds": list(comparison.seeds), "tuners": results}
+    data = {"scenario": scenario, "seeds": list(contest.seeds), "tuners": results}
     files = {"out": folder, "report": folder / REPORT_FILE}
     return Result(data | files, text, ok=not results["guarded"]["failures"])
 
@@ -73,17 +74,35 @@ def run(args: argparse.Namespace) -> Result:
 def _table(results: Mapping[str, Mapping[str, Any]], seeds: int) -> list[list[str]]:
     """Return the header, then a row for each entry."""
     timed = "time_to_expert_s" in results["guarded"]
-    rows = [["", "RMS error", "last lap", "better than M-GAPS", "failed", *["reaches expert"] * timed]]
+    header = ["", "RMS error", "last lap", "better than M-GAPS", "RMS rates", "thrust swing", "failed"]
+    rows = [[*header, "reaches expert"] if timed else header]
     for name, result in results.items():
-        title, settings, laps = result["title"], result["settings"], result["lap_rms_error_m"]
-        if name.endswith("_best"):
-            episode = "" if name == "mgaps_best" else f", episodes of {settings['tuner.episode']:g} s"
-            title += f" (rate × {settings['tuner.rate_scale']:g}{episode})"
-        row = [title, length_text(result["rms_error_m"]), length_text(laps[-1] if laps else math.nan)]
-        ratio = result["times_better_than_mgaps"]
-        row += [f"{ratio:.1f}×" if math.isfinite(ratio) else "n/a", f"{result['failures']} of {seeds}"]
+        laps = result["lap_rms_error_m"]
+        row = [
+            result["title"] + _best_settings(name, result["settings"]),
+            length_text(result["rms_error_m"]),
+            length_text(laps[-1] if laps else math.nan),
+            _finite("{:.1f}×", result["times_better_than_mgaps"]),
+            _finite("{:.2f} rad/s", result["rate_effort"]),
+            _finite("{:.2f} m/s²", result["thrust_effort"]),
+            f"{result['failures']} of {seeds}",
+        ]
         if timed:
             time = result.get("time_to_expert_s")
-            row.append("" if time is None else f"{time:.1f} s" if math.isfinite(time) else "never")
+            row.append("" if time is None else _finite("{:.1f} s", time, otherwise="never"))
         rows.append(row)
     return rows
+
+
+def _best_settings(name: str, settings: Mapping[str, Any]) -> str:
+    """Return what a sweep chose, to follow its title."""
+    if not name.endswith("_best"):
+        return ""
+    if name == "mpc_best":
+        return f" ({settings['tilt_bandwidth']:g} rad/s)"
+    episode = "" if name == "mgaps_best" else f", episodes of {settings['tuner.episode']:g} s"
+    return f" (rate × {settings['tuner.rate_scale']:g}{episode})"
+
+
+def _finite(template: str, value: float, otherwise: str = "n/a") -> str:
+    return template.format(value) if math.isfinite(value) else otherwise

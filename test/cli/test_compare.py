@@ -4,14 +4,17 @@ from pathlib import Path
 import pytest
 
 from ocp_ros.cli.main import main
-from ocp_sim.experiments import entrants
+from ocp_sim.experiments import compare, entrants
+from ocp_sim.rivals.mpc import MpcTuning
 
 FIGURES = ("trajectories", "cumulative_cost", "position_error", "lap_error", "ablation")
 
 
 def test_detuned_ranks_the_tuners_and_draws_the_figures(ocp_json, monkeypatch):
     monkeypatch.setattr(entrants, "_RATES", {"mgaps": (0.1, 3, 1000), "difftune": (3,), "orpf": (3,)})
-    status, result = ocp_json("compare", "detuned", "--seeds", 2, "--duration", 16, "--jobs", 1)
+    monkeypatch.setattr(compare, "_MPC_SWEEP", (MpcTuning(5.0, 8.0, 0.1),))
+    clean = ("--set", "plant.sensing=clean")
+    status, result = ocp_json("compare", "detuned", "--seeds", 2, "--duration", 16, "--jobs", 1, *clean)
     tuners = result["tuners"]
     error = {name: tuner["rms_error_m"] for name, tuner in tuners.items()}
     assert status == 0
@@ -24,6 +27,14 @@ def test_detuned_ranks_the_tuners_and_draws_the_figures(ocp_json, monkeypatch):
     assert tuners["mgaps_best"]["settings"]["tuner.rate_scale"] == 3
     assert tuners["mgaps_best"]["sweep"][-1]["failures"] == 2
     assert len(set(tuners["orpf"]["seed_rms_error_m"])) == 2
+    assert error["mpc"] == error["mpc_best"] < min(0.002, tuners["mpc_best"]["sweep"][0]["rms_error_m"])
+    assert 3 * error["guarded"] < min(error["lee"], error["mellinger"])
+    assert not any(tuners[rival]["failures"] for rival in compare.RIVALS)
+    # The figure-8 itself needs 0.95 rad/s and 2.4 m/s², and neither adds much to that in still air.
+    for name in ("guarded", "mpc"):
+        assert (tuners[name]["rate_effort"], tuners[name]["thrust_effort"]) == pytest.approx(
+            (1, 2.5), rel=0.15
+        )
 
     folder = Path(result["out"])
     assert all((folder / f"{name}.pdf").read_bytes().startswith(b"%PDF") for name in FIGURES)

@@ -236,7 +236,7 @@ class _Problem:
         places = height * unknowns[:, column] + (row - column)
         band = np.bincount(places.ravel(), blocks[:, row, column].ravel(), height * size)
         gradient = np.bincount(unknowns.ravel(), (passed * slopes).ravel(), size)
-        return gradient, band.reshape(size, height).T
+        return np.asarray(gradient, float), np.asarray(band, float).reshape(size, height).T
 
     def _line_search(self, x: Array, step: Array, cost: float, penalty: float) -> tuple[Array, Array, Array]:
         """Halve `step` until it lowers the cost. Return the new x, with its cones' rows and excess."""

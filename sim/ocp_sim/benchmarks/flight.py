@@ -29,7 +29,7 @@ from ocp_sim.scenarios import load_scenario
 
 _REPEATS = 5  # The least time of so many is the one that other programs did not disturb.
 _LAP = sine_loop("figure8", 6.0)
-_HOUR = np.arange(360_000) * PERIOD  # s: the longest waypoint file, at 100 Hz.
+_HOUR: Array = np.arange(0, 3600, PERIOD, dtype=float)  # s: the longest waypoint file, at 100 Hz.
 _TICK = 0.002  # s: a 500 Hz loop, whose longest wait is measured while a file loads.
 
 

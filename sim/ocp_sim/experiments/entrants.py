@@ -5,7 +5,9 @@ from __future__ import annotations
 from itertools import product
 from typing import Any
 
+from ocp_ros.settings import Config
 from ocp_ros.settings.catalog.tuner import UNGUARDED
+from ocp_ros.vehicles.crazyflie.onboard.maps import start_onboard
 
 Overrides = dict[str, Any]
 
@@ -22,14 +24,24 @@ PUBLISHED: dict[str, Overrides] = {
 
 # Multiples of the published rate. On `detuned` they span from too slow to unstable.
 _RATES = {"mgaps": (0.3, 2, 3, 5, 10, 30), "difftune": (0.3, 1, 3, 10, 30), "orpf": (0.3, 1, 3, 10, 30)}
+_LONGEST_EPISODE = 60.0  # s: the range of `tuner.episode`.
 
 
 def sweep(method: str, lap: float) -> list[Overrides]:
     """Return the settings to try besides the published ones: other rates, and episodes of a whole lap."""
     published = PUBLISHED[method]
-    episodes = {published["tuner.episode"]} | (set() if method == "mgaps" else {round(min(lap, 60), 2)})
+    episodes = {published["tuner.episode"]}
+    if method != "mgaps":
+        episodes.add(round(min(lap, _LONGEST_EPISODE), 2))
     tried = (
         published | {"tuner.rate_scale": float(rate), "tuner.episode": episode}
         for rate, episode in product(_RATES[method], sorted(episodes))
     )
     return [settings for settings in tried if settings != published]
+
+
+def stock(config: Config, controller: str) -> Overrides:
+    """Return what selects one of the firmware's controllers, on its stock gains and with the mass weighed."""
+    onboard = start_onboard(config, controller)
+    changes = {name: value for name, value in onboard.items() if value != config[name]}
+    return changes | HELD_FIXED | UNSCALED

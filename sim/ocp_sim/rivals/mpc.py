@@ -147,7 +147,7 @@ class _Horizon:
         shares = np.linspace(0, 1, _NODES)
         nodes = (_NODES - 1) * shares + (planned - _NODES) * shares**2
         self._next_plan = _interpolation(nodes + 1, nodes)
-        from_nodes = _interpolation(np.arange(planned), nodes)
+        from_nodes = _interpolation(np.arange(planned, dtype=float), nodes)
         # Each step's mean thrust and its rotation are linear in what is known, and in the plan.
         commands = actuation.queue_length + planned
         thrust = motors.response(steps, commands) / period
