@@ -37,6 +37,7 @@ _FLAGS = (
 _HUGE_SOURCE = 30_000  # Lines. Compile time grows faster than the source, so beyond this -O1 is used.
 _KEY_LENGTH = 24  # Hexadecimal digits: 96 bits, so that two functions never share a file.
 _CHECKSUM_LENGTH = hashlib.sha256().digest_size  # Bytes.
+_NULL_ARGUMENT = re.compile(r"\b(arg|res)\d*\[[^]]*\] ?= ?0;")
 _NULL_CHECK = re.compile(r"arg\[\d+\]\? (arg\[\d+\]\[\d+\]) : 0|if \(res\[\d+\]!=0\) ")
 
 
@@ -85,7 +86,9 @@ class Program:
         library = cache_dir() / f"{self._name}-{key}.so"
         try:
             if not _is_whole(library):
-                _build(self._source(), compiler, library)
+                # Flattening a graph of calls would compile each function once for each call.
+                calls = [] if self.graph.is_a("SXFunction") else ["-finline-limit=200"]
+                _build(self._source(), [*compiler, *_FLAGS, *calls], library)
             return ca.external(self._name, str(library))
         except (OSError, RuntimeError, subprocess.CalledProcessError) as error:
             _warn(f"compiling into {library.parent} failed ({type(error).__name__})")
@@ -96,9 +99,10 @@ class Program:
         generator = ca.CodeGenerator("kernel.c")
         generator.add(self._interpreted())
         source: str = generator.dump()
-        if self.graph.is_a("SXFunction") and not self.graph.find_functions():
+        is_flat = self.graph.is_a("SXFunction") and not self.graph.find_functions()
+        if is_flat or not _NULL_ARGUMENT.search(source):
             # CasADi checks a pointer at every read and write, which doubles the time to compile.
-            # A graph that calls no other function only ever sees the outer function's own buffers.
+            # Only a call that leaves out an argument or a result ever passes a null one.
             source = _NULL_CHECK.sub(r"\1", source)
         return source
 
@@ -124,7 +128,7 @@ def _build(source: str, compiler: list[str], library: Path) -> None:
         source_file = Path(folder, "kernel.c")
         source_file.write_text(source)
         built = Path(folder, library.name)
-        command = [*compiler, *_FLAGS, *lighter, str(source_file), "-o", str(built), "-lm"]
+        command = [*compiler, *lighter, str(source_file), "-o", str(built), "-lm"]
         subprocess.run(command, check=True, capture_output=True)
         content = built.read_bytes()
         built.write_bytes(content + hashlib.sha256(content).digest())

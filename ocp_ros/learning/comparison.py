@@ -142,7 +142,7 @@ class _Bench:
         """Four of the loop's time constants, the parameters' sizes, and the rate of a Newton step."""
         policy: Any = self._robot.policy("guarded")
         self._robot.run(policy, _PRACTICE_SEED)
-        memory = min(2 * policy.tuner.memory, max(self._robot.steps // 5, 2))
+        memory = min(max(round(5 * policy.tuner.time_constant), 100), max(self._robot.steps // 5, 2))
         stiffness = (
             np.abs(self.trial(self._robot.problem.initial, _PRACTICE_SEED)[2]).trace() / self._robot.steps
         )

@@ -25,7 +25,7 @@ class _Episodic(MGaps):
     def _begin(self) -> None:
         self._steps, self._cost, self._gradient = 0, 0.0, np.zeros_like(self.parameters)
 
-    def _learn(self) -> None:
+    def learn(self) -> None:
         self.run()
         if math.isfinite(cost := self.kernel["cost"][0]):
             self._cost += cost

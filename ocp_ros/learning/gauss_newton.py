@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from ocp_ros.kernels.kernel import Kernel
 from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.learner import Learner
 from ocp_ros.learning.problem import Problem
@@ -29,12 +28,11 @@ class GaussNewton(Learner):
         outputs = {name: blend[0] * sums[name] + blend[1] * fresh[name] for name in sums}
         if simulate:
             outputs["state"] = step.next_state
-        super().__init__(problem, step, {"blend": blend, **sums}, outputs)
-
-    def _attach(self, kernel: Kernel) -> None:
-        super()._attach(kernel)
-        self.blend, self.cost, self.gradient = kernel["blend"], kernel["cost"], kernel["gradient"]
-        self.curvature = kernel["curvature"].reshape(self.gradient.size, -1, order="F")
+        super().__init__(problem, step.kernel({"blend": blend, **sums}, outputs), step.memory)
+        self.blend = self.kernel["blend"]
+        self.cost = self.kernel["cost"]
+        self.gradient = self.kernel["gradient"]
+        self.curvature = self.kernel["curvature"].reshape(self.gradient.size, -1, order="F")
 
     def forget(self) -> None:
         """Drop the quadratic model and the sensitivity."""

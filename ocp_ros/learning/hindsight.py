@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from ocp_ros.kernels.layout import Array
-from ocp_ros.learning.qp import solve_qp
-from ocp_ros.learning.sampler import positive
+from ocp_ros.learning.qp import positive, solve_qp
 
 _TOLERANCE = 1e-4  # Of the cost: a step that promises less ends the search.
 _ITERATIONS = 40

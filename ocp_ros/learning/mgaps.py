@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import casadi as ca
 
-from ocp_ros.kernels.kernel import Kernel
 from ocp_ros.learning.learner import Learner
 from ocp_ros.learning.problem import Problem
 from ocp_ros.learning.sensitivity import Sensitivity
@@ -18,23 +17,27 @@ class MGaps(Learner):
 
     def __init__(self, problem: Problem, rate: float = 1e-3) -> None:
         step = Sensitivity(problem)
-        eta = step.symbol("rate")
-        lower, upper = (step.symbol(name, problem.parameters.numel()) for name in ("lower", "upper"))
+        size = problem.parameters.numel()
+        given = {
+            "rate": step.symbol("rate"),
+            "lower": step.symbol("lower", size),
+            "upper": step.symbol("upper", size),
+        }
         finite = ca.fabs(ca.sum(step.gradient)) < ca.inf
-        descended = ca.fmin(ca.fmax(step.parameters - eta * step.gradient, lower), upper)
+        descended = step.parameters - given["rate"] * step.gradient
+        projected = ca.fmin(ca.fmax(descended, given["lower"]), given["upper"])
         step.advanced = {name: ca.if_else(finite, value, 0) for name, value in step.advanced.items()}
         outputs = {
-            "parameters": ca.if_else(finite, descended, step.parameters),
+            "parameters": ca.if_else(finite, projected, step.parameters),
             "gradient": step.gradient,
             "cost": step.cost,
         }
-        super().__init__(problem, step, {"rate": eta, "lower": lower, "upper": upper}, outputs)
+        super().__init__(problem, step.kernel(given, outputs), step.memory)
+        self.kernel.share(lower=self.lower, upper=self.upper)
+        self.gradient = self.kernel["gradient"]
         self.rate = rate
-
-    def _attach(self, kernel: Kernel) -> None:
-        kernel.share(lower=self.lower, upper=self.upper)
-        super()._attach(kernel)
-        self.gradient = kernel["gradient"]
+        if type(self).learn is Learner.learn:
+            self.learn = self.run  # type: ignore[method-assign]  # The same, less a Python call.
 
     @property
     def rate(self) -> float:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ocp_ros.kernels.copying import Copyable
-from ocp_ros.learning.checks import bounded, distinct, expression, symbols, whole
+from ocp_ros.kernels.layout import Array
+from ocp_ros.learning.checks import bounded, distinct, expression, numbers, symbols, whole
 from ocp_ros.settings import InputError
 
-MAX_DELAY = 1000
+MAX_DELAY = 1000  # Steps. Every tuner carries a queue of this length through each step.
+MAX_OPERATING_POINTS = 100  # Each one costs time at every check of the margin.
 
 
 class Problem(Copyable):
@@ -24,6 +28,7 @@ class Problem(Copyable):
     or an estimate of the model) are columns of `casadi.SX` symbols. The cost of a step is either a scalar
     `cost`, or half the squared norm of `residuals`. `delay` is in steps. If the inputs already hold the
     state, `observer` gives it as an expression of them, and tuners ignore the state that they are passed.
+    `operating_points` are (state, inputs) pairs at which the default tuner keeps its margin from the start.
     """
 
     def __init__(
@@ -42,6 +47,7 @@ class Problem(Copyable):
         upper: ArrayLike = np.inf,
         delay: int = 0,
         observer: ca.SX | None = None,
+        operating_points: Iterable[tuple[ArrayLike, ArrayLike]] = (),
     ) -> None:
         self.state = x = symbols("state", state)
         self.action = u = symbols("action", action)
@@ -63,8 +69,20 @@ class Problem(Copyable):
 
         self.initial, self.lower, self.upper = bounded(initial, lower, upper, theta.numel())
         self.delay = whole("delay", delay, 0, MAX_DELAY)
+        self.operating_points = [self._operating_point(point) for point in operating_points]
+        if len(self.operating_points) > MAX_OPERATING_POINTS:
+            raise InputError(f"operating_points has more than the limit of {MAX_OPERATING_POINTS}")
 
-    @property
+    @functools.cached_property
     def names(self) -> Sequence[str]:
-        """The parameters' names, which are their symbols'."""
-        return [symbol.name() for symbol in self.parameters.elements()]
+        """The parameters' names, which are their symbols'. A name that is repeated also gets its index."""
+        names = [symbol.name() for symbol in self.parameters.elements()]
+        counts = Counter(names)
+        return [name if counts[name] == 1 else f"{name}_{index}" for index, name in enumerate(names)]
+
+    def _operating_point(self, point: tuple[ArrayLike, ArrayLike]) -> tuple[Array, Array]:
+        if not (isinstance(point, (tuple, list)) and len(point) == 2):
+            raise InputError(f"each of operating_points must be a pair (state, inputs), not {point!r}")
+        state = numbers("an operating point's state", point[0], self.state.numel())
+        inputs = numbers("an operating point's inputs", point[1], self.inputs.numel())
+        return state, inputs

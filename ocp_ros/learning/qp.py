@@ -41,6 +41,15 @@ def solve_qp(hessian: Array, gradient: Array, low: Array, high: Array, slopes: A
     return smallest
 
 
+def positive(matrix: Array) -> Array:
+    """Return a symmetric matrix with its eigenvalues' signs dropped, so that a step goes downhill."""
+    sizes = np.sqrt(np.abs(matrix.diagonal()))
+    sizes[sizes == 0] = 1.0
+    units = sizes * sizes[:, None]
+    values, vectors = np.linalg.eigh(matrix / units)
+    return vectors * np.abs(values) @ vectors.T * units
+
+
 @functools.cache
 def _solver(size: int, rows: int, thread: int) -> tuple[dict[str, Array], Any, Any]:
     """Return DAQP on its buffers. The last variable is the shortfall that all rows share."""

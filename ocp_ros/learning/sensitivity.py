@@ -10,10 +10,12 @@ slightly different. It follows the closed loop's Jacobians along the trajectory 
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import casadi as ca
 
+from ocp_ros.kernels.kernel import Kernel
 from ocp_ros.learning.problem import Problem
 
 # Up to this many multiplications, products are unrolled; loops compile much faster beyond it.
@@ -54,6 +56,19 @@ class Sensitivity:
         self.next_state, self.advanced["sensitivity"] = self._chain(p.dynamics, applied, applied_sensitivity)
         self.cost, gradient = self._chain(p.cost, self._u, self._du)
         self.gradient = gradient.T
+
+    @property
+    def memory(self) -> list[str]:
+        """The names of the buffers that hold sensitivities, and so are cleared after a gap."""
+        return [name for name in self.advanced if name != "action"]
+
+    def kernel(self, inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> Kernel:
+        """Return the recursion fused with a tuner's own inputs and outputs."""
+        return Kernel("tuner", {**self.inputs, **inputs}, {**self.advanced, **outputs})
+
+    def differentiate(self, expression: ca.SX) -> tuple[Any, Any]:
+        """Return an expression's value at this step, and its total derivative by the parameters."""
+        return self._chain(expression, self._u, self._du)
 
     def residuals(self) -> tuple[Any, Any]:
         """Return the residuals r and their Jacobian J = ∂r/∂θ, so that G = Jᵀr."""

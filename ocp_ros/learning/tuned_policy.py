@@ -38,16 +38,12 @@ class TunedPolicy(Copyable):
     ) -> None:
         if options and isinstance(method, Learner):
             raise InputError(f"{min(options)} is an option of make_tuner, and this tuner is already made")
-        self.tuner = tuner = method if isinstance(method, Learner) else make_tuner(problem, method, **options)
-        self.problem = p = problem
-        cost = ca.substitute(p.cost, p.action, p.policy)
-        action, cost = ca.substitute(
-            [p.policy, cost], [p.state], [p.state if p.observer is None else p.observer]
-        )
-        given = {"state": p.state, "inputs": p.inputs, "parameters": p.parameters}
-        self._kernel = Kernel("policy", given, {"action": action, "cost": cost})
-        self._kernel.share(state=tuner.state, inputs=tuner.inputs, parameters=tuner.parameters)
-        self._action, self._cost = self._kernel["action"], self._kernel["cost"]
+        self.tuner = method if isinstance(method, Learner) else make_tuner(problem, method, **options)
+        self.problem = problem
+        self._kernel = _policy_kernel(problem)
+        self._kernel.share(state=self.tuner.state, inputs=self.tuner.inputs, parameters=self.tuner.parameters)
+        self._action = self._kernel["action"]
+        self._cost = self._kernel["cost"]
         self.estimator = estimator and copy.deepcopy(instance("estimator", estimator, Estimator))
         self._fit = self.estimator and _Fit(problem, self.estimator)
 
@@ -73,8 +69,29 @@ class TunedPolicy(Copyable):
         action = self._action.copy()
         if self._fit:
             self._fit.remember(tuner.state, action, tuner.inputs)
-        tuner.step(tuner.state)
+        tuner.learn()
         return action
+
+
+def _policy_kernel(problem: Problem) -> Kernel:
+    """Return the policy and its cost. The action is always finite.
+
+    A number that is not finite is replaced by the last that was, or by zero at first. So is the action itself.
+    """
+    given = {"state": problem.state, "inputs": problem.inputs, "parameters": problem.parameters}
+    cost = ca.substitute(problem.cost, problem.action, problem.policy)
+    state = problem.state if problem.observer is None else problem.observer
+    action, cost = ca.substitute([problem.policy, cost], [problem.state], [state])
+
+    measured = ca.vertcat(problem.state, problem.inputs)
+    given["held"] = ca.SX.sym("held", measured.numel())
+    given["action"] = ca.SX.sym("last_action", action.numel())
+    held = ca.if_else(ca.fabs(measured) < ca.inf, measured, given["held"])
+    # A policy may have its own use for NaN, such as for a missing forecast, so it sees the real numbers first.
+    fallback = ca.substitute(action, measured, held)
+    fallback = ca.if_else(ca.fabs(fallback) < ca.inf, fallback, given["action"])
+    usable = ca.logic_and(ca.fabs(action) < ca.inf, ca.fabs(ca.sum1(state)) < ca.inf)
+    return Kernel("policy", given, {"action": ca.if_else(usable, action, fallback), "cost": cost, "held": held})
 
 
 class _Fit:

@@ -10,14 +10,14 @@ import numpy as np
 
 from ocp_ros.learning.checks import instance
 from ocp_ros.learning.episodic import DiffTune, Orpf
-from ocp_ros.learning.guarded import MAX_SENSITIVITY, Guarded
 from ocp_ros.learning.learner import Learner
 from ocp_ros.learning.mgaps import Fixed, MGaps
 from ocp_ros.learning.problem import Problem
+from ocp_ros.learning.safe.tuner import MAX_EXCURSION, MAX_SENSITIVITY, SafeTuner
 from ocp_ros.settings import InputError, Setting
 
 TUNERS: dict[str, Callable[..., Learner]] = {
-    "guarded": Guarded,
+    "guarded": SafeTuner,
     "mgaps": MGaps,
     "difftune": DiffTune,
     "orpf": Orpf,
@@ -27,9 +27,15 @@ METHOD = Setting("method", "guarded", "The tuner.", choices=tuple(TUNERS))
 OPTIONS = {
     setting.name: setting
     for setting in (
-        Setting("memory", 0, "Steps that `guarded` averages over; 0 to measure the loop's own.", low=0),
+        Setting("memory", 0, "Least number of steps that `guarded` judges parameters on.", low=0),
         Setting(
             "max_sensitivity", MAX_SENSITIVITY, "Largest peak sensitivity of `guarded`; 0 for any.", low=0
+        ),
+        Setting(
+            "max_excursion",
+            MAX_EXCURSION,
+            "Largest excursion of `guarded`, as a multiple of the starting parameters'; 0 for any.",
+            low=0,
         ),
         Setting("rate", 1e-3, "Learning rate of `mgaps`, `difftune` and `orpf`.", low=0),
         Setting("episode", 100, "Steps in an episode of `difftune` and `orpf`.", low=1),
