@@ -19,33 +19,44 @@ _TOP_SPEED = 5.0  # m/s: more than a Crazyflie reaches indoors.
 _ORIENTATION_SLACK = 0.35  # rad between two poses that arrive together. A swapped marker turns it by more.
 _TOP_TURN_RATE = 10.0  # rad/s: more than any manoeuvre but a flip.
 _LEAST_UPRIGHT = 0.0  # Cosine of the tilt: a body that is seen upside down was fitted the wrong way up.
+_ON_FLOOR = 0.05  # m above the lowest position so far: the vehicle may be standing.
 # s for which poses must agree with each other, but not with those before, until they are believed.
-# It outlasts a blind descent's braking, and a vehicle that was carried elsewhere is soon found again.
-_RECOVERY_TIME = 1.5
+_POSITION_RECOVERY = 5.0  # It outlasts a blind descent.
+_ORIENTATION_RECOVERY = 1.0  # On the floor. In the air the filter does well enough on positions alone.
 
 
 class PoseGate:
-    """Drops poses that are not finite or that jump, and strips an orientation that flips."""
+    """Drops poses that are not finite, that jump or that are frozen, and strips an orientation that flips."""
 
     def __init__(self) -> None:
         self._position = _Continuity(math.dist, _POSITION_SLACK, _TOP_SPEED)
         self._orientation = _Continuity(_angle_between, _ORIENTATION_SLACK, _TOP_TURN_RATE)
+        self._lowest = math.inf
 
     def check(self, pose: Pose) -> Pose | None:
         """Return the part of `pose` that can be believed, or None."""
-        if not (math.isfinite(pose.time) and math.hypot(*pose.position) < _FARTHEST):
+        position = tuple(pose.position)
+        if not (math.isfinite(pose.time) and math.hypot(*position) < _FARTHEST):
             return None
-        if not self._position.admits(pose.time, tuple(pose.position)):
+        on_floor = position[2] < self._lowest + _ON_FLOOR
+        # Motion capture repeats the last pose of a body that it has lost.
+        if position == self._position.latest and not on_floor:
             return None
-        if pose.quaternion_xyzw is None or self._admits_orientation(pose.time, pose.quaternion_xyzw):
+        if not self._position.admits(pose.time, position, _POSITION_RECOVERY):
+            return None
+        self._lowest = min(self._lowest, position[2])
+        if pose.quaternion_xyzw is None or self._admits_orientation(
+            pose.time, pose.quaternion_xyzw, on_floor
+        ):
             return pose
         return Pose(pose.time, pose.position)
 
-    def _admits_orientation(self, time: float, quaternion_xyzw: Sequence[float]) -> bool:
+    def _admits_orientation(self, time: float, quaternion_xyzw: Sequence[float], on_floor: bool) -> bool:
         x, y, _, _ = quaternion_xyzw
         if not (0.9 < math.hypot(*quaternion_xyzw) < 1.1 and 1 - 2 * (x * x + y * y) > _LEAST_UPRIGHT):
             return False
-        return self._orientation.admits(time, tuple(quaternion_xyzw))
+        recovery = _ORIENTATION_RECOVERY if on_floor else math.inf
+        return self._orientation.admits(time, tuple(quaternion_xyzw), recovery)
 
 
 class _Continuity:
@@ -55,23 +66,23 @@ class _Continuity:
         self._distance = distance
         self._slack = slack
         self._top_speed = top_speed
-        self._latest: Sequence[float] = ()  # The latest point, believed or not.
+        self.latest: Sequence[float] = ()  # The latest point, believed or not.
         self._latest_time = 0.0
         self._believed: Sequence[float] = ()
         self._believed_time = 0.0
         self._jumped_at: float | None = None  # When the points left the believed track.
 
-    def admits(self, time: float, point: Sequence[float]) -> bool:
+    def admits(self, time: float, point: Sequence[float], recovery_time: float) -> bool:
         """Take the next point, and return whether it continues the believed track."""
-        if self._latest and not self._reaches(self._latest, self._latest_time, point, time):
+        if self.latest and not self._reaches(self.latest, self._latest_time, point, time):
             # A jump away from the track, or back to it after an outlier.
             returned = self._jumped_at is not None and self._reaches(
                 self._believed, self._believed_time, point, time
             )
             self._jumped_at = None if returned else time
-        elif self._jumped_at is not None and abs(time - self._jumped_at) > _RECOVERY_TIME:
+        elif self._jumped_at is not None and abs(time - self._jumped_at) > recovery_time:
             self._jumped_at = None
-        self._latest = point
+        self.latest = point
         self._latest_time = time
         if self._jumped_at is None:
             self._believed = point

@@ -5,13 +5,12 @@ from ocp_ros.quadrotor.mission.commander import Commander, Ticket
 from ocp_ros.quadrotor.mission.flight import Flight
 from ocp_ros.quadrotor.mission.goals import FlyPath, Goal, GoTo, Land, Outcome, Progress, TakeOff
 from ocp_ros.quadrotor.mission.phase import Phase
-from ocp_ros.quadrotor.mission.tuning import Comparison, compare_laps
+from ocp_ros.quadrotor.mission.tuning_result import TuningResult, compare_laps
 from ocp_ros.quadrotor.mission.watchdog import Watchdog
 
 __all__ = [
     "Check",
     "Commander",
-    "Comparison",
     "Flight",
     "FlyPath",
     "GoTo",
@@ -22,6 +21,7 @@ __all__ = [
     "Progress",
     "TakeOff",
     "Ticket",
+    "TuningResult",
     "Watchdog",
     "check_trajectory",
     "compare_laps",

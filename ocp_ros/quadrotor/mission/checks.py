@@ -11,13 +11,18 @@ import numpy as np
 from ocp_ros.quadrotor.mission import thrust
 from ocp_ros.quadrotor.mission.fence import Fence
 from ocp_ros.quadrotor.mission.motion import body_axes
-from ocp_ros.quadrotor.signals import State
+from ocp_ros.quadrotor.onboard.starting_gains import vet_starting_gains
+from ocp_ros.quadrotor.signals import GRAVITY, State
 from ocp_ros.quadrotor.trajectories.trajectory import Trajectory
 from ocp_ros.settings import Config, InputError
 
-_MOST_TILT = math.radians(10)
-_MOST_WANDER, _MOST_SPEED, _MOST_RATE = 0.1, 0.25, 0.5  # m, m/s and rad/s, for a vehicle that stands still.
-_FARTHEST = 1e4  # m
+_MOST_TILT = math.radians(10)  # From a steeper slope the vehicle slides before it lifts.
+# What the estimate of a standing vehicle may show: a few times the noise of a Lighthouse deck's.
+_MOST_WANDER = 0.1  # m
+_MOST_SPEED = 0.25  # m/s
+_MOST_RATE = 0.5  # rad/s
+_MOST_FORCE_ERROR = 2.5  # m/s²: the steepest tilt that passes, and several times a sensor's offset.
+_FARTHEST = 1e4  # m: no positioning system reaches further.
 
 
 class Check(NamedTuple):
@@ -29,13 +34,16 @@ class Check(NamedTuple):
 
 
 def check_vehicle(config: Config, states: Sequence[State], battery_v: float | None = None) -> list[Check]:
-    """Return the checks of the estimate, the attitude, the battery and the thrust."""
+    """Return the checks of the estimate, the attitude, the battery, the thrust and the gains."""
     checks = [check_estimate(states)]
     if checks[0].ok:
         checks.append(check_level(states[-1]))
+        if all(state.specific_force is not None for state in states):
+            checks.append(check_accelerometer(states))
     if battery_v is not None:
         checks.append(check_battery(config, battery_v))
-    return [*checks, check_thrust(config)]
+    gains = vet_starting_gains(config)
+    return [*checks, check_thrust(config), Check("gains", gains.can_fly, gains.message)]
 
 
 def check_estimate(states: Sequence[State]) -> Check:
@@ -44,15 +52,16 @@ def check_estimate(states: Sequence[State]) -> Check:
         return Check(
             "estimate", False, "no fresh, finite state has arrived: check the link and the positioning"
         )
-    position, velocity, attitude, rates = (
-        np.array([getattr(state, name) for state in states], dtype=float)
-        for name in ("position", "velocity", "quaternion_xyzw", "body_rates")
-    )
+    position = np.array([state.position for state in states], dtype=float)
+    velocity = np.array([state.velocity for state in states], dtype=float)
+    attitude = np.array([state.quaternion_xyzw for state in states], dtype=float)
+    rates = np.array([state.body_rates for state in states], dtype=float)
     unit = np.abs(np.linalg.norm(attitude, axis=1) - 1).max() < 0.1
     if not (unit and np.abs([position, velocity, rates]).max() < _FARTHEST):
         return Check("estimate", False, "the state estimate is not plausible: reset the estimator")
     wander = np.ptp(position, axis=0).max()
-    speed, rate = (np.linalg.norm(values.mean(axis=0)) for values in (velocity, rates))
+    speed = np.linalg.norm(velocity.mean(axis=0))
+    rate = np.linalg.norm(rates.mean(axis=0))
     if wander > _MOST_WANDER or speed > _MOST_SPEED or rate > _MOST_RATE:
         return Check(
             "estimate",
@@ -71,6 +80,17 @@ def check_level(state: State) -> Check:
         limit = f"over {math.degrees(_MOST_TILT):.0f}°"
         return Check("level", False, f"{message}, {limit}: stand the vehicle upright on a level floor")
     return Check("level", True, message)
+
+
+def check_accelerometer(states: Sequence[State]) -> Check:
+    """Check that the accelerometer feels gravity where the attitude says it is. All zeros means none."""
+    felt = np.mean([state.specific_force for state in states], axis=0)
+    expected = GRAVITY * body_axes(states[-1].quaternion_xyzw)[:, 2]
+    message = "the accelerometer reads ({:.1f}, {:.1f}, {:.1f}) m/s²".format(*felt)
+    if felt.any() and not np.linalg.norm(felt - expected) < _MOST_FORCE_ERROR:
+        advice = "check its units and axes, and those of the tracked body"
+        return Check("accelerometer", False, f"{message}, which is not gravity at this attitude: {advice}")
+    return Check("accelerometer", True, message)
 
 
 def check_battery(config: Config, battery_v: float) -> Check:
@@ -105,13 +125,22 @@ def check_trajectory(config: Config) -> Check:
     return Check("trajectory", True, " ".join([f"{trajectory.name} is inside the fence.", *notes]))
 
 
-def plan(config: Config, thrust_to_weight: float, fence: Fence | None = None) -> tuple[Trajectory, list[str]]:
-    """Return the trajectory of `config` and what to tell the user about it, or raise InputError."""
-    trajectory = Trajectory.from_config(config, thrust_to_weight)
-    fence = fence or Fence(config)
-    if objection := fence.objection(trajectory):
+def plan(config: Config, thrust_to_weight: float) -> tuple[Trajectory, list[str]]:
+    """Return the trajectory of `config` and what to tell the user about it, or raise InputError.
+
+    One in world coordinates is held against the fence only at take-off, when the vehicle's place is known.
+    """
+    fence = Fence(config)
+    trajectory = Trajectory.from_config(config, thrust_to_weight).placed(*fence.place(0.0))
+    if trajectory.origin != "world" and (objection := fence.objection(trajectory)):
         raise InputError(objection)
-    notes = [trajectory.note, trajectory.fitted(thrust_to_weight)[1]]
+    notes = notes_on(trajectory, thrust_to_weight)
     if fence.hover_height != config["flight.height"]:
         notes.append(f"Lowered the hover point to {fence.hover_height:g} m, to fit the space.")
-    return trajectory, [note for note in notes if note]
+    return trajectory, notes
+
+
+def notes_on(trajectory: Trajectory, thrust_to_weight: float) -> list[str]:
+    """Return how a trajectory was changed, and will be slowed, so that the vehicle can fly it."""
+    _, slowed = trajectory.fitted(thrust_to_weight)
+    return [note for note in (trajectory.note, slowed) if note]

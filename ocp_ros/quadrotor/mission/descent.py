@@ -1,67 +1,135 @@
-"""Coming down without the controller, and if need be without any measurement."""
+"""Coming down without the controller, on dead reckoning, and if need be without any measurement."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ocp_ros.kernels.layout import Array
-from ocp_ros.quadrotor.mission.motion import Motion, body_axes
+from ocp_ros.quadrotor.estimation.integrity.layouts import EVIDENCE, RECKONED, TRUST, Aid, RateSource
+from ocp_ros.quadrotor.estimation.integrity.navigator import Navigator
+from ocp_ros.quadrotor.mission.fence import Fence
+from ocp_ros.quadrotor.mission.motion import body_axes
 from ocp_ros.quadrotor.mission.touchdown import CONTACT
 from ocp_ros.quadrotor.signals import GRAVITY, Command
 
-SPEED = 0.6  # m/s
-_VELOCITY_GAIN, TILT_GAIN = 2.0, 5.0  # 1/s
-_LOWEST, _HIGHEST = np.array([-2.5, -2.5, -3.0]), np.array([2.5, 2.5, 2.0])  # m/s²
-# The share of the hover thrust that is left out, so that drag or a wrong weight cannot hold the vehicle up.
-_SHORTFALL = 0.035
-_FADE_TIME, _FADE = 2.0, 0.08  # s and 1/s: the thrust fades at the end, in case it is still in the air.
-_UP = np.array([0.0, 0.0, 1.0])
+SPEED = 0.7  # m/s: a third of what breaks a Crazyflie, and quick enough that the reckoning drifts little.
+TILT_GAIN = 5.0  # 1/s: stable with a fifth of a second of delay and lag.
+_VELOCITY_GAINS = np.array([2.0, 2.0, 3.0])  # 1/s: the tilt loop limits the sideways ones.
+_RETURN_GAIN = 1.0  # 1/s: from a distance outside the fence to the speed of the way back,
+_RETURN_SPEED = 0.8  # which is at most this, in m/s.
+_MOST_SIDEWAYS = 5.0  # m/s² of thrust, or 27° of tilt: it stops 3 m/s within a metre.
+_LEAST_LIFT = 0.35 * GRAVITY  # m/s²: with less thrust the attitude cannot be held.
+_MOST_CLIMB = 3.0  # m/s², to stop a fall.
+_LEAST_UPRIGHT = 0.7  # The cosine of the steepest tilt that more thrust makes up for.
+_TILT_LEAD = 0.15  # s by which a vehicle's own attitude loop trails the tilt that it is asked for.
+# The share of the thrust that is left out, lest ground effect or a wrong weight hold the vehicle up.
+_SHORTFALL = 0.02
+_FADE_HEIGHT = 0.15  # m: from here, where ground effect sets in,
+_NOT_RISING = 0.1  # and once it rises at less than this, in m/s,
+_FADE_TIME = 1.8  # it goes on for so many s in case it is really higher,
+_FADE = 0.14  # leaving out this much more each second.
+_JOLT = 10.0  # m/s²: a touchdown at 0.3 m/s gives as much, and no motor can.
+_JOLT_HEIGHT = 0.9  # m: more than the reckoning is off by. Higher up, a jolt is something else.
+_SETTLING_TIME = 0.1  # s from any other sign of the floor to the cut.
+_FLOOR_PUSH = 0.3 * GRAVITY  # m/s² upwards: a push this much stronger than in the air is the floor's.
+_SLOWEST = 0.3  # m/s: a descent that is slower on average, with a few seconds to brake, is not working.
+_BRAKING_TIME = 4.0  # s
 
 
 class Descent:
-    """Brakes, levels and sinks at `SPEED` for long enough to reach the floor.
+    """Brakes, keeps inside the fence, and sinks at `SPEED` until it has reached the floor.
 
-    The motion is dead-reckoned from the last good state, on the thrust and the attitude. That state is
-    `age` seconds old, and the vehicle has held the `last` command since.
+    It steers by a `Navigator`, which its owner steps with the `intended` command.
     """
 
-    def __init__(self, hover: float, floor: float, motion: Motion, last: Command, age: float) -> None:
-        self._hover, self._floor, self._last, self._thrust = hover, floor, last, last.thrust
-        axes = body_axes(motion.attitude)
-        turn = age * np.cross(np.asarray(last.body_rates) @ axes, axes[2])
-        halfway, self._up = _unit(axes[2] + turn / 2), _unit(axes[2] + turn)
-        self._velocity = motion.velocity + age * GRAVITY * (halfway * last.thrust / hover - _UP)
-        rise = age * (motion.climb + self._velocity[2]) / 2 + self._velocity[2] / _VELOCITY_GAIN
-        self._time_left = max(motion.position[2] - floor + max(rise, 0.0), 0.0) / SPEED + 0.3 + _FADE_TIME
+    def __init__(
+        self, navigator: Navigator, floor: float, fence: Fence | None, last: Command, most_thrust: float
+    ) -> None:
+        self._navigator = navigator
+        self._floor = floor
+        self._fence = fence
+        self._most_thrust = most_thrust
+        self._time_left = _BRAKING_TIME + max(self.height, 0.0) / _SLOWEST + _FADE_TIME
+        self._sinking_push = math.nan  # The vertical push when it last sank freely.
+        self.intended = last  # The latest command, before its thrust was cut short.
         self.sinking = True  # While false it only holds the vehicle, and its time does not run.
 
     @property
+    def height(self) -> float:
+        """The reckoned height above the floor, in m."""
+        return float(self._navigator.reckoned[RECKONED.position][2] - self._floor)
+
+    @property
     def done(self) -> bool:
+        """Whether the motors should stop."""
         return self._time_left <= 0
 
-    def measure(self, motion: Motion) -> None:
-        """Take a state that can be trusted."""
-        self._velocity[:] = motion.velocity
-        if abs(motion.position[2] - self._floor) < CONTACT and motion.climb > -SPEED / 2:
-            self._time_left = min(self._time_left, 0.1)
+    def step(self, dt: float, hover: float, stamp: float) -> Command:
+        """Return the command. `hover` is the hover thrust, unless the navigator has gone back to another."""
+        now = RECKONED.split(self._navigator.reckoned)
+        trust = TRUST.split(self._navigator.trust)
+        fresh = not self._navigator.coasted
+        if trust.aid == Aid.NONE:
+            hover = trust.hover
+        if self.sinking:
+            self._count_down(dt, now.velocity[2], now.push[2], measured=fresh and trust.aid != Aid.NONE)
 
-    def step(self, dt: float, attitude_xyzw: Sequence[float] | None, stamp: float) -> Command:
-        """Return the command. With no attitude it is for a vehicle that levels itself."""
-        axes = None if attitude_xyzw is None else body_axes(attitude_xyzw)
-        self._up = _unit(self._up + TILT_GAIN * dt * _UP) if axes is None else axes[2]
-        self._time_left -= dt * self.sinking
-        shortfall = _SHORTFALL + _FADE * max(_FADE_TIME - self._time_left, 0.0)
-        believed = self._hover * (1 - shortfall * self.sinking)
-        self._velocity += dt * GRAVITY * (self._up * self._thrust / believed - _UP)
-        wanted = np.clip(_VELOCITY_GAIN * (-SPEED * self.sinking * _UP - self._velocity), _LOWEST, _HIGHEST)
-        force = wanted / GRAVITY + _UP
-        self._thrust = float(believed * force[2] / max(self._up[2], 0.7))
-        forward, left, _ = np.zeros(3) if axes is None else axes @ _unit(force)
-        rates = TILT_GAIN * np.array([-left, forward, 0.0])
-        return Command(self._thrust, rates, self._last.heading, self._last.rate_gains, stamp)
+        force = self._force(now.position, now.velocity, now.push)
+        axes = body_axes(now.quaternion_xyzw)
+        forward, left, up = axes @ force
+        away = math.hypot(forward, left)
+        rates = TILT_GAIN * math.atan2(away, up) / max(away, 1e-9) * np.array([-left, forward, 0.0])
+        thrust = min(float(hover * force[2] / GRAVITY / max(axes[2, 2], _LEAST_UPRIGHT)), self._most_thrust)
+        sees_attitude = fresh and trust.rate_source != RateSource.COMMANDS
+        tilt = None if sees_attitude else _roll_and_pitch(axes) + _TILT_LEAD * rates[:2]
+        self.intended = replace(
+            self.intended, thrust=thrust, body_rates=rates, stamp=stamp, onboard=None, tilt=tilt
+        )
+        shortfall = self.sinking * (_SHORTFALL + _FADE * max(_FADE_TIME - self._time_left, 0.0))
+        return replace(self.intended, thrust=thrust * (1 - shortfall))
+
+    def _count_down(self, dt: float, climb: float, push: float, measured: bool) -> None:
+        """Let time pass, and cut it short at any sign of the floor."""
+        self._time_left -= dt
+        height = self.height
+        if height < _FADE_HEIGHT and climb < _NOT_RISING:
+            self._time_left = min(self._time_left, _FADE_TIME)
+        has_sunk = not math.isnan(self._sinking_push)
+        if has_sunk and height < _JOLT_HEIGHT and self._navigator.evidence[EVIDENCE.jolt] > _JOLT:
+            self._time_left = 0.0
+        if climb < -SPEED / 2:
+            self._sinking_push = push
+        elif climb < SPEED / 2 and (
+            push - self._sinking_push > _FLOOR_PUSH or (measured and abs(height) < CONTACT)
+        ):
+            self._time_left = min(self._time_left, _SETTLING_TIME)
+
+    def _force(self, position: Array, velocity: Array, push: Array) -> Array:
+        """Return the thrust per unit mass that is wanted, in the world frame."""
+        wanted = np.array([0.0, 0.0, -SPEED * self.sinking])
+        if self._fence:
+            inside = np.clip(position[:2], self._fence.reach_low[:2], self._fence.reach_high[:2])
+            wanted[:2] = _shortened(_RETURN_GAIN * (inside - position[:2]), _RETURN_SPEED)
+        acceleration = _VELOCITY_GAINS * (wanted - velocity)
+        lift = max(GRAVITY + min(acceleration[2], _MOST_CLIMB) - push[2], _LEAST_LIFT)
+        sideways = _shortened(acceleration[:2] - push[:2], _MOST_SIDEWAYS * min(lift / GRAVITY, 1.0))
+        return np.array([*sideways, lift])
 
 
-def _unit(vector: Array) -> Array:
-    return vector / np.linalg.norm(vector)
+def rates_towards(tilt: Sequence[float], attitude_xyzw: Sequence[float]) -> Array:
+    """Return the body rates with which a vehicle's own attitude loop would hold a `Command.tilt`."""
+    roll_rate, pitch_rate = (tilt - _roll_and_pitch(body_axes(attitude_xyzw))) / _TILT_LEAD
+    return np.array([roll_rate, pitch_rate, 0.0])
+
+
+def _shortened(vector: Array, longest: float) -> Array:
+    return vector * longest / max(math.hypot(*vector), longest)
+
+
+def _roll_and_pitch(axes: Array) -> Array:
+    """Return two of the z-y-x Euler angles of a body whose axes are the rows."""
+    return np.array([math.atan2(axes[1, 2], axes[2, 2]), -math.asin(np.clip(axes[0, 2], -1, 1))])

@@ -27,3 +27,8 @@ class Fault(NamedTuple):
     kind: str
     message: str
     response: Response
+
+    @property
+    def of_sensing(self) -> bool:
+        """Whether it blames the estimate, the sensors or their link."""
+        return self.kind in ("estimate", "jump", "mocap", "reports", "stale")

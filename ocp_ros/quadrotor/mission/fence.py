@@ -59,10 +59,19 @@ class Fence:
         west, south, _, east, north, top = self._bounds
         return west - slack <= x <= east + slack and south - slack <= y <= north + slack and z <= top + slack
 
-    def shifted(self, jump: Sequence[float]) -> Fence:
+    def leaving_speed(self, position: Sequence[float], velocity: Sequence[float]) -> float:
+        """Return how fast a point outside is getting further from the fence, in m/s."""
+        outside = position - np.clip(position, [*self.low[:2], -math.inf], self.high)
+        return float(outside @ velocity / max(np.linalg.norm(outside), _ROUNDING))
+
+    def shifted(self, jump: Sequence[float] | Array) -> Fence:
         """Return the same place, in the coordinates of an estimate that has jumped."""
         room = None if self._room is None else (np.add(self._room[0], jump), np.add(self._room[1], jump))
         return Fence(self._config, self.home + jump, self.base + jump, room)  # type: ignore[arg-type]
+
+    def place(self, heading: float) -> tuple[Array, float, Array, Array]:
+        """Return the arguments of `Trajectory.placed`, for a vehicle that took off with this heading."""
+        return self.hover_point, heading, self.inner_low, self.inner_high
 
     def objection(self, trajectory: Trajectory) -> str | None:
         """Return why a trajectory about the hover point does not fit, and what to do, if it does not."""
@@ -74,7 +83,9 @@ class Fence:
             return None
         advice = "raise flight.height" if (side, axis) == (0, 2) else "enlarge safety.space"
         shrink = math.floor(100 * (room / np.maximum(reach, 1e-9))[reach > room].min()) / 100
-        if trajectory.name == "goto":
+        if trajectory.origin == "world":
+            advice = "move the vehicle or enlarge safety.space"
+        elif trajectory.name == "goto":
             advice += " or choose a nearer trajectory.goal"
         elif shrink > 0:
             advice += f" or multiply trajectory.size by {shrink:g}"

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.controller import Controller
-from ocp_ros.quadrotor.mission import thrust
+from ocp_ros.quadrotor.mission import landing, thrust
 from ocp_ros.quadrotor.mission.checks import plan
 from ocp_ros.quadrotor.mission.dispatch import Dispatcher
+from ocp_ros.quadrotor.mission.estimate_watch import EstimateWatch
 from ocp_ros.quadrotor.mission.failsafes import Failsafes
 from ocp_ros.quadrotor.mission.faults import Fault, Response
 from ocp_ros.quadrotor.mission.fence import Box, Fence
@@ -21,15 +23,18 @@ from ocp_ros.quadrotor.mission.stamps import Stamps
 from ocp_ros.quadrotor.mission.status import Job, Status
 from ocp_ros.quadrotor.mission.take_off_gate import Reply, TakeOffGate
 from ocp_ros.quadrotor.mission.touchdown import may_be_standing
-from ocp_ros.quadrotor.mission.tuning import Comparison, gains_are_held
+from ocp_ros.quadrotor.mission.tuning import check_tuning_path, gains_are_held
+from ocp_ros.quadrotor.mission.tuning_result import TuningResult
+from ocp_ros.quadrotor.onboard.starting_gains import vet_starting_gains
 from ocp_ros.quadrotor.records import UPDATE
 from ocp_ros.quadrotor.signals import Command, Mode, Pose, Reference, State
-from ocp_ros.quadrotor.trajectories.crazyswarm import check_quick_to_read
+from ocp_ros.quadrotor.trajectories.waypoints import Waypoints
 from ocp_ros.settings import Config, InputError
 
 __all__ = ["Flight", "Reply"]
 
 _TUNER_TIMEOUT = 2.0  # s: it sends many updates a second.
+_LONGEST_HOLD = 0.15  # s without a state for which the last command stands: longer than a radio's usual gap.
 _UNMOVED = 0.3  # m: a vehicle this near to where it landed keeps its fence.
 
 
@@ -53,10 +58,10 @@ class Flight:
         self._pilot = Pilot(config, controller, self._status)
         self._mission = Mission(self._pilot, trajectory)
         self._failsafes = Failsafes(config, self._status)
+        self._watch = EstimateWatch(self._pilot)
         self._dispatcher = Dispatcher(self._pilot, self._mission, self._clear_for_take_off)
         self._fence_base = fence_base
         self._room: Box | None = None
-        self._command = Command(0.0)
         self._guide_lead = 0.0  # s that the reference is ahead of the last state, after one that was refused.
         self._tuner_heard = math.inf
         if config["flight.auto_take_off"]:
@@ -83,6 +88,11 @@ class Flight:
         return self._status.failure
 
     @property
+    def sensing_failed(self) -> bool:
+        """Whether the latest flight found fault with its estimate, its sensors or their link."""
+        return self._status.sensing_failed
+
+    @property
     def steerable(self) -> bool:
         """Whether another trajectory, a stream or a tuning flight may take over now."""
         return self._status.job.steerable
@@ -98,7 +108,7 @@ class Flight:
         return self._pilot.motion.position
 
     @property
-    def comparison(self) -> Comparison | None:
+    def comparison(self) -> TuningResult | None:
         """The result of the latest tuning flight, once it has one."""
         return self._mission.tuning.result if self._mission.tuning else None
 
@@ -121,6 +131,7 @@ class Flight:
     def observe(self, pose: Pose) -> None:
         """Take a pose from motion capture."""
         self.controller.observe(pose)
+        self._watch.poses.observe(pose)
 
     def step(self, state: State, age: float = 0.0) -> Command:
         """Answer a state that is `age` seconds old. A stale, repeated or non-finite one counts as missing."""
@@ -135,33 +146,40 @@ class Flight:
         estimate = self.controller.estimate
         if estimate is None:
             self._guide_lead = elapsed
-            return self._miss(self._stamps.miss())
+            return self._miss(self._stamps.miss(), state)
         self._guide_lead = 0.0
         self._stamps.accept(state.time, age)
         status.time += elapsed
         status.stamp = state.time
         pilot.answer = command
-        pilot.motion.update(elapsed, estimate.position, estimate.velocity, estimate.quaternion_xyzw)
+        pilot.motion.update(elapsed, estimate)
+        self._watch.poses.wait(elapsed)
         lap = status.lap
         self.controller.annotate(status.phase, lap)
 
         if status.job is Job.REST:
-            self._gate.observe(estimate)
+            pilot.has_accelerometer = state.specific_force is not None
+            self._gate.observe(replace(estimate, specific_force=state.specific_force))
             self._wait_at_gate(elapsed)
         else:
             self._gate.forget()
-            self._watch(mode)
+            self._look_for_faults(state, age, mode)
+        if self._dispatcher.loader.request:
+            self._dispatcher.loader.poll()
         overruling = next(self._mission.script)
         if overruling:
             self.controller.annotate(status.phase, lap, overruling)
-        self._command = overruling or command
-        return self._command
+        self._pilot.sent = overruling or command
+        return self._pilot.sent
 
     def tick(self, now: float) -> Command | None:
-        """Let time pass, on the states' clock. Returns a command once the motors must be off."""
+        """Let time pass, on the states' clock. Returns a command once the last one can no longer stand."""
+        sent = self._pilot.sent
         if passed := self._stamps.wait_until(now):
             self._miss(passed)
-        return self._motors_off() if self.finished else None
+        if self.finished:
+            return self._motors_off()
+        return None if self._pilot.sent is sent else self._pilot.sent
 
     def receive(self, update: Array) -> None:
         """Pass a tuner's update on to the controller."""
@@ -173,10 +191,13 @@ class Flight:
         self, battery_v: float | None = None, mocap_age: float | None = None, fault: str | None = None
     ) -> None:
         """Take the voltage, the age of the last motion-capture pose, or a fault seen at the vehicle."""
-        found = self._failsafes.check_vehicle(battery_v, mocap_age)
-        if fault:
-            found = Fault("vehicle", fault, Response.DESCEND)
-        if found and self._status.job is not Job.REST:
+        low_battery = None if battery_v is None else self._failsafes.check_battery(battery_v)
+        if mocap_age is not None:
+            self._watch.poses.report_age(mocap_age)
+        if self._status.job is Job.REST:
+            return
+        at_vehicle = Fault("vehicle", fault, Response.DESCEND) if fault else None
+        if found := at_vehicle or self._watch.check_poses() or low_battery:
             self._mission.respond(found)
 
     # What comes from the user.
@@ -195,6 +216,12 @@ class Flight:
         """Fly the tuning procedure, from the ground or from the trajectory, and land."""
         if gains_are_held(self.config):
             return False, "The gains are held: check tuner.method, tuner.paused and controller.compare."
+        trajectory = self._mission.trajectory
+        try:
+            if self.config["flight.tune_on_trajectory"]:
+                check_tuning_path(trajectory.name, trajectory.path.duration, trajectory.demand.top_speed)
+        except InputError as refusal:
+            return False, f"Not tuning: {refusal}."
         if self._status.job is Job.REST:
             return self._launch(tune=True)
         if not self.steerable:
@@ -214,8 +241,9 @@ class Flight:
         status = self._status
         if status.job is Job.REST or not status.lifted:
             return self.land()
-        if status.failure or (status.job is Job.LANDING and status.touching):
+        if status.failure or status.touching_down:
             return False, "The vehicle is coming down, and that cannot be called off."
+        self._dispatcher.loader.cancel()
         self._mission.hover()
         return True, "Hovering."
 
@@ -224,6 +252,7 @@ class Flight:
         self._gate.withdraw()
         if self._status.job is Job.REST:
             return True, "Already on the ground."
+        self._dispatcher.loader.cancel()
         self._mission.land(home=self.failure is None)
         return True, "Landing."
 
@@ -234,7 +263,7 @@ class Flight:
             self._mission.respond(Fault("stop", "Emergency stop.", Response.CUT))
         return True, "The motors are off."
 
-    def follow(self, reference: Reference, time: float, override: bool = False) -> None:
+    def follow(self, reference: Reference | Waypoints, time: float, override: bool = False) -> None:
         """Take a streamed reference for `time`.
 
         It takes over from the trajectory or a goal. With `override` it also does from a climb or a tuning.
@@ -258,44 +287,59 @@ class Flight:
 
     def configure(self, config: Config) -> None:
         """Take new live settings. For a trajectory that cannot be flown, only raise InputError."""
-        flying = self._status.job is not Job.REST
-        changed = config.section("trajectory") != self.config.section("trajectory")
-        if changed and flying:
-            check_quick_to_read(config["trajectory.name"])
-            planned = plan(config, self._pilot.thrust_to_weight, self._status.fence)
-            self._mission.trajectory, self.notes = planned
-        elif changed:
-            self._mission.trajectory, self.notes = plan(config, thrust.expected_thrust_to_weight(config))
+        if config.section("trajectory") != self.config.section("trajectory"):
+            if self._status.job is Job.REST:
+                self._mission.trajectory, self.notes = plan(config, thrust.expected_thrust_to_weight(config))
+            else:
+                self._dispatcher.change_trajectory(config)
         self._pilot.config = config
         self.controller.configure(config)
         self._failsafes.configure(config)
-        if changed and self.steerable:
-            self._mission.cruise()
 
-    def _watch(self, mode: Mode) -> None:
-        """Weigh the flying vehicle, and look for faults."""
+    def wait_for_trajectory(self) -> None:
+        """Block until a file that is loading in the air is ready, so that a simulation is repeatable."""
+        self._dispatcher.loader.wait()
+
+    def ahead(self, seconds: Array) -> Array:
+        """Return the (x, y, z, heading) that will be asked for at some times from now."""
+        return self._pilot.guide.ahead(seconds)
+
+    def _look_for_faults(self, report: State, age: float, mode: Mode) -> None:
+        """Weigh the flying vehicle, and respond to whatever is wrong."""
         status = self._status
         pilot = self._pilot
         status.touching = may_be_standing(pilot.height, pilot.motion.climb)
         if mode is not Mode.GROUNDED:
-            pilot.weight.update(self._command.thrust, pilot.motion)
-        if fault := self._failsafes.check_motion(pilot.motion, pilot.guide.reference.position.tolist()):
+            pilot.weight.update(pilot.sent.thrust, pilot.motion)
+        fault = self._watch.step(report, age, self._in_force())
+        if not fault and self._watch.trusted:
+            fault = self._failsafes.check_motion(pilot.motion, pilot.guide.reference.position.tolist())
+        if pilot.descent and not pilot.descent.sinking:  # States are back before the time-out.
+            pilot.descent = None
+        if fault:
             self._mission.respond(fault)
         if status.time - self._tuner_heard > _TUNER_TIMEOUT:
             status.tuner_activity = None
             self._tuner_heard = math.inf
             status.tell("tuner", "The tuner is silent. Flying on with its last gains.")
 
+    def _in_force(self) -> Command:
+        """Return the command that the vehicle is reckoned to be following."""
+        pilot = self._pilot
+        return pilot.descent.intended if pilot.descent else pilot.sent
+
     def _clear_for_take_off(self) -> Fence:
         """Return the fence of a flight from where the vehicle stands, or raise InputError."""
         status = self._status
-        failsafes = self._failsafes
-        if refusal := self._gate.refusal(self.config, failsafes.battery_v, failsafes.sensing_problem()):
+        if refusal := self._gate.refusal(self.config, self._failsafes.battery_v, self._watch.objection()):
             raise InputError(refusal)
         position = self._pilot.motion.position
         moved = math.dist(position, status.landed_at) > _UNMOVED
         fence = Fence(self.config, position if moved else status.fence.home, self._fence_base, self._room)
-        failsafes.reset()
+        self._watch.reset()
+        gains = vet_starting_gains(self.config)
+        if gains.lowered and status.phase is Phase.IDLE:
+            status.tell("lowered", f"Before take-off: {gains.message}.")
         return fence
 
     def _launch(self, tune: bool) -> Reply:
@@ -303,7 +347,12 @@ class Flight:
             fence = self._clear_for_take_off()
         except InputError as refusal:
             return False, str(refusal)
+        trajectory = self._mission.trajectory.placed(*fence.place(self._pilot.motion.heading))
+        will_fly_it = self.config["flight.tune_on_trajectory"] or not tune
+        if will_fly_it and (objection := fence.objection(trajectory)):
+            return False, f"Not taking off: {objection}."
         self._gate.withdraw()
+        self._mission.trajectory = trajectory
         self._mission.take_off(fence, tune)
         return True, "Taking off."
 
@@ -312,19 +361,31 @@ class Flight:
             self._status.fail("preflight", reason)
             self._mission.end(Phase.STOPPED)
 
-    def _miss(self, passed: float) -> Command:
-        """Go on without a state. The command keeps its stamp, so a `Watchdog` takes over."""
-        if self._stamps.timed_out:
+    def _miss(self, passed: float, report: State | None = None) -> Command:
+        """Go on without an estimate. The command keeps its stamp, so a `Watchdog` takes over if there is one.
+
+        `report` is a fresh state that the controller refused. Its gyro may still be of use.
+        """
+        pilot = self._pilot
+        stamps = self._stamps
+        if stamps.timed_out:
             self._gate.forget()
         if self._status.job is Job.REST:
             self._wait_at_gate(passed)
             return self._motors_off()
-        if self._stamps.timed_out:
-            message = f"No usable state for {self._stamps.timeout:g} s."
+        if stamps.silence < min(_LONGEST_HOLD, stamps.timeout):
+            return pilot.sent
+        unseen = min(stamps.silence - pilot.navigator.coasted, stamps.timeout)
+        self._watch.coast(unseen, report, self._in_force())
+        if stamps.timed_out:
+            message = f"No usable state for {stamps.timeout:g} s: check the radio, and the states' stamps."
             self._mission.respond(Fault("stale", message, Response.DESCEND))
+        if self._status.response is Response.DESCEND:
             self._status.time += passed
-            self._command = next(self._mission.script) or self._command
-        return self._command
+            pilot.sent = next(self._mission.script) or pilot.sent
+        else:
+            pilot.sent = landing.hold(pilot).step(passed, pilot.hover_thrust, self._status.stamp)
+        return pilot.sent
 
     def _motors_off(self) -> Command:
-        return Command(0.0, heading=self._command.heading, stamp=self._command.stamp)
+        return Command(0.0, heading=self._pilot.sent.heading, stamp=self._pilot.sent.stamp)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Generator
 
+from ocp_ros.quadrotor.estimation.integrity.layouts import RECKONED
+from ocp_ros.quadrotor.mission import thrust
 from ocp_ros.quadrotor.mission.descent import Descent
 from ocp_ros.quadrotor.mission.phase import Phase
 from ocp_ros.quadrotor.mission.pilot import Pilot, Script
@@ -55,17 +57,26 @@ def land(pilot: Pilot, home: bool, duration: float | None = None) -> Generator[C
     return True
 
 
-def descend(pilot: Pilot, trusting: bool) -> Script:
-    """Descend without the controller. States give the attitude, and with `trusting` the velocity."""
+def descend(pilot: Pilot) -> Script:
+    """Descend without the controller, on whatever the navigator still trusts."""
     status = pilot.status
     status.begin(Phase.BLIND_DESCENT, Mode.GROUNDED)
-    motion, before = pilot.motion, status.time
-    descent, seen = Descent(pilot.weight.hover, status.floor, motion, pilot.answer, 0.0), motion.position
+    descent = hold(pilot)
+    descent.sinking = True
+    before = status.time
     while not descent.done:
-        fresh, seen = motion.position is not seen, motion.position
-        if fresh and trusting:
-            descent.measure(motion)
-        pilot.guide.hold([*motion.position, status.heading])
-        dt, before = status.time - before, status.time
-        yield descent.step(dt, motion.attitude if fresh else None, status.stamp)
-    status.tell("landed", "The blind descent is over, and the motors are off.")
+        pilot.guide.hold([*pilot.navigator.reckoned[RECKONED.position], status.heading])
+        dt = status.time - before
+        before = status.time
+        yield descent.step(dt, pilot.hover_thrust, status.stamp)
+    status.tell("landed", f"The blind descent is over, and the motors are off. {status.failure}")
+
+
+def hold(pilot: Pilot) -> Descent:
+    """Return the pilot's descent. A new one only brakes and holds the vehicle."""
+    if pilot.descent is None:
+        status = pilot.status
+        most_thrust = thrust.most_thrust(pilot.config)
+        pilot.descent = Descent(pilot.navigator, status.floor, status.fence, pilot.sent, most_thrust)
+        pilot.descent.sinking = False
+    return pilot.descent

@@ -19,6 +19,8 @@ from ocp_ros.quadrotor.trajectories.spline import Spline, Z
 from ocp_ros.quadrotor.trajectories.stream import Stream
 from ocp_ros.quadrotor.trajectories.trajectory import Trajectory
 
+PREEMPTED = "Another command took over."
+
 _STANDING = 1e-6  # m/s: a trajectory that is never faster is a hover.
 _ROUNDING = 1e-9  # s
 
@@ -34,7 +36,8 @@ class Mission:
         self.script = pilot.rest(Phase.IDLE)
         self.tuning: Tuning | None = None  # The latest flight's tuning procedure, if it had one.
         self._progress = Progress(Outcome.SUCCEEDED)  # Of the goal that the script serves.
-        self._after_lift_off: Callable[[], None] | None = None  # A command that came during the thrust ramp.
+        # A goal that came during the thrust ramp: what starts it, and its progress.
+        self._waiting: tuple[Callable[[], None], Progress] | None = None
 
     def take_off(self, fence: Fence, tune: bool) -> None:
         """Begin a flight from where the vehicle stands, on to the trajectory or the tuning procedure."""
@@ -51,9 +54,8 @@ class Mission:
 
     def after_lift_off(self, command: Callable[[], None], progress: Progress) -> None:
         """Carry out a goal's `command` as soon as the vehicle is in the air, in place of the climb."""
-        self._progress.end(Outcome.PREEMPTED, "Another command took over.")
-        self._progress = progress
-        self._after_lift_off = command
+        self._end_waiting(Outcome.PREEMPTED, PREEMPTED)
+        self._waiting = (command, progress)
 
     def cruise(self) -> None:
         """Change over to `trajectory`."""
@@ -88,7 +90,7 @@ class Mission:
         """Land, unless that or something graver is under way."""
         if self._status.job is Job.LANDING:
             if progress:
-                self._progress.end(Outcome.PREEMPTED, "Another command took over.")
+                self._progress.end(Outcome.PREEMPTED, PREEMPTED)
                 self._progress = progress
         elif self._status.lifted:
             self._switch(Job.LANDING, self._land(home, duration), progress)
@@ -104,22 +106,23 @@ class Mission:
         """Act on a fault, if it is graver than those before it, or is another jump on the way down."""
         status = self._status
         jumped = fault.kind == "jump"
-        response = fault.response if status.lifted else Response.CUT
-        if response <= status.response and not (jumped and status.response is Response.RECOVER):
+        # During the thrust ramp there is nothing to steer. If the sensing is at fault, it may be in the air.
+        on_floor = not status.lifted and fault.response is not Response.DESCEND
+        response = Response.CUT if on_floor else fault.response
+        if fault.response <= status.response and not (jumped and status.response is Response.RECOVER):
             return
         status.response = response
+        status.sensing_failed |= fault.of_sensing
+        status.responded_at = status.time
         status.fail("failsafe", fault.message, response.sentence)
         self._progress.end(Outcome.FAILED, fault.message)
         self._pilot.controller.fall_back(out_of_control=response is Response.RECOVER and not jumped)
-        if jumped:  # The room has not moved.
-            status.floor += self._pilot.motion.surprise[Z]
-            status.fence = status.fence.shifted(self._pilot.motion.surprise)
         if response is Response.LAND:
             self.land(home=False)
         elif response is Response.RECOVER:
             self._switch(Job.LANDING, self._recover())
         elif response is Response.DESCEND:
-            self._switch(Job.LANDING, self._descend(trusting=fault.kind == "stale"))
+            self._switch(Job.LANDING, self._descend())
         else:
             self.end(Phase.STOPPED)
 
@@ -132,25 +135,31 @@ class Mission:
         status.heading = self._pilot.motion.heading
         status.response = Response.NONE
         status.failure = None
+        status.sensing_failed = False
         status.lifted = False
         status.lands_at_home = False
         status.flown = 0.0
         status.begin(Phase.TAKE_OFF, Mode.GROUNDED)
-        self._after_lift_off = None
         self._pilot.controller.reset()
 
     def _switch(self, job: Job, script: Script, progress: Progress | None = None) -> None:
         if self.tuning:
             self.tuning.finish()
         if progress is not self._progress:
-            self._progress.end(Outcome.PREEMPTED, "Another command took over.")
+            self._progress.end(Outcome.PREEMPTED, PREEMPTED)
             self._progress = progress or self._progress
         self._status.job = job
         self.script = script
 
+    def _end_waiting(self, outcome: Outcome, message: str) -> None:
+        if self._waiting:
+            self._waiting[1].end(outcome, message)
+            self._waiting = None
+
     def _sortie(self) -> Script:
         fence = self._status.fence
-        yield from self._rise(tuning_centre(fence) if self.tuning else fence.hover_point, None)
+        rise = self._rise(tuning_centre(fence) if self.tuning else fence.hover_point, None)
+        yield from self.tuning.watch(rise) if self.tuning else rise
         while self._status.start_held:
             yield None
         yield from self._tune(self.tuning) if self.tuning else self._cruise()
@@ -166,9 +175,11 @@ class Mission:
         yield from take_off.lift_off(self._pilot)
         if not status.lifted:
             yield from self._rest(Phase.LANDED)
-        if self._after_lift_off:
+        if self._waiting:
+            command, _ = self._waiting
+            self._waiting = None
             self._pilot.begin_at_vehicle()
-            self._after_lift_off()
+            command()
             if status.job is not Job.TAKE_OFF:
                 yield None  # Another script has taken over.
         time_left = None if duration is None else duration - (status.time - began)
@@ -179,7 +190,7 @@ class Mission:
     def _cruise(self) -> Script:
         pilot = self._pilot
         status = self._status
-        trajectory = self.trajectory
+        trajectory = self.trajectory.placed(*status.fence.place(status.heading))
         status.job = Job.TRAJECTORY
         status.lands_at_home = trajectory.demand.top_speed > _STANDING
         path, note = trajectory.fitted(pilot.thrust_to_weight)
@@ -250,8 +261,8 @@ class Mission:
         yield from self._pilot.recover()
         yield from self._land(home=False)
 
-    def _descend(self, trusting: bool) -> Script:
-        yield from landing.descend(self._pilot, trusting)
+    def _descend(self) -> Script:
+        yield from landing.descend(self._pilot)
         yield from self._rest(Phase.LANDED)
 
     def _rest(self, phase: Phase) -> Script:
@@ -262,6 +273,9 @@ class Mission:
             status.landed_at = self._pilot.motion.position
         self._progress.end(
             Outcome.FAILED if status.failure else Outcome.SUCCEEDED, status.failure or "Landed."
+        )
+        self._end_waiting(
+            Outcome.FAILED if status.failure else Outcome.PREEMPTED, status.failure or PREEMPTED
         )
         yield from self._pilot.rest(phase)
 

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.signals import State
 
 
-def body_axes(quaternion_xyzw: Sequence[float]) -> Array:
+def body_axes(quaternion_xyzw: Sequence[float] | Array) -> Array:
     """Return the body's x, y and z axes in the world frame, as rows."""
     x, y, z, w = quaternion_xyzw
     halves = (
@@ -27,36 +28,48 @@ def heading_of(quaternion_xyzw: Sequence[float]) -> float:
     return math.atan2(2 * (x * y + w * z), w * w + x * x - y * y - z * z)
 
 
+def upright_of(quaternion_xyzw: Sequence[float]) -> float:
+    """Return the cosine of the tilt, for a unit quaternion."""
+    x, y, _, _ = quaternion_xyzw
+    return 1 - 2 * (x * x + y * y)
+
+
 class Motion:
     """The latest state, and how it follows from the one before."""
 
-    __slots__ = ("attitude", "climb", "climb_change", "dt", "position", "surprise", "upright", "velocity")
+    __slots__ = ("_before", "climb", "climb_change", "dt", "position", "state", "upright", "velocity")
 
     def __init__(self) -> None:
-        self.position: Sequence[float] = (0.0, 0.0, 0.0)
-        self.velocity: Sequence[float] = (0.0, 0.0, 0.0)
-        self.attitude: Sequence[float] = (0.0, 0.0, 0.0, 1.0)
+        self.state = State(math.nan, (0.0, 0.0, 0.0))
         self.dt = 0.0
-        self.climb = self.climb_change = 0.0  # m/s upwards, and that speed's change in this step.
-        self.upright = 1.0  # The cosine of the tilt.
-        self.surprise = (0.0, 0.0, 0.0)  # m: the part of the last move that the velocity does not explain.
+        self.climb = 0.0
+        self.update(0.0, self.state)
 
-    def update(
-        self, dt: float, position: Sequence[float], velocity: Sequence[float], attitude_xyzw: Sequence[float]
-    ) -> None:
+    def update(self, dt: float, state: State) -> None:
         """Take a state with a unit quaternion, `dt` seconds after the last."""
-        (x, y, z), (u, v, w), (qx, qy, _, _) = position, velocity, attitude_xyzw
-        (x0, y0, z0), (u0, v0, w0), half = self.position, self.velocity, dt / 2
-        self.surprise = (x - x0 - half * (u + u0), y - y0 - half * (v + v0), z - z0 - half * (w + w0))
-        self.dt, self.climb, self.climb_change = dt, w, w - w0
-        self.position, self.velocity, self.attitude = position, velocity, attitude_xyzw
-        self.upright = 1 - 2 * (qx * qx + qy * qy)
+        self._before = self.state
+        self.state = state
+        self.dt = dt
+        self.position = state.position
+        self.velocity = state.velocity
+        self.climb_change = state.velocity[2] - self.climb  # m/s, in this step.
+        self.climb = state.velocity[2]  # m/s upwards.
+        self.upright = upright_of(state.quaternion_xyzw)
 
     @property
     def heading(self) -> float:
-        return heading_of(self.attitude)
+        """The z-y-x Euler yaw, in rad."""
+        return heading_of(self.state.quaternion_xyzw)
 
     @property
     def tilt(self) -> float:
         """The angle between the thrust and the vertical, in rad."""
         return math.acos(max(min(self.upright, 1.0), -1.0))
+
+    @property
+    def unexplained_move(self) -> Array:
+        """The part of the last move that the velocity does not explain, in m."""
+        before = self._before
+        return (
+            np.subtract(self.position, before.position) - self.dt * np.add(self.velocity, before.velocity) / 2
+        )

@@ -13,7 +13,10 @@ import numpy as np
 
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.controller import Controller
+from ocp_ros.quadrotor.estimation.integrity.navigator import Navigator
 from ocp_ros.quadrotor.mission import thrust
+from ocp_ros.quadrotor.mission.descent import Descent
+from ocp_ros.quadrotor.mission.lift_off import LiftOff
 from ocp_ros.quadrotor.mission.motion import Motion
 from ocp_ros.quadrotor.mission.phase import Phase
 from ocp_ros.quadrotor.mission.planning import PathPlan
@@ -24,6 +27,7 @@ from ocp_ros.quadrotor.trajectories import joins
 from ocp_ros.quadrotor.trajectories.envelope import Envelope
 from ocp_ros.quadrotor.trajectories.guide import Guide
 from ocp_ros.quadrotor.trajectories.spline import POSITION, VELOCITY, XY, XYZ, Spline, Z, at_rest
+from ocp_ros.quadrotor.trajectories.trajectory import flyable_envelope
 from ocp_ros.settings import Config
 
 Script = Generator[Command | None, None, None]
@@ -39,22 +43,23 @@ class Pilot:
         self.guide = Guide()
         self.motion = Motion()
         self.weight = HoverThrustEstimator(thrust.expected_hover(config))
+        self.navigator = Navigator(config)
+        self.ramp: LiftOff | None = None  # While the vehicle has yet to lift off.
+        self.descent: Descent | None = None  # While it flies without the controller.
+        self.has_accelerometer = False
         self.answer = Command(0.0)  # The controller's, in this step.
+        self.sent = Command(0.0)  # The last command that went to the vehicle.
         self._stopping_time = 0.0  # s to stop along the path that is playing; 0 where that is not the way.
-
-    # TEMPORARY
-    time = property(lambda self: self.status.time)
-    fence = property(lambda self: self.status.fence)
-    tuner_activity = property(lambda self: self.status.tuner_activity)
-    tell = property(lambda self: self.status.tell)
-    fail = property(lambda self: self.status.fail)
-    count_laps = property(lambda self: self.status.count_laps)
-    lap = property(lambda self: self.status.lap, lambda self, lap: setattr(self.status, "lap", lap))
 
     @property
     def height(self) -> float:
         """The estimated height above the take-off point, in m."""
         return self.motion.position[Z] - self.status.floor
+
+    @property
+    def hover_thrust(self) -> float:
+        """The thrust command that holds the weight, as far as is known, in m/s²."""
+        return self.ramp.least_hover if self.ramp else self.weight.hover
 
     @property
     def thrust_to_weight(self) -> float:
@@ -64,12 +69,14 @@ class Pilot:
     @property
     def envelope(self) -> Envelope:
         """The limits of the reference, for the weight as measured."""
-        return thrust.envelope(self.config, self.thrust_to_weight)
+        return flyable_envelope(self.config, self.thrust_to_weight)
 
     def rest(self, phase: Phase) -> Script:
         """Keep the motors off."""
         self.status.begin(phase, Mode.GROUNDED)
         self._stopping_time = 0.0
+        self.ramp = None
+        self.descent = None
         while True:
             heading = self.motion.heading
             self.guide.hold([*self.motion.position, heading])

@@ -14,10 +14,12 @@ from ocp_ros.quadrotor.mission.goals import FlyPath, GoTo, TakeOff
 from ocp_ros.quadrotor.trajectories import joins
 from ocp_ros.quadrotor.trajectories.envelope import Demand, Envelope
 from ocp_ros.quadrotor.trajectories.spline import HEADING, POSITION, XYZ, Spline, at_rest
+from ocp_ros.quadrotor.trajectories.trajectory import is_built_in
 from ocp_ros.settings import Config, InputError
 
 _LONGEST = 86_400.0  # s: a day, as for `flight.duration`.
 _SHORTEST = 1e-3  # s: a move of no time has no polynomial.
+_MOST_LAPS = 1e6  # More than any battery lasts.
 _FARTHEST = 1e6  # m or rad: more would overflow a polynomial before the fence could refuse it.
 
 
@@ -42,17 +44,17 @@ def check_height(height: float) -> None:
     _check_number("the height", height, 0, _FARTHEST)
 
 
-def read_path(goal: FlyPath, config: Config, thrust_to_weight: float) -> tuple[Spline, str | None]:
-    raise InputError("paths are not flown yet")
-
-
-def check_path_options(goal: FlyPath) -> None:
-    """Raise InputError unless the numbers of a `FlyPath` are usable."""
-    _check_number("the number of laps", goal.laps, 0, 1e6)
-    _check_number("the time scale", goal.time_scale, 0.01, 100)
-    _check_number("the size", goal.size, 0.001, 1000)
+def path_settings(goal: FlyPath, config: Config) -> Config:
+    """Return the settings that read a goal's path scaled and in its own coordinates, or raise InputError."""
+    _check_number("the number of laps", goal.laps, 0, _MOST_LAPS)
     if goal.laps % 1:
         raise InputError(f"the number of laps is {goal.laps:g}, which is not a whole number")
+    settings = config.replace(
+        {"trajectory.time_scale": goal.time_scale, "trajectory.size": goal.size, "trajectory.origin": "hover"}
+    )
+    if isinstance(goal.path, str) and is_built_in(goal.path):
+        return settings.replace({"trajectory.period": config["trajectory.period"] * goal.time_scale})
+    return settings
 
 
 def check_take_off(goal: TakeOff, home: Array, fence: Fence, envelope: Envelope) -> None:
@@ -82,15 +84,13 @@ def plan_move(goal: GoTo, start: Array, fence: Fence, envelope: Envelope) -> Spl
 
 
 def plan_path(goal: FlyPath, path: Spline, start: Array, fence: Fence, envelope: Envelope) -> PathPlan:
-    """Return the plan for a goal's open `path`, which is scaled already, or raise InputError."""
+    """Return the plan for a goal's `path`, which is scaled and closed as need be, or raise InputError."""
     stop = None
     if not joins.coincide(start, at_rest(start[POSITION])):
         stop = joins.brake(start, envelope, fence.reach_low, fence.reach_high)
     here = (stop.end if stop else start)[POSITION]
     if goal.reverse:
         path = path.reversed()
-    if goal.laps != 1:
-        path = joins.closed(path, envelope)
     if goal.relative:
         path = path.shifted(here - path.start[POSITION])
     demand = Demand(path)

@@ -42,7 +42,9 @@ class Status:
     phase: Phase = Phase.IDLE
     mode: Mode = Mode.GROUNDED  # How much of the controller may adapt.
     response: Response = Response.NONE  # The gravest response to a fault in this flight.
+    responded_at: float = 0.0  # When it began.
     failure: str | None = None  # The first fault of this flight.
+    sensing_failed: bool = False  # Whether any of its faults was one of the sensing.
 
     time: float = 0.0  # s, on a clock that never jumps.
     stamp: float = 0.0  # s: the same moment on the states' clock.
@@ -59,6 +61,11 @@ class Status:
 
     start_held: bool = False  # Whether it must wait in a hover after its climb, for others to be ready.
     tuner_activity: float | None = None  # An `Activity`, or None while the tuner is silent.
+
+    @property
+    def touching_down(self) -> bool:
+        """Whether a landing has gone too far to be called off."""
+        return self.job is Job.LANDING and self.touching
 
     def tell(self, kind: str, message: str) -> None:
         """Tell the user."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Generator
 
 from ocp_ros.kernels.layout import Array
@@ -13,7 +14,7 @@ from ocp_ros.quadrotor.mission.touchdown import CONTACT
 from ocp_ros.quadrotor.mission.weighing import HoverThrustEstimator
 from ocp_ros.quadrotor.signals import GRAVITY, Command, Mode
 from ocp_ros.quadrotor.trajectories import joins
-from ocp_ros.quadrotor.trajectories.spline import Spline, at_rest
+from ocp_ros.quadrotor.trajectories.spline import ACCELERATION, Spline, at_rest
 
 _SETTLING_TIME = 0.4  # s of hover after the climb, to finish weighing.
 _LEAST_THRUST_TO_WEIGHT = 1.02  # With less, the vehicle cannot be steered.
@@ -24,12 +25,16 @@ def lift_off(pilot: Pilot) -> Script:
     status = pilot.status
     motion = pilot.motion
     ramp = LiftOff(pilot.config)
+    pilot.ramp = ramp
     while not ramp.lifted:
         if ramp.exhausted:
             status.fail("take_off", "The vehicle did not lift off: remove payload, or check the motors.")
             return
         pilot.guide.hold([*motion.position, status.heading])
+        if not pilot.has_accelerometer:
+            pilot.guide.jet[ACCELERATION:, 0] = ramp.rock(math.hypot(*motion.state.body_rates[:2]))
         yield pilot.controller.lift(pilot.answer, ramp.step(motion.dt, pilot.height, motion.climb))
+    pilot.ramp = None
     hover = ramp.hover()
     pilot.weight = HoverThrustEstimator(hover, thrust.expected_lag(pilot.config))
     # With no estimator the controller is left with its profile's mass, as the published one is.

@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 
 from ocp_ros.quadrotor.signals import GRAVITY
-from ocp_ros.quadrotor.trajectories.envelope import Envelope
-from ocp_ros.quadrotor.trajectories.trajectory import FLYABLE_SHARE
 from ocp_ros.settings import Config
 
 LEAST_THRUST_TO_WEIGHT = 1.08  # Enough to hover, and little more.
@@ -26,11 +24,6 @@ def expected_hover(config: Config) -> float:
 def expected_thrust_to_weight(config: Config) -> float:
     """Return the ratio of the largest thrust to the weight, with the announced payload."""
     return most_thrust(config) / expected_hover(config)
-
-
-def envelope(config: Config, thrust_to_weight: float) -> Envelope:
-    """Return the limits that a reference stays within, for a vehicle of this strength."""
-    return Envelope.of(thrust_to_weight, config["nominal.max_body_rate"], FLYABLE_SHARE)
 
 
 def expected_lag(config: Config) -> float:

@@ -1,0 +1,161 @@
+"""The verdict after an alarm: which source is wrong, since when, and what the likely cause is."""
+
+from __future__ import annotations
+
+import math
+from types import SimpleNamespace
+
+import numpy as np
+
+from ocp_ros.quadrotor.estimation.integrity import causes
+from ocp_ros.quadrotor.estimation.integrity.layouts import (
+    ALARMS,
+    EVIDENCE,
+    READING,
+    RECKONED,
+    TRUST,
+    Aid,
+    Footing,
+    RateSource,
+)
+from ocp_ros.quadrotor.estimation.integrity.navigator import Navigator
+
+_LONGEST_WAY_BACK = 2.5  # s: over longer, dead reckoning drifts more than a slow fault has.
+_MARGIN = 0.5  # s before the residuals began to grow, since they trail the fault.
+_ONSET = 0.35  # The alarm level that counts as that beginning.
+_SUSPECT_GYRO = 0.5  # The level of the gyro's own alarm at which another alarm is put down to it.
+_LOST_TURN = 0.35  # rad: two sources of the rates that differ by this much are not both right.
+# m/s by which the two witnesses of the velocity must differ before one is blamed: at an alarm, and in a
+# descent, over which they drift apart with no fault.
+_APART_AT_ALARM = 0.25
+_APART_IN_DESCENT = 0.6
+_OUTVOTED = 0.5  # The accelerometer is wrong if the reports agree this much better with the commands.
+_LIFTING = 10.3  # m/s² of specific force: more than the floor alone gives, so the vehicle is in the air.
+
+
+class Judge:
+    """Changes what a `Navigator` trusts. Of three sources, two that agree outvote the third.
+
+    The estimate has no vote, since it is made from the gyro and the accelerometer.
+    """
+
+    def __init__(self, navigator: Navigator) -> None:
+        self._navigator = navigator
+        self._trust = navigator.trust
+        self.reset()
+
+    def reset(self) -> None:
+        """Begin a flight."""
+        self._anchor = 0  # The last step before the fault.
+        self._latest_anchor = math.inf
+
+    def suspect(self) -> None:
+        """Take note that the estimate has done something odd, so that no later step is gone back to."""
+        self._latest_anchor = min(self._latest_anchor, self._navigator.steps - 2)
+
+    def convict(self, hover: float) -> str:
+        """After an alarm, stop trusting whatever is most likely wrong, and return the cause in words.
+
+        `hover` is the best guess of the hover thrust, for a fault that began before the vehicle was weighed.
+        """
+        navigator = self._navigator
+        trust = self._trust
+        alarms = ALARMS.split(navigator.alarms.copy())
+        first_verdict = trust[TRUST.aid] == Aid.ESTIMATE
+        source = self._rate_source(EVIDENCE.split(navigator.evidence))
+        if first_verdict and alarms.frozen < 1:
+            if source is RateSource.REPORTED_ATTITUDE:
+                return self._fall_back_on_reports(source, causes.GYRO)
+            if alarms.unresponsive >= 1 and navigator.evidence[EVIDENCE.gyro_attitude] < _LOST_TURN:
+                return self._fall_back_on_reports(RateSource.COMMANDS, causes.UNRESPONSIVE)
+            if alarms.force >= 1:
+                return self._fall_back_on_reports(source, causes.ACCELEROMETER)
+        self.give_up(hover)
+        if first_verdict and alarms.frozen < 1 and self._accelerometer_is_outvoted(_APART_AT_ALARM):
+            return self._fall_back_on_reports(source, causes.ACCELEROMETER)
+        readings, _ = navigator.recent()
+        return causes.of_estimate(alarms, readings[self._anchor - navigator.steps :], navigator.reckoned)
+
+    def give_up(self, hover: float) -> None:
+        """Go back to the last moment at which the position was trusted, and reckon without it from there."""
+        navigator = self._navigator
+        trust = self._trust
+        if trust[TRUST.aid] == Aid.NONE or not navigator.steps:
+            return
+        readings, _ = navigator.recent()
+        then = READING.split(readings[self._find_anchor() - navigator.steps])
+        self._vote()
+        lifting = np.linalg.norm(navigator.reading[READING.specific_force]) > _LIFTING
+        if then.footing != Footing.STANDING:
+            hover = then.hover
+        elif lifting and trust[TRUST.accelerometer]:
+            hover = navigator.reckoned[RECKONED.felt_hover]
+        trust[TRUST.hover] = hover
+        trust[TRUST.drag] = then.drag
+        trust[TRUST.thrust_bend] = then.thrust_bend
+        trust[TRUST.aid] = Aid.NONE
+        navigator.replay(self._anchor)
+
+    def review(self) -> None:
+        """With no position, go on weighing the other sources, and reckon anew if one is found wrong."""
+        before = self._trust.copy()
+        self._vote()
+        if self._accelerometer_is_outvoted(_APART_IN_DESCENT):
+            self._trust[TRUST.accelerometer] = 0
+        if not np.array_equal(before, self._trust):
+            self._navigator.replay(self._anchor)
+
+    def _fall_back_on_reports(self, source: RateSource, cause: str) -> str:
+        """Drop the inertial sensors and the estimate that was made from them, and keep the vehicle's own."""
+        if self._trust[TRUST.aid] != Aid.NONE:
+            self._find_anchor()
+        self._trust[TRUST.aid] = Aid.REPORTS
+        self._trust[TRUST.rate_source] = source
+        self._trust[TRUST.accelerometer] = 0
+        self._navigator.replay(self._anchor)
+        return cause
+
+    def _vote(self) -> None:
+        """Choose the source of the rates. The accelerometer is on the gyro's chip, and falls with it."""
+        trust = self._trust
+        evidence = EVIDENCE.split(self._navigator.evidence)
+        trust[TRUST.rate_source] = self._rate_source(evidence)
+        if trust[TRUST.rate_source] != RateSource.GYRO or evidence.force >= 1:
+            trust[TRUST.accelerometer] = 0
+
+    def _rate_source(self, evidence: SimpleNamespace) -> RateSource:
+        """Return the best source of the rates that has not been outvoted, now or before."""
+        source = RateSource(self._trust[TRUST.rate_source])
+        # Under an onboard law, a descent's commands ask for a tilt, and say nothing of the rates.
+        commands_count = self._trust[TRUST.follows_rates] or self._trust[TRUST.aid] == Aid.ESTIMATE
+        if evidence.all_frozen:
+            return RateSource.COMMANDS
+        if not commands_count:
+            return source
+        if source is RateSource.GYRO:
+            if evidence.gyro > _SUSPECT_GYRO:
+                return RateSource.REPORTED_ATTITUDE
+            if evidence.unresponsive >= 1 or min(evidence.gyro_attitude, evidence.gyro_commands) > _LOST_TURN:
+                return RateSource.COMMANDS
+        elif evidence.attitude_commands > _LOST_TURN:
+            return RateSource.COMMANDS
+        return source
+
+    def _accelerometer_is_outvoted(self, apart: float) -> bool:
+        evidence = EVIDENCE.split(self._navigator.evidence)
+        # Until the vehicle has been weighed, the commands say too little to outvote anything.
+        weighed = self._navigator.reading[READING.footing] != Footing.STANDING
+        outvoted = evidence.witnesses > apart and evidence.modelled < _OUTVOTED * evidence.felt
+        return bool(self._trust[TRUST.accelerometer] and weighed and outvoted)
+
+    def _find_anchor(self) -> int:
+        """Set and return the last step before the residuals began to grow."""
+        readings, levels = self._navigator.recent()
+        ago = np.cumsum(readings[::-1, READING.dt])[::-1]
+        raised = ago[(levels > _ONSET) & (ago < _LONGEST_WAY_BACK - _MARGIN)]
+        steps_back = max(int((ago <= raised.max(initial=0.0) + _MARGIN).sum()), 1)
+        since_suspicion = self._navigator.steps - self._latest_anchor
+        if steps_back < since_suspicion <= (ago < 2 * _LONGEST_WAY_BACK).sum():
+            steps_back = int(since_suspicion)
+        self._anchor = self._navigator.steps - steps_back
+        return self._anchor

@@ -1,0 +1,183 @@
+"""The residuals that raise an alarm, each over its limit, and the kernel that computes them.
+
+Each limit is about half as much again as the largest residual of a campaign of flights with no fault.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import casadi as ca
+
+from ocp_ros.kernels.filters import Filters
+from ocp_ros.kernels.kernel import Kernel
+from ocp_ros.kernels.layout import Layout
+from ocp_ros.quadrotor import rotations
+from ocp_ros.quadrotor.estimation import timing
+from ocp_ros.quadrotor.estimation.integrity.layouts import (
+    ALARMS,
+    EVIDENCE,
+    READING,
+    TRUST,
+    Aid,
+    Footing,
+    Positioning,
+    RateSource,
+)
+from ocp_ros.quadrotor.estimation.integrity.reckoning import Reckoning, reckon
+from ocp_ros.quadrotor.estimation.integrity.sensors import check_sensors
+
+# Limits of the estimate against the gyro, the accelerometer and itself: with poses, and without.
+_TILT = (0.15, 0.25)  # rad
+_HEADING = 0.4  # rad
+_FELT_SIDEWAYS = (0.3, 0.8)  # m/s
+_FELT_VERTICAL = (0.15, 0.25)  # m/s
+_BUMP = 0.5  # m/s more near the floor: a bump can fall between two samples of the accelerometer.
+_SLIP_SIDEWAYS = (0.1, 0.6)  # m
+_SLIP_VERTICAL = (0.1, 0.25)  # m
+_SLIP_MEMORY = 2.0  # s over which the slip adds up.
+# The reports' slip comes and goes with every lap, so a longer memory shows a slower drift.
+_REPORTED_SLIP_SIDEWAYS = 1.2  # m
+_REPORTED_SLIP_VERTICAL = 0.4  # m
+_REPORTED_SLIP_MEMORY = 6.0  # s
+
+# Limits against the commands, in m/s. They allow for what the air and the payload can do unannounced.
+_MODELLED_SIDEWAYS = 1.3  # A fan that is switched on.
+_MODELLED_DOWN = 1.2  # A load that is picked up.
+_MODELLED_UP = 2.2  # One that is dropped.
+_EXCUSED = 2.0  # Times those limits, where an accelerometer can vouch for the estimate.
+
+_OFFSET_SMOOTHING = 0.2  # s, for the usual error of the reported velocity.
+_LONGEST_STEP = 0.5  # s
+_SHORTEST_STEP = 1e-4  # s
+
+
+@functools.cache
+def integrity_kernel() -> tuple[Kernel, Layout]:
+    """Build one step of the reckoning and its residuals, with its memory's layout. Run only a copy."""
+    symbols = {
+        "reading": ca.SX.sym("reading", READING.size),
+        "trust": ca.SX.sym("trust", TRUST.size),
+        "fresh": ca.SX.sym("fresh"),
+    }
+    reading = READING.split(symbols["reading"])
+    trust = TRUST.split(symbols["trust"])
+    filters = Filters(ca.fmin(ca.fmax(reading.dt, _SHORTEST_STEP), _LONGEST_STEP), symbols["fresh"])
+    report_error = rotations.norm(reading.reported_position - reading.position)
+    _choose_aid(reading, trust)
+    reckoning = reckon(filters, reading, trust)
+    sensors = check_sensors(filters, reading, trust, reckoning)
+
+    first_verdict = trust.aid == Aid.ESTIMATE
+    alarms = ALARMS.join(
+        frozen=(trust.aid != Aid.NONE) * sensors.frozen,
+        gyro=first_verdict * sensors.gyro,
+        unresponsive=first_verdict * sensors.unresponsive,
+        force=first_verdict * sensors.force,
+        **_check_aid(filters, reading, trust, reckoning),
+    )
+    evidence = EVIDENCE.join(
+        **{name: value for name, value in sensors._asdict().items() if name != "frozen"},
+        **_ask_reports(filters, reading, trust, reckoning),
+        report_error=ca.if_else(reckoning.judged, report_error, 0),
+    )
+    outputs = {
+        "reckoned": reckoning.reckoned,
+        "level": ca.mmax(alarms),
+        "alarms": alarms,
+        "evidence": evidence,
+        "memory": filters.new,
+        "fresh": ca.SX(0),
+    }
+    return Kernel("integrity", {**symbols, "memory": filters.old}, outputs), filters.layout
+
+
+def _choose_aid(reading: Any, trust: Any) -> None:
+    """Put the reports in the estimate's place, if they are the aid. A missing estimate stays missing."""
+    by_reports = (trust.aid == Aid.REPORTS) * timing.in_range(reading.position)
+    attitude = reading.reported_quaternion_xyzw / ca.norm_2(reading.reported_quaternion_xyzw)
+    reading.position = ca.if_else(by_reports, reading.reported_position, reading.position)
+    reading.velocity = ca.if_else(by_reports, reading.reported_velocity, reading.velocity)
+    reading.quaternion_xyzw = ca.if_else(by_reports, attitude, reading.quaternion_xyzw)
+    reading.positioning = ca.if_else(by_reports, Positioning.REPORTS, reading.positioning)
+
+
+def _check_aid(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning) -> dict[str, ca.SX]:
+    """Return the alarms that hold the estimate, or the reports in its place, against the reckoning."""
+    standing = reading.footing == Footing.STANDING
+    clear_of_floor = reading.footing != Footing.NEAR_FLOOR
+    airborne = clear_of_floor * (reading.footing >= Footing.FLYING)
+    with_poses = reading.positioning != Positioning.REPORTS
+    with_heading = reading.positioning == Positioning.BODY
+    judged = reckoning.judged * (trust.aid != Aid.NONE)
+    vouched = reckoning.has_force * trust.accelerometer
+    by_gyro = trust.rate_source == RateSource.GYRO
+
+    bump = _BUMP * (reading.footing != Footing.FLYING)
+    felt = _level(
+        reckoning.felt_error,
+        sideways=ca.if_else(with_heading, *_FELT_SIDEWAYS) + bump,
+        vertical=ca.if_else(with_poses, *_FELT_VERTICAL) + bump * ca.logic_not(standing),
+    )
+    rises = reckoning.modelled_error[2] > 0
+    modelled = _level(
+        reckoning.modelled_error, _MODELLED_SIDEWAYS, ca.if_else(rises, _MODELLED_UP, _MODELLED_DOWN)
+    )
+
+    # A jump of the reports is dealt with as such. One of the poses is no more likely than a slow slip.
+    steady = reckoning.judged * ca.logic_not(reading.jumped * ca.logic_not(with_poses))
+    slip = _slip(filters, "slip", reading.position, reading.velocity, steady, _SLIP_MEMORY)
+    reported_slip = _slip(
+        filters,
+        "reported_slip",
+        reading.reported_position,
+        reading.reported_velocity,
+        steady * ca.logic_not(with_poses),
+        _REPORTED_SLIP_MEMORY,
+    )
+    levels = {
+        "tilt": airborne
+        * by_gyro
+        * rotations.norm(reckoning.attitude_error[:2])
+        / ca.if_else(with_heading, *_TILT),
+        "heading": clear_of_floor * by_gyro * ca.fabs(reckoning.attitude_error[2]) / _HEADING,
+        "felt": vouched * felt,
+        "modelled": clear_of_floor * modelled / ca.if_else(vouched, _EXCUSED, 1),
+        "slip": _level(
+            slip, ca.if_else(with_poses, *_SLIP_SIDEWAYS), ca.if_else(with_poses, *_SLIP_VERTICAL)
+        ),
+        "reported_slip": _level(reported_slip, _REPORTED_SLIP_SIDEWAYS, _REPORTED_SLIP_VERTICAL),
+    }
+    return {name: judged * level for name, level in levels.items()}
+
+
+def _ask_reports(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning) -> dict[str, ca.SX]:
+    """Return how far the reported velocity is from each witness, beyond its error before the fault."""
+    present = timing.in_range(reading.reported_velocity)
+    offset = filters.recall("reported_offset", ca.DM.zeros(3))
+    learning = present * reckoning.judged * (trust.aid != Aid.NONE)
+    change = ca.if_else(learning, reading.reported_velocity - reading.velocity - offset, 0)
+    offset = filters.store("reported_offset", offset + change * filters.dt / (filters.dt + _OFFSET_SMOOTHING))
+    reported = ca.if_else(present, reading.reported_velocity - offset, reckoning.felt_velocity)
+    return {
+        "felt": rotations.norm(reported - reckoning.felt_velocity),
+        "modelled": rotations.norm(reported - reckoning.modelled_velocity),
+        "witnesses": rotations.norm(reckoning.felt_velocity - reckoning.modelled_velocity),
+    }
+
+
+def _level(residual: ca.SX, sideways: Any, vertical: Any) -> ca.SX:
+    """Return a residual in the world frame over its limits."""
+    return ca.fmax(rotations.norm(residual[:2]) / sideways, ca.fabs(residual[2]) / vertical)
+
+
+def _slip(
+    filters: Filters, name: str, position: ca.SX, velocity: ca.SX, counts: ca.SX, memory: float
+) -> ca.SX:
+    """Return how far a position has lately moved beyond what its velocity says."""
+    moved = position - filters.previous(f"{name}_position", position)
+    expected = filters.dt * (velocity + filters.previous(f"{name}_velocity", velocity)) / 2
+    total = filters.recall(name, ca.DM.zeros(3)) * (1 - filters.dt / memory)
+    counts *= timing.in_range(moved - expected)
+    return filters.store(name, total + ca.if_else(counts, moved - expected, 0))
