@@ -12,6 +12,11 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import casadi as ca
@@ -41,6 +46,39 @@ _NULL_ARGUMENT = re.compile(r"\b(arg|res)\d*\[[^]]*\] ?= ?0;")
 _NULL_CHECK = re.compile(r"arg\[\d+\]\? (arg\[\d+\]\[\d+\]) : 0|if \(res\[\d+\]!=0\) ")
 
 
+@dataclass
+class _Batch:
+    """The compilers that a `compiling_in_parallel` block has started, and what to do once they are done."""
+
+    pool: ThreadPoolExecutor
+    builds: dict[Path, Future[None]] = field(default_factory=dict)
+    afterwards: list[Callable[[], None]] = field(default_factory=list)
+
+
+_batch: ContextVar[_Batch | None] = ContextVar("batch", default=None)
+
+
+@contextmanager
+def compiling_in_parallel() -> Iterator[None]:
+    """Compile the kernels that this block makes on every core, while it goes on. Also a decorator.
+
+    A kernel that runs inside the block waits for its own machine code. The outermost block ends once all
+    of them have theirs, so nothing is left to compile in flight.
+    """
+    if _batch.get() is not None:
+        yield
+        return
+    batch = _Batch(ThreadPoolExecutor(os.cpu_count()))
+    token = _batch.set(batch)
+    try:
+        yield
+        for finish in batch.afterwards:
+            finish()
+    finally:
+        _batch.reset(token)
+        batch.pool.shutdown()
+
+
 class Program:
     """A function, ready to be called on buffers. It holds no state, so kernels and their copies share it.
 
@@ -51,9 +89,25 @@ class Program:
         self._name = name
         self._definition = definition
         self._want_compiled = want_compiled
-        machine_code = self._load() if want_compiled else None
-        self.compiled = machine_code is not None
-        self.function = self._interpreted() if machine_code is None else machine_code
+        self._build: Future[None] | None = None  # A compiler that runs in the background.
+        self._library = self._find_or_build() if want_compiled else None
+
+    @property
+    def compiled(self) -> bool:
+        return self._machine_code is not None
+
+    @functools.cached_property
+    def function(self) -> ca.Function:
+        """The machine code, or else the graph for CasADi's interpreter."""
+        return self._interpreted() if self._machine_code is None else self._machine_code
+
+    def when_ready(self, callback: Callable[[], None]) -> None:
+        """Call back now, or at the end of the `compiling_in_parallel` block that is still building this."""
+        batch = _batch.get()
+        if self._build is None or batch is None:
+            callback()
+        else:
+            batch.afterwards.append(callback)
 
     def __reduce__(self) -> tuple[type[Program], tuple[str, ca.Function, bool]]:
         """Pickle the definition alone, since the machine that loads it may need other machine code."""
@@ -75,8 +129,8 @@ class Program:
         arguments = self.graph.mx_in()
         return ca.Function(self._name, arguments, self.graph.call(arguments, False, True))
 
-    def _load(self) -> ca.Function | None:
-        """Return machine code from the cache, building it if it is missing or damaged."""
+    def _find_or_build(self) -> Path | None:
+        """Return the library's place in the cache, and build it if it is missing or damaged."""
         compiler = shlex.split(os.environ.get("CC") or "cc")
         if not shutil.which(compiler[0]):
             _warn("no C compiler was found")
@@ -84,14 +138,29 @@ class Program:
         identity = [self._definition.serialize(), ca.__version__, *compiler, *_FLAGS, _processor()]
         key = hashlib.sha256("\n".join(identity).encode()).hexdigest()[:_KEY_LENGTH]
         library = cache_dir() / f"{self._name}-{key}.so"
-        try:
-            if not _is_whole(library):
+        if _is_whole(library):
+            return library
+        with compiling_in_parallel():
+            batch = _batch.get()
+            assert batch
+            if library not in batch.builds:
                 # Flattening a graph of calls would compile each function once for each call.
                 calls = [] if self.graph.is_a("SXFunction") else ["-finline-limit=200"]
-                _build(self._source(), [*compiler, *_FLAGS, *calls], library)
-            return ca.external(self._name, str(library))
+                command = [*compiler, *_FLAGS, *calls]
+                batch.builds[library] = batch.pool.submit(_build, self._source(), command, library)
+            self._build = batch.builds[library]
+        return library
+
+    @functools.cached_property
+    def _machine_code(self) -> ca.Function | None:
+        if self._library is None:
+            return None
+        try:
+            if self._build is not None:
+                self._build.result()
+            return ca.external(self._name, str(self._library))
         except (OSError, RuntimeError, subprocess.CalledProcessError) as error:
-            _warn(f"compiling into {library.parent} failed ({type(error).__name__})")
+            _warn(f"compiling into {self._library.parent} failed ({type(error).__name__})")
             return None
 
     def _source(self) -> str:
@@ -114,9 +183,10 @@ def cache_dir() -> Path:
 
 def _is_whole(library: Path) -> bool:
     """Say whether a library ends in its own checksum. Loading a cut one kills the process with SIGBUS."""
-    if not library.exists():
+    try:
+        content = library.read_bytes()
+    except OSError:
         return False
-    content = library.read_bytes()
     return hashlib.sha256(content[:-_CHECKSUM_LENGTH]).digest() == content[-_CHECKSUM_LENGTH:]
 
 

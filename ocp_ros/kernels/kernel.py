@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import casadi as ca
 import numpy as np
 
-from ocp_ros.kernels.compiler import Program, cache_dir
+from ocp_ros.kernels.compiler import Program, cache_dir, compiling_in_parallel
 from ocp_ros.kernels.copying import Copyable
 from ocp_ros.kernels.layout import Array
 
-__all__ = ["Kernel", "cache_dir"]
+__all__ = ["Kernel", "cache_dir", "compiling_in_parallel"]
 
 
 class Kernel(Copyable):
@@ -43,7 +44,7 @@ class Kernel(Copyable):
                 )
         definition = ca.Function(f"{name}_graph", list(inputs.values()), results)
         self._program = Program(name, definition, compile)
-        self._connect()
+        self._make_run()
 
     @property
     def compiled(self) -> bool:
@@ -64,20 +65,33 @@ class Kernel(Copyable):
             if array.size != self._arrays[name].size or not array.flags.f_contiguous:
                 raise ValueError(f"{name} needs a contiguous array of {self._arrays[name].size} numbers")
         self._arrays.update(arrays)
-        self._point_at_arrays()
+        if self._buffer is not None:
+            self._point_at_arrays()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key not in ("run", "_buffer")}
+        return {key: value for key, value in vars(self).items() if key not in ("run", "_run", "_buffer")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        self._make_run()
+
+    def _make_run(self) -> None:
+        self._buffer: Any = None
+        run: Any = functools.partial(self._connect_and_run)
+        run.kernel = self  # Keeps the buffers alive as long as `run`, and tells `Copyable` whose it is.
+        self.run = self._run = run
+        self._program.when_ready(self._connect)
+
+    def _connect_and_run(self) -> None:
         self._connect()
+        self._run()
 
     def _connect(self) -> None:
-        self._buffer, run = self._program.function.buffer()
-        run.kernel = self  # Keeps the buffers alive as long as `run`, and tells `Copyable` whose it is.
-        self.run = run
-        self._point_at_arrays()
+        """Point `run` at the machine code. It is changed in place, since callers may hold it already."""
+        if self._buffer is None:
+            self._buffer, call = self._program.function.buffer()
+            self._point_at_arrays()
+            self._run.__setstate__((call.func, call.args, None, vars(self._run)))
 
     def _point_at_arrays(self) -> None:
         for index, key in enumerate(self._inputs):

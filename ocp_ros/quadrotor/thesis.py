@@ -56,6 +56,6 @@ def thesis_problem() -> Problem:
         ),
         residuals=[weight**0.5 * error for weight, error in zip(COST_WEIGHTS.values(), errors, strict=True)],
         initial=np.log(EXPERT_GAINS),
-        lower=LOWER,
-        upper=UPPER,
+        lower=LOWER[: EXPERT_GAINS.size],
+        upper=UPPER[: EXPERT_GAINS.size],
     )

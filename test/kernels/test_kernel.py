@@ -2,7 +2,7 @@ import casadi as ca
 import numpy as np
 import pytest
 
-from ocp_ros.kernels.kernel import Kernel
+from ocp_ros.kernels.kernel import Kernel, compiling_in_parallel
 
 
 def shuffle():
@@ -67,3 +67,28 @@ def test_copies_are_independent_and_shared_buffers_are_not():
     assert first["x"].tolist() == [1, 2, 3]
     with pytest.raises(ValueError, match="3 numbers"):
         second.share(x=np.zeros(2))
+
+
+def test_kernels_compile_side_by_side_and_are_ready_when_the_block_ends(monkeypatch, tmp_path):
+    gate = tmp_path / "gate"
+    compiler = tmp_path / "waiting-cc"
+    compiler.write_text(f'#!/bin/sh\nwhile [ ! -e "{gate}" ]; do sleep 0.01; done\nexec cc "$@"\n')
+    compiler.chmod(0o755)
+    monkeypatch.setenv("CC", str(compiler))
+    monkeypatch.setenv("OCP_ROS_CACHE", str(tmp_path / "cache"))
+    with compiling_in_parallel():
+        early = shuffle()
+        late = shuffle()
+        twin = late.copy()
+        run_late = late.run
+        mine = np.array([7.0, 8.0, 9.0])
+        late.share(x=mine)
+        gate.touch()  # The compiler has been held up until here, and this block has not.
+        early.run()
+    assert early["x"].tolist() == [2, 3, 1]
+    assert run_late.func is early.run.func  # No Python is left between the caller and the machine code.
+    run_late()
+    twin.run()
+    assert mine.tolist() == [8, 9, 7]
+    assert twin["x"].tolist() == [2, 3, 1]
+    assert len(list((tmp_path / "cache").iterdir())) == late.compiled

@@ -6,7 +6,6 @@ import pytest
 from robot_zoo import cart_pole, network, oven, random_robot, scalar, servo
 
 from ocp_ros import make_tuner
-from ocp_ros.learning.loop_margin import LoopMargin
 
 
 def late_cost(robot, method="guarded", parameters=None, seed=0):
