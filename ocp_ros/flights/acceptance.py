@@ -82,7 +82,8 @@ def best_calm_lap(log: FlightLog) -> Lap | None:
 def _decide_tuning(log: FlightLog) -> Decision:
     steps = log.steps[last_tuning(log.steps)]
     result = compare_laps(log.steps)
-    fallback = _starting_gains(steps)
+    # Not the flight's first gains: in a hover before the tuning, the tuner or the user may have moved them.
+    fallback = _starting_gains(steps[np.argmax(steps[:, RECORD.phase] == Phase.BEFORE) :])
     if log.crashed:
         return Decision(fallback, False, "The vehicle crashed.", tuning=result)
     if result is None:
@@ -129,7 +130,7 @@ def _fall_back(log: FlightLog, reason: str) -> Decision:
 
 def _starting_gains(steps: Array) -> dict[str, float]:
     """Return the first gains or, if those oscillated, the ones that the guard put in their place."""
-    gains = by_name(steps[0, RECORD.log_gains])
+    gains = by_name(steps[0, RECORD.wanted_log_gains])
     for row in np.flatnonzero(np.diff(steps[:, RECORD.rollbacks]) > 0):
         if not gains_moved(gains, by_name(steps[row, RECORD.log_gains]), _ALIKE):
             gains = by_name(steps[row + 1, RECORD.wanted_log_gains])

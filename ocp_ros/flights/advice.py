@@ -8,7 +8,6 @@ import numpy as np
 
 from ocp_ros.flights import condition
 from ocp_ros.flights.acceptance import decide, is_tuning_flight
-from ocp_ros.flights.console import describe  # noqa: F401
 from ocp_ros.flights.estimates import length_text
 from ocp_ros.flights.findings import over_radio
 from ocp_ros.flights.laps import complete_laps, rms
@@ -17,9 +16,9 @@ from ocp_ros.flights.metrics import saturated_fraction
 from ocp_ros.flights.tuner_states import share_of, tuner_states
 from ocp_ros.flights.verdict import unusable_error
 from ocp_ros.kernels.layout import Array
-from ocp_ros.quadrotor.mission.tuning_result import Outcome
+from ocp_ros.quadrotor.mission.tuning_result import SETTLED, Outcome
 from ocp_ros.quadrotor.records import RECORD, UPDATE, Activity
-from ocp_ros.settings.catalog.controller import GAINS
+from ocp_ros.settings.catalog.controller import CASCADE_GAINS
 from ocp_ros.settings.catalog.tuner import UNGUARDED
 
 _OFTEN = 0.05  # Of the time: saturation, lost states or a starved tuner begin to show in the error here.
@@ -140,13 +139,18 @@ def _learning(log: FlightLog) -> Iterator[str]:
             f"The tuner could not keep up for {starved:.0%} of the flight, though the states came on time: "
             "close other programs, or run the tuner on another machine."
         )
+    elif share_of(states, Activity.SLOW_RATE_LOOP):
+        yield (
+            "The vehicle's own rate loop is slow, which limits what any gains can do: "
+            "raise its roll and pitch rate gains on the vehicle, and tune again."
+        )
     elif share_of(states, Activity.UNEXCITED) > _TOO_GENTLE:
         yield "The flight was too gentle to learn from: fly a figure-8, or a faster one."
     elif decision.tuning and decision.tuning.outcome is Outcome.UNDECIDED:
         yield "The starting gains may be as good as any. If the air was not still, tune again when it is."
-    elif falling and not is_tuning_flight(log) and not share_of(states, Activity.CONVERGED):
+    elif falling and not is_tuning_flight(log) and not share_of(states, *SETTLED):
         yield "The error was still falling in the last lap: fly for longer, or again from the saved gains."
-    for setting in GAINS:
+    for setting in CASCADE_GAINS:  # An inner gain's lower bound is only its neutral value.
         name = setting.name.removeprefix("gains.")
         if name in log.setting("nominal.tunable") and decision.gains[name] < 1.01 * setting.low:
             yield f"{name} ended at its lower bound: look for vibration or noise in the state estimate."

@@ -10,13 +10,16 @@ from ocp_ros.flights.chart import PALETTE
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.signals import GRAVITY
-from ocp_ros.settings.catalog.controller import GAIN_NAMES
+from ocp_ros.settings.catalog.controller import CASCADE_GAIN_NAMES, INNER_GAIN_NAMES
 
-UNSTABLE = 98.0  # The tuner reports a higher peak sensitivity than this for an unstable loop.
+UNSTABLE = 98.0  # The tuner reports a peak sensitivity above this for a loop that is unstable.
 LEAST_DRAG = 0.15  # 1/s: with less, a force says too little about the wind's speed.
 CONFIDENCES = ("horizontal", "vertical")  # The numbers of `RECORD.confidence`.
-# A gain's two axes share a colour; the vertical one is dashed.
-GAIN_COLOURS = {name: PALETTE[index // 2] for index, name in enumerate(GAIN_NAMES)}
+# The two axes of one of the cascade's terms share a colour, and the vertical one is dashed.
+GAIN_COLOURS = {
+    **{name: PALETTE[index // 2] for index, name in enumerate(CASCADE_GAIN_NAMES)},
+    **dict(zip(INNER_GAIN_NAMES, PALETTE[len(CASCADE_GAIN_NAMES) // 2 :], strict=False)),
+}
 
 
 def apparent_mass(steps: Array, nominal_mass: float) -> Any:
@@ -25,7 +28,8 @@ def apparent_mass(steps: Array, nominal_mass: float) -> Any:
     A hover cannot tell the thrust scale s from the vertical bias b_z, but it does determine this.
     Weak motors and a downdraught count as mass.
     """
-    scale, lift = steps[..., RECORD.thrust_scale], steps[..., RECORD.bias][..., 2]
+    scale = steps[..., RECORD.thrust_scale]
+    lift = steps[..., RECORD.bias][..., 2]
     return nominal_mass * (GRAVITY - lift) / (GRAVITY * np.where(scale > 0, scale, np.nan))
 
 
@@ -36,7 +40,8 @@ def side_force(steps: Array) -> Any:
 
 def wind_text(steps: Array) -> str:
     """Say how hard the air pushes in these rows, and at what speed where the drag is known."""
-    force, drag = float(np.median(side_force(steps))), float(np.median(steps[..., RECORD.drag]))
+    force = float(np.median(side_force(steps)))
+    drag = float(np.median(steps[..., RECORD.drag]))
     return f"{force / drag:.1f} m/s" if drag > LEAST_DRAG else f"{force:.2f} m/s²"
 
 

@@ -51,7 +51,7 @@ def _gains(log: FlightLog) -> Iterator[Finding]:
         return
     start = by_name(log.steps[0, RECORD.log_gains])
     saved = decide(log).gains
-    ratios = {name: saved[name] / start[name] for name in log.setting("nominal.tunable")}
+    ratios = {name: saved[name] / start[name] for name in log.acting_gains}
     if not ratios:
         return
     moved = [name for name, ratio in ratios.items() if not 1 / _CHANGED < ratio < _CHANGED]

@@ -14,7 +14,7 @@ from ocp_ros.flights.provenance import REAL, Provenance
 from ocp_ros.flights.storage import write_atomically
 from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.catalog import SETTINGS
-from ocp_ros.settings.catalog.controller import GAIN_NAMES
+from ocp_ros.settings.catalog.controller import CASCADE_GAIN_NAMES, GAIN_NAMES, INNER_GAINS
 from ocp_ros.settings.errors import about
 from ocp_ros.settings.files import check_version, read_settings, read_yaml, user_path
 
@@ -97,7 +97,7 @@ def load_gains(path: str | Path, config: Mapping[str, Any], force: bool = False)
     saved_for = origin.get("vehicle", ours)
     same_vehicle = str(saved_for).strip().lower() == ours.strip().lower()
     with about(path):
-        gains = _only_gains(values)
+        gains = _with_inner_gains(_only_gains(values))
         # Another's file, such as `ros2 param dump` writes, lists every setting and vouches for none.
         carried = {name: value for name, value in values.items() if name not in gains and "saved" in origin}
         if not same_vehicle:  # What was measured on one vehicle says nothing of another.
@@ -191,6 +191,13 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
             raise InputError(f"{path}: {short} is given twice")
     check_version(path, origin.get("version", 1), GAINS_VERSION)
     return origin, values
+
+
+def _with_inner_gains(gains: dict[str, Any]) -> dict[str, Any]:
+    """Complete a whole set of the cascade's gains that has no inner ones: it flew with those neutral."""
+    if not all(f"gains.{name}" in gains for name in CASCADE_GAIN_NAMES):
+        return gains
+    return {setting.name: setting.default for setting in INNER_GAINS} | gains
 
 
 def _only_gains(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.signals import Event
 from ocp_ros.settings import InputError
 from ocp_ros.settings.catalog import SETTINGS
+from ocp_ros.settings.catalog.controller import GAIN_NAMES, INNER_GAIN_NAMES
 
 # The simulator's true position, in the world frame and on the states' clock.
 TRUTH = Layout(time=1, position=3)
@@ -65,6 +66,17 @@ class FlightLog:
     @property
     def provenance(self) -> Provenance:
         return Provenance.of(self.settings, self.facts)
+
+    @property
+    def acting_gains(self) -> list[str]:
+        """The names of the gains that acted on this vehicle.
+
+        Only the cascade has inner gains, and a flight that is older than they are flew without them.
+        """
+        acting = set(self.setting("nominal.tunable"))
+        if self.setting("onboard.controller") == "none":
+            acting |= {name for name in INNER_GAIN_NAMES if f"gains.{name}" in self.settings}
+        return [name for name in GAIN_NAMES if name in acting]
 
     @cached_property
     def position(self) -> Array:

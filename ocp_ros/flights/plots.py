@@ -142,7 +142,7 @@ def _error(log: FlightLog, label: str, buckets: int = BUCKETS) -> Series:
 
 def _gains(log: FlightLog) -> Chart:
     series = []
-    for name in log.setting("nominal.tunable"):
+    for name in log.acting_gains:
         values = log.steps[:, RECORD.log_gains][:, GAIN_NAMES.index(name)]
         style: Any = "dashed" if name.endswith("_z") else "line"
         series.append(

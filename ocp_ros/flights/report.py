@@ -20,7 +20,6 @@ from ocp_ros.flights.tuner_states import share_of, tuner_states
 from ocp_ros.flights.verdict import verdict
 from ocp_ros.quadrotor.gains import by_name
 from ocp_ros.quadrotor.records import RECORD, Activity
-from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
 MOST_EVENTS = 500  # Rows of the table: a browser lays out more only slowly.
 # The tuner's states in a pilot's words, with their colours. Any other is a pause that something forced.
@@ -28,6 +27,7 @@ _STATES = {
     Activity.WAITING: ("waiting", "#d5d9e0"),
     Activity.LEARNING: ("learning", PALETTE[0]),
     Activity.CONVERGED: ("settled", PALETTE[2]),
+    Activity.SLOW_RATE_LOOP: ("limited by the vehicle's rate loop", "#7fcdb8"),
     Activity.FIXED: ("off", "#9aa3b0"),
     Activity.PAUSED: ("paused by the user", PALETTE[6]),
     Activity.UNEXCITED: ("too little motion", PALETTE[5]),
@@ -160,7 +160,6 @@ def _gain_table(log: FlightLog) -> Html:
             value_text(saved[name]),
             f"×{saved[name] / start[name]:.2f}",
         )
-        for name in GAIN_NAMES
-        if name in log.setting("nominal.tunable")
+        for name in log.acting_gains
     )
     return table(("Gain", "Start", "Saved", "Change"), rows, "span2")

@@ -59,7 +59,7 @@ def trend(log: FlightLog) -> Trend | None:
         first=first.rms_error,
         last=rms(np.concatenate(last_errors)),
         last_laps=later[-count:],
-        improvement=improvement([log.error[first.rows]], last_errors),
+        improvement=improvement([log.error[first.rows]], last_errors, PathFlown.of(log, first).lap_s),
         gains_moved=gains_moved(by_name(log.steps[first.rows.start, RECORD.log_gains]), last_laps[-1].gains),
         lowered=bool(rollbacks[first.rows.stop - 1] > rollbacks[0]),
         alike=bool(alike),

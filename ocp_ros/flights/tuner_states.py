@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ocp_ros.flights.log import FlightLog
+from ocp_ros.quadrotor.mission.tuning_result import SETTLED
 from ocp_ros.quadrotor.records import RECORD, UPDATE, Activity
 
-_STILL = np.log(1.25)  # Gains that go on to move by more than this had not converged.
+_STILL = np.log(1.25)  # A gain that goes on to move by over a quarter had not settled.
 _LINK_GAP = 0.045  # s between states at which the tuner pauses.
 _PAUSE_REACH = 2.0  # s after a gap for which the tuner's pause can be put down to it.
 
@@ -26,7 +27,7 @@ def tuner_states(log: FlightLog) -> list[tuple[float, float, Activity]]:
     codes = updates[:, UPDATE.activity]
     codes = np.where(np.isin(codes, list(Activity)), codes, Activity.WAITING).astype(int)
     for start, stop in _runs(codes):
-        if codes[start] == Activity.CONVERGED:
+        if codes[start] in SETTLED:
             gains = updates[start:stop, UPDATE.log_gains]
             moving = np.flatnonzero(np.abs(gains - gains[-1]).max(axis=1) > _STILL)
             codes[start : start + moving.max(initial=-1) + 1] = Activity.LEARNING
@@ -36,10 +37,11 @@ def tuner_states(log: FlightLog) -> list[tuple[float, float, Activity]]:
     return [(float(ends[start]), float(ends[stop]), Activity(codes[start])) for start, stop in _runs(codes)]
 
 
-def share_of(states: list[tuple[float, float, Activity]], activity: Activity) -> float:
-    """Return the share of the time that the tuner spent in one state."""
+def share_of(states: list[tuple[float, float, Activity]], *activities: Activity) -> float:
+    """Return the share of the time that the tuner spent in these states."""
     total = sum(end - start for start, end, _ in states)
-    return sum(end - start for start, end, state in states if state is activity) / total if total else 0.0
+    spent = sum(end - start for start, end, state in states if state in activities)
+    return spent / total if total else 0.0
 
 
 def _runs(codes: Any) -> list[tuple[int, int]]:

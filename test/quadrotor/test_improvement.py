@@ -40,3 +40,14 @@ def test_chance_is_seldom_called_an_improvement_and_a_real_one_mostly_is(gust_se
     flights = np.linalg.norm(noise, axis=1)[:, 200:].reshape(500, 6, 100)
     assert np.mean([improvement(laps[:3], laps[4:]).better for laps in flights]) < 0.035
     assert np.mean([improvement(laps[:3], laps[4:] / 2.5).better for laps in flights]) > 0.8
+
+
+@pytest.mark.parametrize("seconds", [16, 60])
+def test_one_long_lap_a_side_is_as_careful(seconds):
+    """The path is five times as hard in some places as in others, on both sides."""
+    rows = 25 * seconds
+    noise = signal.lfilter([1], [1, -np.exp(-0.04)], np.random.default_rng(1).normal(size=(400, 2, 4 * rows)))
+    hardness = 3 + 2 * np.sin(np.arange(rows) / 40)
+    flights = hardness * np.linalg.norm(noise, axis=1).reshape(400, 4, rows)
+    assert np.mean([improvement([laps[1]], [laps[3]], seconds).better for laps in flights]) < 0.035
+    assert np.mean([improvement([laps[1]], [laps[3] / 2.5], seconds).better for laps in flights]) > 0.8

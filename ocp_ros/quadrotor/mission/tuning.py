@@ -16,13 +16,15 @@ from ocp_ros.quadrotor.mission.phase import Phase
 from ocp_ros.quadrotor.mission.pilot import Pilot, Script
 from ocp_ros.quadrotor.mission.tuning_result import (
     LEAST_LAPS,
+    LONG_LAP,
+    SETTLED,
     Outcome,
     TuningResult,
     compare_laps,
     distance_from_target,
     gains_moved,
 )
-from ocp_ros.quadrotor.records import RECORD, Activity
+from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.signals import Command, Mode
 from ocp_ros.quadrotor.trajectories.envelope import Demand, Envelope
 from ocp_ros.quadrotor.trajectories.shapes import sine_loop
@@ -32,19 +34,22 @@ from ocp_ros.settings import Config, InputError
 
 PERIOD = 4.0  # s a lap of the figure-8.
 MOST_AIRBORNE = 58.0  # s on the figure-8.
-LONGEST_LAP = 45.0  # s of a user's own path: five such laps are as much as a Crazyflie's battery gives.
+LONGEST_LAP = 90.0  # s of a user's own path: three such laps are as much as a Crazyflie's battery gives.
 _LANDING = 7.0  # s kept for the exit and the landing.
 _SETTLING = 4.0  # s on the path before any lap counts, so that the gains alone make the difference.
-_FEWEST_LAPS = 2 * LEAST_LAPS + 1  # Before, tuning and after. They are flown however long they take.
-_UNSTEADY = 1.2  # Two laps before that differ by this factor are followed by a third.
-_SETTLED = 1.15  # The tuner is believed to have converged once a lap moved no gain by more than this factor.
+_LEAD_IN = 10.0  # s for the take-off, the entry and `_SETTLING`.
+_LEAST_MEASURING = 8.0  # s on each side of the comparison: several times as long as a gust's error lasts.
+_TUNING_TIME = 20.0  # s that the tuner may have at the least: it identifies for 4 to 8, and then descends.
+_UNSTEADY = 1.2  # Laps before whose errors differ by this factor are followed by one more.
+_STILL = 1.15  # The tuner is believed to have converged once a lap moved no gain by more than this factor.
 _SHARE = 0.6  # Of the spare thrust: the tuner pauses while the thrust is saturated.
 _ROOM = 0.7  # Of the room inside the fence: the starting gains may track poorly.
 _ONBOARD_SIZE = 0.5  # On board, a gap of the radio freezes the setpoint, and the jolt grows with the speed.
 _LEAST_THRUST_TO_WEIGHT = 1.12  # With less, the figure-8 that fits is too small to learn from.
 _LEAST_SPEED = 0.1  # m/s: a slower path is a hover to the tuner.
+_WORTH_TELLING = 0.98  # Of its size: a figure-8 that was shrunk by less gives the same errors.
+_AMPLE_THRUST = Envelope.of(10.0, 35.0, _SHARE)  # Ten times the weight, and 35 rad/s: only the fence limits.
 
-Comparison = TuningResult
 Answer = TypeVar("Answer")
 
 
@@ -77,15 +82,22 @@ def check_tuning_path(name: str, lap_seconds: float, top_speed: float) -> None:
         )
     if lap_seconds > LONGEST_LAP:
         raise InputError(
-            f"a lap of {name} takes {lap_seconds:.0f} s, and tuning flies at least {_FEWEST_LAPS}: "
+            f"a lap of {name} takes {lap_seconds:.0f} s, and a battery does not last the three of a tuning: "
             f"give a part of it that takes at most {LONGEST_LAP:g} s"
         )
 
 
 def longest_flight(lap_seconds: float) -> float:
     """Return about how long a tuning flight may stay in the air, in s."""
-    lead_in = 10.0  # s for the take-off, the entry and `_SETTLING`.
-    return max(MOST_AIRBORNE, lead_in + _FEWEST_LAPS * lap_seconds + _LANDING)
+    laps = 2 * _laps_a_side(lap_seconds) + math.ceil(_TUNING_TIME / lap_seconds)
+    return max(MOST_AIRBORNE, _LEAD_IN + laps * lap_seconds + _LANDING)
+
+
+def _laps_a_side(lap_seconds: float) -> int:
+    """Return how many laps are measured before the tuning, and after it, at the least."""
+    if lap_seconds >= LONG_LAP:
+        return 1
+    return max(LEAST_LAPS, math.ceil(_LEAST_MEASURING / lap_seconds))
 
 
 class Tuning:
@@ -162,8 +174,8 @@ class Tuning:
         demand = Demand(path)
         size = " x ".join(f"{2 * half:.2f}" for half in demand.high)
         pilot.status.tell("tuning", f"Tuning on a figure-8 of {size} m, {PERIOD:g} s a lap.")
-        with_ample_thrust = tuning_path(pilot.status.fence, Envelope.of(10.0, 35.0, _SHARE), full_size)
-        if (share := demand.top_speed / Demand(with_ample_thrust).top_speed) < 0.98:
+        with_ample_thrust = tuning_path(pilot.status.fence, _AMPLE_THRUST, full_size)
+        if (share := demand.top_speed / Demand(with_ample_thrust).top_speed) < _WORTH_TELLING:
             pilot.status.tell(
                 "slowed",
                 f"The figure-8 was shrunk to {share:.0%} of its size, since the thrust is only "
@@ -173,6 +185,7 @@ class Tuning:
 
     def _enter_own_path(self, trajectory: Trajectory) -> Script:
         pilot = self._pilot
+        trajectory = trajectory.placed(*pilot.status.fence.place(pilot.status.heading))
         path, note = trajectory.fitted(pilot.thrust_to_weight)
         if note:
             pilot.status.tell("slowed", note)
@@ -183,12 +196,13 @@ class Tuning:
 
     def _measure_starting_gains(self) -> Script:
         self._lap_zero = self._pilot.status.count_laps(Phase.BEFORE, Mode.AIRBORNE, self._period)
+        laps = _laps_a_side(self._period)
         errors = []
-        for _ in range(LEAST_LAPS):
+        for _ in range(laps):
             first_row = len(self._table())
             yield from self.watch(self._lap())
             errors.append(np.linalg.norm(distance_from_target(self._table()[first_row:])))
-        if max(errors) > _UNSTEADY * min(errors) and self._time_for(2 + 2 * LEAST_LAPS):
+        if max(errors) > _UNSTEADY * min(errors) and self._time_for(2 + 2 * laps):
             yield from self.watch(self._lap())
 
     def _tune(self) -> Script:
@@ -198,20 +212,20 @@ class Tuning:
         while True:
             gains = pilot.controller.gains
             yield from self._lap()
-            settled = not gains_moved(gains, pilot.controller.gains, _SETTLED)
+            settled = not gains_moved(gains, pilot.controller.gains, _STILL)
             if pilot.status.tuner_activity is None:
                 return
-            if pilot.status.tuner_activity == Activity.CONVERGED and settled:
+            if pilot.status.tuner_activity in SETTLED and settled:
                 pilot.status.tell("tuning", "The gains have settled. Measuring the result.")
                 return
-            if not self._time_for(1 + LEAST_LAPS):
+            if not self._time_for(1 + _laps_a_side(self._period)):
                 pilot.status.tell("tuning", "Time is up before the gains have settled. Measuring the result.")
                 return
 
     def _measure_result(self) -> Script:
         """Fly laps on the frozen gains, and more of them for as long as they leave the answer open."""
         self._pilot.status.count_laps(Phase.AFTER, Mode.AIRBORNE, self._period, carry_on=True)
-        for _ in range(LEAST_LAPS):
+        for _ in range(_laps_a_side(self._period)):
             yield from self.watch(self._lap())
         result = compare_laps(self._table())
         while result and result.outcome is Outcome.UNDECIDED and self._time_for(1):

@@ -15,11 +15,13 @@ from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.gains import by_name
 from ocp_ros.quadrotor.improvement import Improvement, improvement
 from ocp_ros.quadrotor.mission.phase import Phase
-from ocp_ros.quadrotor.records import RECORD
+from ocp_ros.quadrotor.records import RECORD, Activity
 from ocp_ros.quadrotor.signals import Mode
 
 TUNING_PHASES = (Phase.BEFORE, Phase.TUNING, Phase.AFTER)
-LEAST_LAPS = 2  # On each side of a comparison: one lap has no scatter.
+SETTLED = (Activity.CONVERGED, Activity.SLOW_RATE_LOOP)  # In either, the gains have stopped moving.
+LEAST_LAPS = 2  # On each side of a comparison: one short lap says nothing of its scatter.
+LONG_LAP = 16.0  # s: one such lap a side is enough, since its parts show the scatter.
 # A gain that moved by less than this factor cannot have changed the error by as much as laps scatter.
 UNMOVED = 1.05
 _WHOLE_LAP = 0.9  # Of a lap: it still counts if the rest was lost on the link.
@@ -28,7 +30,7 @@ _USABLE_SHARE = 0.1  # Of a path's RMS radius, where that is more.
 _UNLOWERED_SPAN = 4.0  # s before the guard first acted, which stand for the starting gains,
 _UNLOWERED_LEAST = 0.5  # if they flew for at least this long.
 # The phases that lead up to a tuning's laps. Any other belongs to whatever was flown before it.
-_LEAD_IN = (Phase.TAKE_OFF, Phase.HOVER, Phase.ENTRY, Phase.EXIT, *TUNING_PHASES)
+_LEAD_IN = (Phase.TAKE_OFF, Phase.HOVER, Phase.ENTRY, Phase.EXIT)
 _SOMETHING_ELSE = (Phase.TAKE_OFF, Phase.TRAJECTORY, Phase.STREAM)  # After its laps, these end a tuning.
 
 
@@ -104,12 +106,15 @@ def compare_laps(steps: Array) -> TuningResult | None:
     after_rows = _rows_of(steps, Phase.AFTER)
     before = _laps(steps[before_rows])
     after = _laps(steps[after_rows])
-    if min(len(before), len(after)) < LEAST_LAPS:
+    if not (before and after):
+        return None
+    lap_seconds = float(np.ptp(after[0][:, RECORD.time]))
+    if min(len(before), len(after)) < LEAST_LAPS and lap_seconds < _WHOLE_LAP * LONG_LAP:
         return None
     errors_before = [distance_from_target(lap) for lap in before]
     errors_after = [distance_from_target(lap) for lap in after]
     error_before = _rms(np.concatenate(errors_before))
-    change = improvement(errors_before, errors_after)
+    change = improvement(errors_before, errors_after, lap_seconds)
 
     rollbacks = steps[: before_rows.stop, RECORD.rollbacks]
     lowered = bool(rollbacks[-1] != rollbacks[0])
@@ -138,7 +143,8 @@ def last_tuning(steps: Array) -> slice:
     if not len(measured):
         return slice(0, 0)
     last = measured[-1]
-    others = np.flatnonzero(~np.isin(phase[:last], _LEAD_IN))
+    first = measured[np.diff(measured, prepend=-2) > 1][-1]  # An earlier tuning may have been broken off.
+    others = np.flatnonzero(~np.isin(phase[:first], _LEAD_IN))
     later = np.flatnonzero(np.isin(phase[last:], _SOMETHING_ELSE))
     start = others[-1] + 1 if len(others) else 0
     stop = last + later[0] if len(later) else len(steps)
