@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,8 +27,7 @@ _CHANGED = 1.1  # A gain that moved by less than this factor is not worth naming
 _SAME_MASS = 0.05  # Of the announced mass: about what the estimate is good to.
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     """One thing that the flight measured, and what it means."""
 
     subject: str

@@ -46,6 +46,17 @@ def advice_list(lines: Sequence[str]) -> Html:
     return tag("ul", *(tag("li", line) for line in lines), css="advice") if lines else Html()
 
 
+def cards(items: Iterable[tuple[str, str, str]]) -> Html:
+    """Return a row of cards. Each has a subject, a value, and a sentence on what the value means."""
+    boxes = (
+        tag(
+            "div", tag("p", subject, css="quiet"), tag("b", value), tag("p", meaning, css="quiet"), css="card"
+        )
+        for subject, value, meaning in items
+    )
+    return tag("div", *boxes, css="cards")
+
+
 def table(header: Sequence[Any], rows: Iterable[Sequence[Any]], css: str = "") -> Html:
     """Return a table on a sheet of its own."""
     head = tag("tr", *(tag("th", cell) for cell in header))

@@ -10,10 +10,10 @@ from ocp_ros.flights.acceptance import decide, is_tuning_flight
 from ocp_ros.flights.advice import advise
 from ocp_ros.flights.chart import ALARM, PALETTE, Chart, Stretch
 from ocp_ros.flights.estimates import GAIN_COLOURS, value_text
-from ocp_ros.flights.findings import Finding, findings
+from ocp_ros.flights.findings import findings
 from ocp_ros.flights.laps import path_flown
 from ocp_ros.flights.log import FlightLog
-from ocp_ros.flights.page import Html, advice_list, banner, document, figure, grid, key, table, tag
+from ocp_ros.flights.page import Html, advice_list, banner, cards, document, figure, grid, key, table, tag
 from ocp_ros.flights.plots import TIME, event_colour, flight_charts
 from ocp_ros.flights.provenance import sensing_text, where_text
 from ocp_ros.flights.tuner_states import share_of, tuner_states
@@ -47,7 +47,7 @@ def flight_report(log: FlightLog) -> str:
     return document(
         log.name,
         banner(_identity(log), result.headline, result.detail, result.tone),
-        tag("div", *map(_card, findings(log)), css="cards"),
+        cards(findings(log)),
         advice_list(advise(log)),
         *_section("Tracking", charts, "lap_error", "path_top", "path_side"),
         *_timeline(log, charts),
@@ -112,12 +112,6 @@ def _logbook(log: FlightLog) -> dict[str, str]:
         "Gains": f"{'Accepted' if decision.accepted else 'Not accepted'}. {decision.reason}",
         "Software": f"ocp_ros {log.facts['software']}" if "software" in log.facts else "",
     }
-
-
-def _card(finding: Finding) -> Html:
-    subject = tag("p", finding.subject, css="quiet")
-    meaning = tag("p", finding.meaning, css="quiet")
-    return tag("div", subject, tag("b", finding.value), meaning, css="card")
 
 
 def _section(title: str, charts: Mapping[str, Chart], *names: str) -> list[Html]:
