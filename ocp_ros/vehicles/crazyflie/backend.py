@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from enum import Enum, auto
@@ -160,11 +159,11 @@ class CrazyflieBackend(Backend):
         """Silence would lock a vehicle that counts as flying, and leave an armed brushless one idling."""
         link = self.connection.link
         busy = Status.FLYING if Status.AUTO_ARM in self._feed.status else Status.FLYING | Status.ARMED
-        earliest = time.monotonic() + _REQUEST_PERIOD  # The status shows the last thrust only by then.
+        earliest = self._now() + _REQUEST_PERIOD  # The status shows the last thrust only by then.
 
         def is_quiet() -> bool:
             self.maintain()
-            return time.monotonic() > earliest and not (self._feed.status & busy and link.answering)
+            return self._now() > earliest and not (self._feed.status & busy and link.answering)
 
         wait_for(is_quiet, FLYING_FOR + 1)
         link.cf.commander.send_notify_setpoint_stop()  # Hands back to the high-level commander.

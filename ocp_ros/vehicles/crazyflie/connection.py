@@ -31,9 +31,10 @@ class Connection:
         check_hardware(config)
         self.config = config
         try:
-            self.link = Link(config["crazyflie.uri"], config["crazyflie.connect_timeout"])
+            self.link = Link(config["crazyflie.uri"], config["crazyflie.connect_timeout"], now)
         except LinkError as error:
-            if (server := crazyswarm.running_server()) is None:
+            server = crazyswarm.running_server()
+            if server is None:
                 raise
             cause = f"a Crazyswarm2 server (process {server}) is running, and holds the radio: stop it"
             raise LinkError(f"{cause}, or launch with backend:=none ({error})") from None

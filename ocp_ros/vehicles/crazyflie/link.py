@@ -23,6 +23,7 @@ from ocp_ros.kernels.kernel import cache_dir
 from ocp_ros.vehicles.crazyflie.errors import LinkError
 from ocp_ros.vehicles.crazyflie.port import Port
 from ocp_ros.vehicles.crazyflie.uri import check_uri
+from ocp_ros.vehicles.waiting import wait_for
 
 PROTOCOLS = range(7, 13)
 RESEND_PERIOD = 0.05  # s: several round trips of a healthy radio.
@@ -117,13 +118,17 @@ class Block(LogConfig):
 
 
 class Link:
-    """A fully connected `cflib.crazyflie.Crazyflie`, as `cf`. Sending through it never blocks."""
+    """A fully connected `cflib.crazyflie.Crazyflie`, as `cf`. Sending through it never blocks.
 
-    def __init__(self, uri: str, timeout: float = 20.0) -> None:
+    Round trips are timed on the clock `now`.
+    """
+
+    def __init__(self, uri: str, timeout: float = 20.0, now: Callable[[], float] = time.monotonic) -> None:
         self.uri = check_uri(uri)
+        self._now = now
         self._round_trips: deque[float] = deque(maxlen=_RECENT_PINGS)  # s
         self._shortest_round_trip = math.inf
-        self._heard = time.monotonic()  # When a ping was last answered.
+        self._heard = now()  # When a ping was last answered.
         self.port = Port(self.uri)
         self.cf = _Client(rw_cache=_table_cache())
         self._replies: queue.SimpleQueue[CRTPPacket] | None = None
@@ -177,26 +182,29 @@ class Link:
 
     def ping(self) -> None:
         """Ask for an echo, to measure the round trip."""
-        self.send(CRTPPort.LINKCTRL, 0, _PING.pack(_OUR_PING, time.monotonic()))
+        self.send(CRTPPort.LINKCTRL, 0, _PING.pack(_OUR_PING, self._now()))
 
     @property
     def answering(self) -> bool:
         """Whether pings have been answered lately."""
-        return time.monotonic() - self._heard < _ANSWERING
+        return self._now() - self._heard < _ANSWERING
 
     @property
     def round_trip(self) -> float:
         """The median delay of the latest pings, in s."""
         return statistics.median(self._round_trips.copy())
 
-    def shortest_round_trip(self, count: int = _FIRST_PINGS) -> float:
-        """Return the least delay of any ping so far, in s. It waits until `count` have been answered."""
-        deadline = time.monotonic() + _FIRST_ANSWER
-        while len(self._round_trips) < count:
-            if time.monotonic() > deadline:
-                raise LinkError(f"{self.uri} does not answer pings: move the radio closer")
+    def shortest_round_trip(self) -> float:
+        """Return the least delay of any ping so far, in s. The first call waits for a few answers."""
+
+        def is_measured() -> bool:
+            if len(self._round_trips) >= _FIRST_PINGS:
+                return True
             self.ping()
-            time.sleep(0.01)
+            return False
+
+        if not wait_for(is_measured, _FIRST_ANSWER):
+            raise LinkError(f"{self.uri} does not answer pings: move the radio closer")
         return self._shortest_round_trip
 
     def logs(self, name: str) -> bool:
@@ -255,7 +263,7 @@ class Link:
         if packet.port == CRTPPort.LINKCTRL and packet.channel == 0 and len(packet.data) == _PING.size:
             mark, sent = _PING.unpack(packet.data)
             if mark == _OUR_PING:
-                self._heard = time.monotonic()
+                self._heard = self._now()
                 self._shortest_round_trip = min(self._shortest_round_trip, self._heard - sent)
                 self._round_trips.append(self._heard - sent)
         elif (replies := self._replies) is not None:

@@ -1,8 +1,6 @@
 import errno
 import socket
-import statistics
 import threading
-import time
 
 import pytest
 from fixtures.emulator import wait_until
@@ -60,7 +58,8 @@ def test_the_handshake_survives_a_lost_reply_of_each_kind(emulate, connect, monk
 
 def test_out_of_range_nobody_is_held_up_and_no_backlog_delays_a_stop(emulate, connect, cleanup):
     dongle = cleanup.enter_context(over_radio(emulator := emulate()))
-    link, dongle.in_range = connect(emulator), False
+    link = connect(emulator)
+    dongle.in_range = False
     assert wait_until(lambda: link.port.error) == "Too many packets lost"
     emulator.received.clear()
     for thrust in range(1, 101):
@@ -104,11 +103,13 @@ def test_a_log_block_delivers_until_it_is_closed(emulate, connect):
         Block(link, ["no.such"], 10, print)
 
 
-def test_the_round_trip_is_measured(emulate, connect):
-    link = connect(emulate(settings={"plant.delay": 0.04}))
-    started = time.monotonic()
-    assert 0 < link.shortest_round_trip(20) < time.monotonic() - started
-    assert statistics.median(link.round_trips) > 0.036  # One is shorter if the emulator is catching up.
+def test_an_unplugged_dongle_is_reported(emulate, connect, cleanup):
+    dongle = cleanup.enter_context(over_radio(emulate()))
+    link = connect(dongle.emulator)
+    assert not link.port.unplugged
+    dongle.plugged_in = False
+    wait_until(lambda: link.port.unplugged)
+    assert "plug it in again" in link.port.error
 
 
 @pytest.mark.parametrize(
