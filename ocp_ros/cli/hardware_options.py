@@ -57,6 +57,8 @@ def hardware_overrides(args: argparse.Namespace) -> dict[str, Any]:
     elif args.robot is not None:
         raise InputError("--robot names an entry of a crazyflies.yaml: add --crazyswarm FILE")
     if args.uri is None:
+        if getattr(args, "own_vehicle", False) and list(given) == ["allow_unguarded"]:
+            return {"crazyflie.allow_unguarded": True}
         if given:
             raise InputError(f"--{next(iter(given)).replace('_', '-')} needs a Crazyflie's URI")
         return {}

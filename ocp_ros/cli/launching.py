@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from launch import LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, EmitEvent, ExecuteProcess, OpaqueFunction, Shutdown
+from launch.actions import DeclareLaunchArgument, EmitEvent, ExecuteProcess, OpaqueFunction
 from launch.events import matches_action
-from launch.events.process import SignalProcess
+from launch.events.process import ShutdownProcess, SignalProcess
 from launch_ros.actions import Node
 
 from ocp_ros.cli.up import plan_from
@@ -52,7 +52,8 @@ def _actions(context: LaunchContext, words: tuple[str, ...], arguments: Mapping[
     for name, (default, _) in arguments.items():
         if default == "false":
             values[name] = Setting(name, False, "").check(values[name])
-    if (gui := values.pop("gui")) and values.get("duration") == "":
+    gui = values.pop("gui")
+    if gui and values.get("duration") == "":
         values["duration"] = "0"
     scenario = [values.pop("scenario")] if "scenario" in values else []
     options = [
@@ -61,23 +62,30 @@ def _actions(context: LaunchContext, words: tuple[str, ...], arguments: Mapping[
         if value
     ]
     graph = plan_from([*words, *options, *scenario])
-    return [*_nodes(graph), *([_panel(graph, values["network"])] if gui else [])]
+    return _processes(graph, [_panel(graph, values["network"])] if gui else [])
 
 
 class _GentleNode(Node):
     """Is asked to leave by SIGTERM. Launch's own SIGINT could pass for a second Ctrl-C, which cuts."""
 
     def _shutdown_process(self, context: LaunchContext, *, send_sigint: bool) -> Any:
-        if (actions := super()._shutdown_process(context, send_sigint=False)) is not None:
+        actions = super()._shutdown_process(context, send_sigint=False)
+        if actions is not None:
             event = SignalProcess(signal_number=signal.SIGTERM, process_matcher=matches_action(self))
             actions.append(EmitEvent(event=event))
         return actions
 
 
-def _nodes(graph: Graph) -> list[Node]:
+def _processes(graph: Graph, companions: list[ExecuteProcess]) -> list[ExecuteProcess]:
+    """Return the graph's nodes and `companions`, all of which leave when an essential node does.
+
+    Nothing else in the launch is touched then: it may hold other vehicles, which are flying.
+    """
+    processes = list(companions)
+    end_graph = EmitEvent(event=ShutdownProcess(process_matcher=lambda process: process in processes))
     folder = Path(tempfile.mkdtemp(prefix="ocp_ros_"))
     atexit.register(shutil.rmtree, folder)
-    return [
+    processes += [
         _GentleNode(
             executable=sys.executable,
             arguments=["-m", member.module],
@@ -90,10 +98,11 @@ def _nodes(graph: Graph) -> list[Node]:
             # Landing takes longer than launch waits by default.
             sigterm_timeout=str(PATIENCE),
             sigkill_timeout=str(PATIENCE),
-            on_exit=Shutdown(reason=f"the {member.name} node ended") if member.essential else None,
+            on_exit=[end_graph] if member.essential else None,
         )
         for member in graph.members
     ]
+    return processes
 
 
 def _panel(graph: Graph, network: bool) -> ExecuteProcess:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ocp_ros.cli.flight_options import add_flight_arguments, resolve
+from ocp_ros.cli.flight_options import add_flight_arguments, announce_gains, resolve
 from ocp_ros.cli.hardware_options import (
     DeclinedError,
     add_graph_arguments,
@@ -18,7 +18,7 @@ from ocp_ros.cli.hardware_options import (
     require_someone_to_ask,
 )
 from ocp_ros.cli.result import Result
-from ocp_ros.flights import advice
+from ocp_ros.flights import console
 from ocp_ros.flights.folder import new_folder
 from ocp_ros.flights.gains import is_saved_gains
 from ocp_ros.nodes.graph import Graph, claim, describe
@@ -28,7 +28,6 @@ from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.files import read_settings
 from ocp_ros.vehicles.crazyflie.errors import LinkError
 from ocp_ros.vehicles.crazyflie.requirements import check_hardware
-from ocp_sim.plant.onboard import as_connected
 from ocp_sim.scenarios import DEFAULT_SCENARIO
 
 
@@ -40,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--use-sim-time", action="store_true", help="run on the simulator's /clock")
     add("--remote-tuner", action="store_true", help="start no tuner, and wait for one started by hand")
     add("--uri", help="fly the Crazyflie at this address, such as radio://0/80/2M/E7E7E7E7E7")
+    add("--own-vehicle", action="store_true", help="start no vehicle's node, and fly your own bridge")
     add_graph_arguments(parser)
 
 
@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> Result:
         return Result(no_flight(str(error)), str(error), ok=False)
     print(f"Starting the nodes in {graph.namespace}. Ctrl-C lands; a second one cuts.", file=sys.stderr)
     summary = run_graph(graph)
-    text = advice.describe(summary) if summary["out"] else summary["failure"]
+    text = console.describe(summary) if summary["out"] else summary["failure"]
     return Result(summary, text, ok=not (summary["crashed"] or summary["failure"]))
 
 
@@ -68,7 +68,8 @@ def plan_from(words: Sequence[str]) -> Graph:
 def plan(args: argparse.Namespace) -> Graph:
     """Check all input, try a Crazyflie's link, ask before a real flight, and return the graph."""
     config, overrides = _settings(args)
-    hardware = args.uri is not None
+    is_crazyflie = args.uri is not None
+    is_real = is_crazyflie or args.own_vehicle
     check = check_trajectory(config)
     if not check.ok:
         raise InputError(check.message)
@@ -76,18 +77,23 @@ def plan(args: argparse.Namespace) -> Graph:
     start = "wait"
     if config["flight.auto_take_off"] and not args.wait:
         start = "tune" if config["flight.auto_tune"] else "take_off"
-    confirming = hardware and start != "wait"
-    if confirming:
+    must_confirm = is_real and start != "wait"
+    if must_confirm:
         require_someone_to_ask(args)
-    config = from_vehicle(args, config, overrides) if hardware else as_connected(config)
-    if confirming:
+    if is_crazyflie:
+        config = from_vehicle(args, config, overrides)
+    announce_gains(args, config)
+    if must_confirm:
         what = f"{config['trajectory.name']} at {config['flight.height']:g} m"
-        confirm_flight(f"Take off, and fly {what} on {config['crazyflie.uri']}?", args)
-    folder = new_folder(args.out, config["nominal.name"] if hardware else args.scenario or DEFAULT_SCENARIO)
+        confirm_flight(
+            f"Take off, and fly {what} on {config['crazyflie.uri'] or config['nominal.name']}?", args
+        )
+    folder = new_folder(args.out, config["nominal.name"] if is_real else args.scenario or DEFAULT_SCENARIO)
     return describe(
         config.replace({"flight.auto_take_off": start != "wait"}),
         folder,
-        hardware={} if hardware else None,
+        hardware={} if is_crazyflie else None,
+        own_vehicle=args.own_vehicle,
         start=start,
         once=start == "tune" or (start == "take_off" and config["flight.duration"] > 0),
         namespace=args.namespace,
@@ -100,23 +106,29 @@ def plan(args: argparse.Namespace) -> Graph:
 
 def _settings(args: argparse.Namespace) -> tuple[Config, dict[str, Any]]:
     of_hardware = hardware_overrides(args)
-    hardware = args.uri is not None
+    is_crazyflie = args.uri is not None
+    is_real = is_crazyflie or args.own_vehicle
+    if is_crazyflie and args.own_vehicle:
+        raise InputError("--own-vehicle starts no Crazyflie: leave out its URI")
+    if is_crazyflie and args.use_sim_time:
+        raise InputError("a real vehicle cannot run on simulated time")
     overrides: dict[str, Any] = {}
-    if hardware:
-        if args.use_sim_time:
-            raise InputError("a real vehicle cannot run on simulated time")
+    if is_real:
         overrides |= {"trajectory.name": "hover"} if args.wait else {"flight.auto_take_off": True}
     if args.params_file is not None:
         if is_saved_gains(args.params_file):
             args.gains = args.gains or args.params_file  # So that their vehicle is checked.
         overrides |= _read_parameters(args.params_file)
     overrides |= of_hardware
-    config = resolve(args, overrides, simulated=not hardware)
-    if hardware:
+    config = resolve(args, overrides, simulated=not is_real)
+    if is_crazyflie:
         check_hardware(config)
-    else:  # A real flight's settings can be flown in simulation.
-        config = config.replace({"crazyflie.uri": ""})
-    return config, overrides
+        return config, overrides
+    if args.own_vehicle and config["onboard.controller"] != "none":
+        raise InputError("--onboard tunes a Crazyflie's firmware, and no other vehicle's")
+    return config.replace(
+        {"crazyflie.uri": ""}
+    ), overrides  # A real flight's settings can be flown elsewhere.
 
 
 def _read_parameters(path: str | Path) -> dict[str, Any]:

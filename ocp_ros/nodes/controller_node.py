@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from std_srvs.srv import Empty
 
 from ocp_ros.kernels.layout import Array
@@ -89,6 +90,8 @@ class ControllerNode(SettingsNode):
 
     def _on_forecast(self, rows: Array) -> None:
         fields = topics.FORECAST_FIELDS
+        if not np.isfinite(rows).all():
+            raise InputError("it holds a number that is not finite")
         times = rows[:, fields.time] + self._loop.clock.shift
         self.controller.expect(Forecast(times, rows[:, fields.acceleration]))
 

@@ -56,6 +56,7 @@ def describe(
     folder: Path,
     *,
     hardware: Mapping[str, Any] | None = None,
+    own_vehicle: bool = False,
     start: str = "take_off",
     once: bool = True,
     namespace: str = DEFAULT_NAMESPACE,
@@ -68,27 +69,30 @@ def describe(
     """Return the graph that flies `config` and records into `folder`.
 
     With `hardware`, the Crazyflie node's own parameters, that node takes the simulator's place.
+    With `own_vehicle` there is neither, and the user starts a bridge.
     `start` is what the controller does once all are ready: `take_off`, `tune` or `wait`.
     With `once`, the graph ends when its first flight does. Without `tuner`, the user starts that node.
     `controller` holds more parameters for that node.
     """
     everything = {**config, "graph": secrets.token_hex(4), "use_sim_time": use_sim_time}
     known = {name: value for name, value in everything.items() if not name.startswith("plant.")}
-    orders = {"start": start, "once": once, "wait_for": ("vehicle", "tuner", "recorder")} | dict(
-        controller or {}
-    )
-    if hardware is None:
-        vehicle = Member("sim", "ocp_sim.node", everything | {"seed": seed}, essential=True)
-    else:
-        vehicle = Member("crazyflie", "ocp_ros.nodes.crazyflie_node", {**known, **hardware}, essential=True)
-    members = (
-        Member("controller", "ocp_ros.nodes.controller_node", known | orders, essential=True),
-        *[Member("tuner", "ocp_ros.nodes.tuner_node", known)] * tuner,
-        vehicle,
-        Member("recorder", "ocp_ros.nodes.recorder", everything | {"folder": str(folder.absolute())}),
+    # A bridge of plain topics may never report. Its states are waited for in any case.
+    wait_for = ("tuner", "recorder") if own_vehicle else ("vehicle", "tuner", "recorder")
+    orders = {"start": start, "once": once, "wait_for": wait_for, **(controller or {})}
+    members = [Member("controller", "ocp_ros.nodes.controller_node", known | orders, essential=True)]
+    if tuner:
+        members.append(Member("tuner", "ocp_ros.nodes.tuner_node", known))
+    if hardware is not None:
+        members.append(
+            Member("crazyflie", "ocp_ros.nodes.crazyflie_node", {**known, **hardware}, essential=True)
+        )
+    elif not own_vehicle:
+        members.append(Member("sim", "ocp_sim.node", everything | {"seed": seed}, essential=True))
+    members.append(
+        Member("recorder", "ocp_ros.nodes.recorder", everything | {"folder": str(folder.absolute())})
     )
     environment = {LAUNCHER_VARIABLE: str(os.getpid()), "OPENBLAS_NUM_THREADS": "1"} | reach(network)
-    return Graph(check_namespace(namespace), members, environment, folder)
+    return Graph(check_namespace(namespace), tuple(members), environment, folder)
 
 
 def reach(network: bool) -> dict[str, str]:

@@ -12,9 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ocp_ros.flights.folder import REPORT_FILE, finish
-from ocp_ros.flights.metrics import summarise
-from ocp_ros.flights.recording import read_flight
+from ocp_ros.flights.run import summarise_run
 from ocp_ros.nodes.graph import PATIENCE, Graph, Member
 from ocp_ros.nodes.interrupts import CUT, SIGNALS, Interrupts
 from ocp_ros.nodes.timing import FIGURES
@@ -105,18 +103,17 @@ def run_graph(graph: Graph) -> dict[str, Any]:
         _remove_if_empty(graph.folder)
         raise InputError(f"the {refusing[0]} node refused to start")
     dead = [m.name for m in graph.members if m.essential and ended.get(m.name, 0) not in (0, 1)]
+    failed = any(ended.get(member.name) for member in graph.members if member.essential)
     try:
-        log = read_flight(graph.folder) if (graph.folder / REPORT_FILE).exists() else finish(graph.folder)
+        summary = summarise_run(
+            graph.folder,
+            cause=f"The {dead[0]} node died." if dead else None,
+            symptom="A node failed, as it says above." if failed else None,
+        )
     except InputError as error:
         _remove_if_empty(graph.folder)
         return no_flight(f"No flight was recorded: {error}")
-    if dead:
-        log.failure = f"The {dead[0]} node died."
-    elif not log.failure and any(ended.get(m.name) for m in graph.members if m.essential):
-        log.failure = "A node failed, as it says above."
-    return (
-        dict.fromkeys(FIGURES) | summarise(log) | {"out": graph.folder, "report": graph.folder / REPORT_FILE}
-    )
+    return dict.fromkeys(FIGURES) | summary
 
 
 def no_flight(failure: str) -> dict[str, Any]:

@@ -260,5 +260,7 @@ class ArmingGate:
             self.backend.send(command)
 
     def _keep_ticking(self) -> None:
-        while not self._leaving.wait(self._period):
+        due = time.monotonic()
+        while not self._leaving.wait(due - time.monotonic()):
             self.tick()
+            due = max(due + self._period, time.monotonic())

@@ -4,7 +4,7 @@ import signal
 import threading
 
 import pytest
-from fixtures.emulator import motion_capture, wait_until
+from fixtures.emulator import make_emulator, publish_poses, wait_until
 
 from ocp_ros.cli.main import main
 
@@ -43,15 +43,11 @@ def test_motion_capture_is_forwarded(emulate, capsys, monkeypatch):
     monkeypatch.setattr(
         "ocp_ros.vehicles.crazyflie.positioning._FIRST_POSE", 60
     )  # Discovery, on a busy machine.
-    from geometry_msgs.msg import PoseStamped
-
     from ocp_ros.nodes.client import Client
 
-    emulator, topic = emulate(positioning="mocap"), "/check_pose"
-    with Client() as client:
-        publisher = client.node.create_publisher(PoseStamped, topic, 1)
-        with motion_capture(emulator, lambda *_: publisher.publish(PoseStamped())):
-            status, checks = check(capsys, emulator.uri, "--vehicle", "cf21_upgrade", "--mocap", topic)
+    with Client() as client, make_emulator(positioning="mocap") as emulator:
+        publish_poses(emulator, client.node, "/check_pose")
+        status, checks = check(capsys, emulator.uri, "--vehicle", "cf21_upgrade", "--mocap", "/check_pose")
     assert (status, checks["positioning"]["message"]) == (0, "motion capture, poses")
 
 
@@ -78,7 +74,7 @@ def test_sigterm_stops_the_motors_and_restores_the_modes(emulate):
         ("check --vehicle cf21 --namespace 7", "a letter first"),
         ("tune --vehicle cf21", "add --yes"),
         ("tune --vehicle cf21 --yes --set tuner.method=mgaps", "--allow-unguarded"),
-        ("tune --vehicle cf21 --yes --duration 5", "its own trajectory"),
+        ("tune --vehicle cf21 --yes --duration 5", "duration"),
     ],
 )
 def test_bad_input_is_refused_before_the_vehicle_hears_anything(emulate, capsys, words, cause):

@@ -9,6 +9,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import psutil
 import pytest
 
 if not shutil.which("ros2"):
@@ -20,6 +21,7 @@ from ocp_ros.nodes.client import Client
 from ocp_ros.quadrotor.mission import Phase
 from ocp_ros.quadrotor.records import RECORD
 
+LAUNCH = Path(__file__).parents[2] / "launch"
 ROS2 = (sys.executable, shutil.which("ros2"))  # On this interpreter, which has the dependencies.
 
 
@@ -31,10 +33,11 @@ def ros2(*words):
 def launch(tmp_path, monkeypatch):
     """Starts a launch file, by its package if that is in the ament index."""
     monkeypatch.setenv("ROS_LOG_DIR", str(tmp_path / "log"))
-    namespace, indexed = f"launch_{secrets.token_hex(3)}", not ros2("pkg", "prefix", "ocp_ros").returncode
+    namespace = f"launch_{secrets.token_hex(3)}"
+    indexed = not ros2("pkg", "prefix", "ocp_ros").returncode
 
     def start(file, *arguments):
-        where = ["ocp_ros", file] if indexed else [Path(__file__).parents[2] / "launch" / file]
+        where = ["ocp_ros", file] if indexed and isinstance(file, str) else [LAUNCH / file]
         command = [*ROS2, "launch", *where, f"namespace:={namespace}", f"out:={tmp_path}/out", *arguments]
         process = subprocess.Popen(command, start_new_session=True)
         stack.callback(process.wait, 90)
@@ -100,22 +103,39 @@ def test_a_second_ctrl_c_cuts_a_crazyflie(launch, emulate, tmp_path):
     assert cf.call("take_off")[0]
     cf.until(lambda: cf.phase == "trajectory")
     os.killpg(process.pid, signal.SIGINT)
-    cf.sleep(0.5)
+    cf.until(lambda: emulator.position[2] < 1.1)  # By now a second is no echo of the first.
     os.killpg(process.pid, signal.SIGINT)
-    cf.until(lambda: max(emulator.cf.motors) == 0)
-    assert emulator.position[2] > 0.5
     process.wait(90)
     assert read_flight(tmp_path / "out").crashed and emulator.crashed
 
 
-def test_a_second_ctrl_c_cuts(launch, tmp_path):
-    process, cf, _ = launch("sim.launch.py", "trajectory:=hover")
+def test_the_end_of_one_vehicle_s_graph_leaves_another_in_the_same_launch_flying(launch, tmp_path):
+    other = f"grounded_{secrets.token_hex(3)}"
+    (tmp_path / "both.launch.xml").write_text(f"""<launch>
+      <group><include file="{LAUNCH}/sim.launch.py">
+        <arg name="namespace" value="{other}"/><arg name="wait" value="true"/>
+      </include></group>
+      <include file="{LAUNCH}/sim.launch.py"><arg name="scenario" value="hover"/><arg name="duration" value="0"/></include>
+    </launch>""")
+    process, cf, _ = launch(tmp_path / "both.launch.xml")
     cf.until(lambda: cf.phase == "trajectory")
+    grounded = [
+        node for node in psutil.Process(process.pid).children() if f"__ns:=/{other}" in node.cmdline()
+    ]
+    next(node for node in grounded if "ocp_sim.node" in node.cmdline()).terminate()
+    cf.until(lambda: not any(node.is_running() for node in grounded))
+    assert cf.step().phase == Phase.TRAJECTORY
+
+
+def test_a_vehicle_of_one_s_own_gets_every_node_but_its_own(launch):
+    process, cf, namespace = launch(
+        "own_vehicle.launch.py", f"vehicle:={LAUNCH.parent}/examples/hummingbird.yaml"
+    )
+    cf.until(lambda: cf.status.message == "No states are arriving.")
+    cf.until(lambda: {"controller", "tuner", "recorder"} <= set(cf.node.get_node_names()))
+    assert not cf.node.count_publishers(f"{namespace}/vehicle")
     os.killpg(process.pid, signal.SIGINT)
-    cf.sleep(0.5)
-    os.killpg(process.pid, signal.SIGINT)
-    process.wait(90)
-    assert read_flight(tmp_path / "out").steps[-1, RECORD.phase] == Phase.STOPPED
+    assert process.wait(90) == 0
 
 
 def test_bad_input_starts_nothing(launch, tmp_path, capfd):

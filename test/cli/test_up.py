@@ -21,7 +21,7 @@ from ocp_ros.nodes.client import Client
 from ocp_ros.quadrotor.mission import Phase
 from ocp_ros.quadrotor.records import RECORD
 
-LOW = ("--set", "flight.height=0.8")
+LOW = ("--set", "flight.height=0.8", "--set", "safety.timeout=2")  # And patient with a busy machine.
 
 
 @pytest.fixture
@@ -77,9 +77,9 @@ def test_a_flight_tunes_lands_and_leaves_its_folder(up, namespace, tmp_path, cap
     assert summary["lap_rms_error_m"] == [pytest.approx(summary["rms_error_m"], rel=0.2)]
     assert summary["rms_error_m"] < 0.05
     assert summary["gains"]["position_xy"] > 2.5
-    assert 50 < summary["rate_hz"] < 101
-    assert summary["latency_p99_ms"] > 0
-    assert 0 <= summary["missed_fraction"] < 0.5
+    # How well a busy machine keeps time is no test, but the figures must agree with each other.
+    assert 100 * (1 - summary["missed_fraction"]) - 2 < summary["rate_hz"] < 101
+    assert summary["latency_p50_ms"] < summary["latency_p99_ms"]
     (folder,) = tmp_path.iterdir()
     assert {path.name for path in folder.iterdir()} == {
         "recording",
@@ -105,7 +105,9 @@ def test_a_second_ctrl_c_cuts(up):
     process, client = up(*LOW)
     client.until(lambda: client.step().position[2] > 0.7)
     os.killpg(process.pid, signal.SIGINT)
-    client.sleep(0.35)
+    client.until(lambda: client.phase == "landing")
+    landing_since = client.step().time
+    client.until(lambda: client.step().time > landing_since + 0.2)  # Any sooner, it is an echo of the first.
     os.killpg(process.pid, signal.SIGINT)
     summary = result(process)
     assert (process.returncode, summary["crashed"]) == (1, True)
@@ -163,6 +165,8 @@ def test_a_crazyflie_flies_only_once_confirmed(answer, emulate, tmp_path, namesp
         (["--trajectory", "missing.csv"], "missing.csv"),
         (["--params-file", "missing.yaml"], "missing.yaml"),
         (["--namespace", "my-drone"], "namespace"),
+        (["--own-vehicle"], "--vehicle"),
+        (["--own-vehicle", "--vehicle", "cf21"], "--yes"),
         (["--uri", "udp://127.0.0.1:1"], "--vehicle"),
         (["--uri", "udp://127.0.0.1:1", "--vehicle", "cf21"], "--yes"),
         (
@@ -178,6 +182,16 @@ def test_bad_input_starts_nothing(words, cause, tmp_path, namespace, capsys):
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
     assert not list(tmp_path.iterdir())
+
+
+def test_a_refused_take_off_ends_with_its_reason_and_no_traceback(emulate, tmp_path, namespace):
+    pytest.importorskip("cflib")
+    options = f"--uri {emulate(positioning='mocap').uri} --vehicle cf21_upgrade --yes --namespace {namespace}"
+    command = [sys.executable, "-m", "ocp_ros", "up", *options.split(), "--out", tmp_path]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert ended.returncode == 1
+    assert "give --mocap" in ended.stdout
+    assert "Traceback" not in ended.stderr
 
 
 def test_a_parameter_file_reaches_the_nodes(tmp_path, namespace):

@@ -23,6 +23,12 @@ def test_a_crazyflie_takes_the_simulator_s_place(tmp_path):
     assert all(find_spec(member.module) for member in members)
 
 
+def test_a_vehicle_of_one_s_own_has_no_node_and_is_not_waited_for_by_name(tmp_path):
+    members = describe(load_config(), tmp_path, own_vehicle=True).members
+    assert [member.name for member in members] == ["controller", "tuner", "recorder"]
+    assert members[0].parameters["wait_for"] == ("tuner", "recorder")
+
+
 def test_each_run_has_a_name_of_its_own(tmp_path):
     names = [{m.parameters["graph"] for m in describe(load_config(), tmp_path).members} for _ in range(2)]
     assert len(names[0]) == len(names[1]) == 1

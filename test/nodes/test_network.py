@@ -25,7 +25,7 @@ from ocp_sim.scenarios import load_scenario
 ADDRESSES = {"near": "192.0.2.1", "far": "192.0.2.2"}
 LISTEN = """
 from ocp_ros.nodes.client import Client
-with Client("cf", {seconds}) as cf:
+with Client("cf", {seconds}, network=True) as cf:
     cf.until(lambda: cf.phase)
 """
 
@@ -86,13 +86,15 @@ def hears(host, seconds, **environment):
 
 
 def test_a_tuner_on_another_host_improves_the_gains(hosts, tmp_path):
-    config = load_scenario("detuned", overrides={"flight.duration": 12.2, "flight.height": 0.8})
+    config = load_scenario(
+        "detuned", overrides={"flight.duration": 8.2, "flight.height": 0.8, "safety.timeout": 2}
+    )
     with OnHosts(describe(config, tmp_path, network=True), hosts) as processes:
         processes.start()
         assert processes.running["controller"].wait(120) == 0
     log = read_flight(tmp_path)
     assert not log.crashed
-    assert not any("without" in event.message for event in log.events)
+    assert not any("Going on without" in event.message for event in log.events)
     assert summarise(log)["gains"]["position_xy"] > 1.3 * np.exp(log.steps[0, RECORD.log_gains][2])
 
 
@@ -100,7 +102,17 @@ def test_by_default_another_host_cannot_reach_the_graph_even_by_its_address(host
     graph = describe(load_scenario(), tmp_path, start="wait")
     with OnHosts(replace(graph, members=graph.members[:1]), hosts) as processes:
         processes.start()
-        assert hears(hosts.near, 60, ROS_AUTOMATIC_DISCOVERY_RANGE="SUBNET")
-        assert not hears(
-            hosts.far, 3, ROS_AUTOMATIC_DISCOVERY_RANGE="SUBNET", ROS_STATIC_PEERS=ADDRESSES["near"]
-        )
+        assert hears(hosts.near, 60)
+        assert not hears(hosts.far, 3, ROS_STATIC_PEERS=ADDRESSES["near"])
+
+
+@pytest.mark.parametrize("network", [False, True])
+def test_a_sourced_ros_does_not_open_a_lone_node_and_only_our_option_does(hosts, network):
+    command = [sys.executable, "-m", "ocp_ros.nodes.controller_node", "--ros-args", "-r", "__ns:=/cf"]
+    sourced = os.environ | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}
+    with subprocess.Popen([*hosts.near, *command, *["-p", "network:=true"] * network], env=sourced) as node:
+        try:
+            assert hears(hosts.near, 60)
+            assert hears(hosts.far, 60 if network else 3, ROS_STATIC_PEERS=ADDRESSES["near"]) == network
+        finally:
+            node.terminate()

@@ -6,17 +6,32 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 
+from ocp_ros.flights.run import flight_folders
 from ocp_ros.nodes import topics
 from ocp_ros.nodes.client import Client
 from ocp_ros.nodes.runner import Processes
+from ocp_ros.quadrotor.records import UPDATE
 
 
 def kill(processes: Processes, name: str) -> None:
     processes.running[name].kill()
     processes.running[name].wait()
+
+
+def answers(client: Client, service: str) -> bool:
+    """Say whether a service succeeds. A request to a node that has been killed is never answered."""
+    patience = client.timeout
+    client.timeout = 2.0
+    try:
+        return client.call(service)[0]
+    except TimeoutError:
+        return False
+    finally:
+        client.timeout = patience
 
 
 def flies_on(client: Client, seconds: float = 0.5) -> bool:
@@ -26,21 +41,23 @@ def flies_on(client: Client, seconds: float = 0.5) -> bool:
     return bool(step.lap >= 0 and abs(step.position - step.target_position).max() < 0.5)
 
 
-def take_off(client: Client, height: float | None = None) -> None:
-    """Get the vehicle onto its trajectory, or only up to `height`, from wherever it is."""
+def take_off(client: Client) -> None:
+    """Get the vehicle onto its trajectory, from wherever it is."""
 
     def airborne() -> bool:
         client.sleep(0.1)
-        return bool(client.status.values.get("airborne") or client.call(topics.TAKE_OFF)[0])
+        return bool(client.status.values.get("airborne") or answers(client, topics.TAKE_OFF))
 
     client.until(airborne)
-    client.until(lambda: client.step().position[2] > height if height else client.phase == "trajectory")
+    client.until(lambda: client.phase == "trajectory")
 
 
 def tuner_killed(processes: Processes, client: Client) -> bool:
     """The vehicle flies on its last gains, and a new tuner goes on from those."""
+    client.until(lambda: abs(client.next(topics.TUNING).data[UPDATE.time] - client.step().time) < 1)
+    heard = len(client.events)
     kill(processes, "tuner")
-    client.sleep(1.0)
+    client.until(lambda: any("tuner is silent" in event.message for event in client.events[heard:]))
     gains = client.gains()
     held = flies_on(client) and client.gains() == gains
     processes.start("tuner")
@@ -59,16 +76,21 @@ def tuner_frozen(processes: Processes, client: Client) -> bool:
 
 def recorder_killed(processes: Processes, client: Client) -> bool:
     """The vehicle flies on, and a new recorder adds to the same recording."""
-    files = set(processes.graph.folder.glob("*/*.mcap"))
+
+    def recordings() -> set[Path]:
+        return {file for folder in flight_folders(processes.graph.folder) for file in folder.glob("*/*.mcap")}
+
+    before = recordings()
     kill(processes, "recorder")
     processes.start("recorder")
-    client.until(lambda: set(processes.graph.folder.glob("*/*.mcap")) > files)
+    client.until(lambda: recordings() > before)
     return flies_on(client)
 
 
 def disk_full(processes: Processes, client: Client) -> bool:
     """The recorder says that it cannot write, the vehicle flies on, and the recording resumes."""
-    recorder, heard = psutil.Process(processes.running["recorder"].pid), len(client.events)
+    recorder = psutil.Process(processes.running["recorder"].pid)
+    heard = len(client.events)
     limits = recorder.rlimit(psutil.RLIMIT_FSIZE)
     for count, size in enumerate((0, limits[0]), 1):
         recorder.rlimit(psutil.RLIMIT_FSIZE, (size, limits[1]))

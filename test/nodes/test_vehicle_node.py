@@ -4,6 +4,7 @@ import glob
 import os
 from collections import defaultdict
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 
@@ -11,13 +12,16 @@ pytest.importorskip("rclpy")
 
 from ocp_ros.nodes import messages, topics
 from ocp_ros.nodes.messages import Report
+from ocp_ros.nodes.vehicle_node import VehicleNode
 
 
 def test_two_graphs_in_one_namespace_fly_only_their_own_vehicles(start_graph):
     first = start_graph("hover", nodes=("sim",), start="wait")
     second = start_graph("hover", nodes=("sim", "controller"), start="wait", namespace=first.namespace)
-    ours, theirs = (graph.processes.graph.members[0].parameters["graph"] for graph in (second, first))
-    flying, cf = defaultdict(list), first.client
+    ours = second.processes.graph.members[0].parameters["graph"]
+    theirs = first.processes.graph.members[0].parameters["graph"]
+    flying = defaultdict(list)
+    cf = first.client
     both = replace(topics.VEHICLE, qos=topics.reliable(100))  # In a queue of one, each pushes the other out.
     cf.listen(both, lambda m: flying[m.hardware_id].append(Report.from_message(m).values["flying"]))
     cf.until(lambda: flying[ours] and flying[theirs] and cf.call("take_off")[0])
@@ -52,15 +56,27 @@ def test_a_late_node_is_waited_for_and_the_system_s_clock_may_jump(start_graph, 
     graph = start_graph("hover", nodes=("controller", "recorder", "sim"))
     cf = graph.client
     cf.until(lambda: cf.vehicle.values and cf.phase)
-    cf.sleep(0.5)
+    first = cf.step().time
+    cf.until(lambda: cf.step().time > first + 1)
     assert cf.phase == "idle"
     graph.processes.start("tuner")
     cf.until(lambda: cf.status.values["airborne"])
-    before = cf.step().time
     for jump in ("-3600", "+3600"):
+        before = cf.step().time
         offset.write_text(jump)
-        cf.sleep(1.6)
+        cf.until(lambda: abs(cf.step().time - before) > 1.6)  # noqa: B023  The library has looked again.
         assert 0 < cf.step().time - before < 60
     cf.until(lambda: cf.phase == "trajectory")
     assert cf.step().position[2] > 0.5
     assert not cf.status.values["failure"]
+
+
+@pytest.mark.parametrize(
+    ("status", "fault", "well"),
+    [({}, "", True), ({"dropped": True}, "", False), ({"failure": "Why."}, "", False), ({}, "Why.", False)],
+)
+def test_a_flight_ended_well_only_with_no_fault_and_no_dropped_result(status, fault, well):
+    node = mock.Mock(**{"gate.fault": fault})
+    report = Report(messages.OK, "Landed", {"phase": "landed", "failure": None, "dropped": False} | status)
+    VehicleNode._on_status(node, report.to_message("controller", ""))
+    node.gate.backend.conclude.assert_called_once_with(well=well)
