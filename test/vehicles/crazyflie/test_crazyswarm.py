@@ -107,3 +107,33 @@ def test_a_running_server_is_named_as_the_cause(emulate, bridge_to, tmp_path, cl
     cleanup.callback(server.terminate)
     with pytest.raises(LinkError, match=r"a Crazyswarm2 server \(process \d+\) is running"):
         bridge_to(emulator, {"crazyflie.connect_timeout": 0.5})
+
+
+def fleet(tmp_path, **changes):
+    """Read a file of two robots, the second of which has `changes`, and a third that is not enabled."""
+    first = {"uri": "radio://0/80/2M/E7E7E7E7E7", "initial_position": [0, 0, 0]}
+    second = {"uri": "radio://0/80/2M/E7E7E7E702", "initial_position": [1, 0.5, 0]} | changes
+    robots = {"cf1": first, second.pop("name", "cf2"): second, "spare": first | {"enabled": "false"}}
+    (path := tmp_path / "crazyflies.yaml").write_text(yaml.safe_dump({"robots": robots}, sort_keys=False))
+    return crazyswarm.read_robots(path)
+
+
+def test_a_fleet_is_the_enabled_robots_at_their_places(tmp_path):
+    places = {robot.name: robot.initial_position for robot in fleet(tmp_path)}
+    assert places == {"cf1": (0, 0, 0), "cf2": (1, 0.5, 0)}
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"uri": "radio://1/80"}, "cf1 and cf2 have one address"),
+        ({"initial_position": [0.05, 0, 0.4]}, "cf1 and cf2 stand at one place"),
+        ({"initial_position": None}, "cf2 has no initial_position"),
+        ({"initial_position": [1, 2]}, "cf2.initial_position"),
+        ({"name": "../cf2"}, "cannot be called"),
+        ({"name": "all"}, "cannot be called"),
+    ],
+)
+def test_a_fleet_that_cannot_be_told_apart_is_refused_by_name(tmp_path, changes, cause):
+    with pytest.raises(InputError, match=cause):
+        fleet(tmp_path, **changes)
