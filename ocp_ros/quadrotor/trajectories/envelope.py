@@ -46,9 +46,9 @@ _GENTLE_TILT = 0.33  # rad
 _GENTLE_TURN_RATE = 1.5  # rad/s
 
 # For shaping.
-_BANDWIDTH = 15.0  # rad/s: any higher, a Crazyflie loses more in tracking a corner than the corner gains.
+_BANDWIDTH = 17.0  # rad/s: any higher, a Crazyflie loses more in tracking a corner than the corner gains.
 _BANDWIDTH_SHARE = 0.4  # Of the rate loop's natural frequency, which feed-forward does not undo.
-_TILT_ACCELERATION = 60.0  # rad/s²: takes about a tenth of a Crazyflie's motor range.
+_TILT_ACCELERATION = 75.0  # rad/s²: takes about an eighth of a Crazyflie's motor range.
 _LEAST_RESPONSE = 0.01  # s: no rate loop is quicker than the period of its commands.
 
 _SAMPLE_PERIOD = 0.02  # s: finds the peak of a 2 Hz sine to 1%.

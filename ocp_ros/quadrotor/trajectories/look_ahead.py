@@ -38,7 +38,7 @@ class _Shares(NamedTuple):
 
 # On zigzags, plans that use more are tracked worse by more than they gain. At low thrust in particular, the
 # motors cannot also turn the vehicle quickly.
-_AT_CORNERS = _Shares(spare=0.8, tilt=0.7, drop=0.625, body_rate=0.625, bandwidth=1.0)
+_AT_CORNERS = _Shares(spare=0.8, tilt=0.9, drop=0.5, body_rate=0.75, bandwidth=1.0)
 # After a jump, speed and drag are high and precision is moot. The low bandwidth keeps the plan from swinging.
 _IN_A_CHASE = _Shares(spare=0.5, tilt=0.45, drop=0.375, body_rate=0.3, bandwidth=0.4)
 
