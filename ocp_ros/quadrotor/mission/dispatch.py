@@ -10,6 +10,7 @@ import numpy as np
 
 from ocp_ros.quadrotor.mission import planning, thrust
 from ocp_ros.quadrotor.mission.checks import notes_on
+from ocp_ros.quadrotor.mission.faults import Response
 from ocp_ros.quadrotor.mission.fence import Fence
 from ocp_ros.quadrotor.mission.goals import FlyPath, Goal, GoTo, Land, Outcome, Progress, TakeOff
 from ocp_ros.quadrotor.mission.loader import Loader
@@ -100,7 +101,7 @@ class Dispatcher:
         status = self._status
         if status.job is Job.REST:
             raise InputError("the vehicle is on the ground, so take off first")
-        if status.failure:
+        if status.failure and not (status.in_group and status.response is Response.NONE):
             raise InputError(f"the vehicle is coming down after a fault. {status.failure}")
         if status.touching_down:
             raise InputError("the vehicle is touching down, so wait for that and take off again")

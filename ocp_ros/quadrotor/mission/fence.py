@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,19 @@ MARGIN = 0.2  # m that a reference keeps from the walls, the ceiling and the flo
 _AXES = "xyz"
 _ROUNDING = 1e-6  # m
 
-Box = tuple[Sequence[float], Sequence[float]]  # The lowest corner, and the highest.
+
+class Room(NamedTuple):
+    """The part of a shared fence in which one vehicle's trajectories are planned."""
+
+    low: Array
+    high: Array
+    centre: Array | None = None  # The x and y of the hover point, if that is not above the take-off point.
+
+    def shifted(self, jump: Array) -> Room:
+        """Return the room, moved."""
+        return Room(
+            self.low + jump, self.high + jump, None if self.centre is None else self.centre + jump[:2]
+        )
 
 
 class Fence:
@@ -34,7 +47,7 @@ class Fence:
         config: Config,
         home: Sequence[float] | Array = (0.0, 0.0, 0.0),
         base: Sequence[float] | Array | None = None,
-        room: Box | None = None,
+        room: Room | None = None,
     ) -> None:
         self._config = config
         self._room = room
@@ -46,12 +59,14 @@ class Fence:
         self.high = self.low + self.size
         self.reach_low = self.low + MARGIN
         self.reach_high = self.high - MARGIN
-        self.inner_low = self.reach_low if room is None else np.maximum(self.reach_low, room[0])
-        self.inner_high = self.reach_high if room is None else np.minimum(self.reach_high, room[1])
+        self.inner_low = self.reach_low if room is None else np.maximum(self.reach_low, room.low)
+        self.inner_high = self.reach_high if room is None else np.minimum(self.reach_high, room.high)
         asked = config["flight.height"]
         headroom = height - (self.home[2] - self.base[2])
         self.hover_height = asked if asked <= headroom - 2 * MARGIN else min(asked, headroom / 2)
         self.hover_point = self.home + np.array([0.0, 0.0, self.hover_height])
+        if room and room.centre is not None:
+            self.hover_point[:2] = room.centre
         self._bounds = (*self.low.tolist(), *self.high.tolist())
 
     def holds(self, x: float, y: float, z: float, slack: float = 0.0) -> bool:
@@ -64,10 +79,14 @@ class Fence:
         outside = position - np.clip(position, [*self.low[:2], -math.inf], self.high)
         return float(outside @ velocity / max(np.linalg.norm(outside), _ROUNDING))
 
-    def shifted(self, jump: Sequence[float] | Array) -> Fence:
+    def shifted(self, jump: Array) -> Fence:
         """Return the same place, in the coordinates of an estimate that has jumped."""
-        room = None if self._room is None else (np.add(self._room[0], jump), np.add(self._room[1], jump))
-        return Fence(self._config, self.home + jump, self.base + jump, room)  # type: ignore[arg-type]
+        room = self._room.shifted(jump) if self._room else None
+        return Fence(self._config, self.home + jump, self.base + jump, room)
+
+    def with_room(self, room: Room) -> Fence:
+        """Return the same fence, with trajectories planned in `room`."""
+        return Fence(self._config, self.home, self.base, room)
 
     def place(self, heading: float) -> tuple[Array, float, Array, Array]:
         """Return the arguments of `Trajectory.placed`, for a vehicle that took off with this heading."""

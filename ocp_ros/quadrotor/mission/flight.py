@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.controller import Controller
 from ocp_ros.quadrotor.mission import landing, thrust
@@ -14,7 +16,7 @@ from ocp_ros.quadrotor.mission.dispatch import Dispatcher
 from ocp_ros.quadrotor.mission.estimate_watch import EstimateWatch
 from ocp_ros.quadrotor.mission.failsafes import Failsafes
 from ocp_ros.quadrotor.mission.faults import Fault, Response
-from ocp_ros.quadrotor.mission.fence import Box, Fence
+from ocp_ros.quadrotor.mission.fence import Fence, Room
 from ocp_ros.quadrotor.mission.goals import Goal, Outcome, Progress
 from ocp_ros.quadrotor.mission.mission import Mission
 from ocp_ros.quadrotor.mission.phase import Phase
@@ -61,7 +63,7 @@ class Flight:
         self._watch = EstimateWatch(self._pilot)
         self._dispatcher = Dispatcher(self._pilot, self._mission, self._clear_for_take_off)
         self._fence_base = fence_base
-        self._room: Box | None = None
+        self._room: Room | None = None
         self._guide_lead = 0.0  # s that the reference is ahead of the last state, after one that was refused.
         self._tuner_heard = math.inf
         if config["flight.auto_take_off"]:
@@ -106,6 +108,40 @@ class Flight:
     def position(self) -> Sequence[float]:
         """The latest estimate of the position."""
         return self._pilot.motion.position
+
+    @property
+    def velocity(self) -> Sequence[float]:
+        """The latest estimate of the velocity."""
+        return self._pilot.motion.velocity
+
+    @property
+    def job(self) -> Job:
+        """What the flight has been asked to do."""
+        return self._status.job
+
+    @property
+    def stamp(self) -> float:
+        """The time of the last usable state, on the states' clock."""
+        return self._status.stamp
+
+    @property
+    def state_age(self) -> float:
+        """The time since the last usable state arrived, in s."""
+        return self._stamps.silence
+
+    @property
+    def thrust_to_weight(self) -> float:
+        """The largest thrust over the weight, as measured, or as `plan_for` has limited it."""
+        return self._pilot.thrust_to_weight
+
+    @property
+    def in_group(self) -> bool:
+        """Whether a trajectory or a tuning ends in a hover, for the group to bring the vehicle home."""
+        return self._status.in_group
+
+    @in_group.setter
+    def in_group(self, value: bool) -> None:
+        self._status.in_group = value
 
     @property
     def comparison(self) -> TuningResult | None:
@@ -273,17 +309,27 @@ class Flight:
         if allowed and self._mission.stream.receive(reference, time, self._stamps.latest):
             self._mission.follow()
 
-    def keep_within(self, low: Sequence[float], high: Sequence[float]) -> None:
-        """Plan the next flights inside this box. Unlike leaving the fence, leaving it is no fault."""
-        self._room = (low, high)
+    def cruise(self) -> Reply:
+        """Change over to the trajectory of the settings."""
+        if not self.steerable:
+            return False, f"Cannot start the trajectory during {self.phase.name}."
+        self._dispatcher.loader.cancel()
+        self._mission.cruise()
+        return True, "Flying the trajectory."
 
-    def hold_start(self) -> None:
-        """Wait in a hover after the climb, until `release_start`, so that a group can start in step."""
-        self._status.start_held = True
+    def keep_within(
+        self, low: Sequence[float], high: Sequence[float], centre: Sequence[float] | None = None
+    ) -> None:
+        """Plan trajectories inside this box from now on, about the x and y of `centre` if that is given.
 
-    def release_start(self) -> None:
-        """Go on from the hover after the climb."""
-        self._status.start_held = False
+        Unlike leaving the fence, leaving the box is no fault.
+        """
+        self._room = Room(np.array(low), np.array(high), None if centre is None else np.array(centre[:2]))
+        self._status.fence = self._status.fence.with_room(self._room)
+
+    def plan_for(self, thrust_to_weight: float | None) -> None:
+        """Plan as if there were no more thrust than this, so that unequal vehicles fly in step."""
+        self._pilot.most_thrust_to_weight = math.inf if thrust_to_weight is None else thrust_to_weight
 
     def configure(self, config: Config) -> None:
         """Take new live settings. For a trajectory that cannot be flown, only raise InputError."""

@@ -160,8 +160,6 @@ class Mission:
         fence = self._status.fence
         rise = self._rise(tuning_centre(fence) if self.tuning else fence.hover_point, None)
         yield from self.tuning.watch(rise) if self.tuning else rise
-        while self._status.start_held:
-            yield None
         yield from self._tune(self.tuning) if self.tuning else self._cruise()
 
     def _climb_and_hover(self, height: float, duration: float | None) -> Script:
@@ -206,7 +204,7 @@ class Mission:
         while self._time_left():
             status.lap = (status.time - zero) / period
             yield None
-        yield from self._land(home=True)
+        yield from self._conclude()
 
     def _follow(self) -> Script:
         pilot = self._pilot
@@ -216,7 +214,7 @@ class Mission:
         zero = 0.0
         self.stream.limit(status.fence.reach_low, status.fence.reach_high, pilot.envelope)
         pilot.guide.yield_to(self.stream.advance)
-        while self._time_left():
+        while status.in_group or self._time_left():
             if self.stream.live and status.phase is not Phase.STREAM:
                 zero = status.count_laps(Phase.STREAM, Mode.LEARNING, period)
                 status.tell("stream", "Following the streamed reference.")
@@ -233,6 +231,12 @@ class Mission:
         self._status.lands_at_home = True
         yield from tuning.fly()
         tuning.finish()
+        yield from self._conclude()
+
+    def _conclude(self) -> Script:
+        """End a trajectory or a tuning: land at the take-off point or, in a group, hover."""
+        if self._status.in_group:
+            yield from self._reach(self._pilot.halt(), "Hovering.")
         yield from self._land(home=True)
 
     def _reach(self, manoeuvre: Script, message: str) -> Script:

@@ -46,6 +46,7 @@ class Pilot:
         self.navigator = Navigator(config)
         self.ramp: LiftOff | None = None  # While the vehicle has yet to lift off.
         self.descent: Descent | None = None  # While it flies without the controller.
+        self.most_thrust_to_weight = math.inf  # That plans may count on.
         self.has_accelerometer = False
         self.answer = Command(0.0)  # The controller's, in this step.
         self.sent = Command(0.0)  # The last command that went to the vehicle.
@@ -63,8 +64,8 @@ class Pilot:
 
     @property
     def thrust_to_weight(self) -> float:
-        """The largest thrust over the weight, as measured."""
-        return thrust.most_thrust(self.config) / self.weight.hover
+        """The largest thrust over the weight, as measured, and as far as plans may count on it."""
+        return min(thrust.most_thrust(self.config) / self.weight.hover, self.most_thrust_to_weight)
 
     @property
     def envelope(self) -> Envelope:

@@ -18,9 +18,9 @@ ACCELEROMETER = (
     "The accelerometer disagrees with both the position and the commands: "
     "restart the vehicle while it stands still, and check the signs and units of its specific force."
 )
-UNRESPONSIVE = (
-    "The vehicle does not turn as it is commanded to, or its states come late: "
-    "check its propellers and motors, and the link's delay."
+LATE = (
+    "The vehicle answers its commands over 0.1 s late: "
+    "check the radio and this computer's load, and that the states are stamped when they are measured."
 )
 _DISTINCT_SPEED = 0.15  # m/s: a smaller change of the velocity has no direction to speak of.
 _STANDS = 0.35  # An estimate that shows under this share of the motion is standing still.
@@ -40,8 +40,8 @@ def of_estimate(alarms: SimpleNamespace, readings: Array, reckoned: Array) -> st
     stands = stands_still(with_poses)
     if alarms.frozen >= 1:
         return stands
-    if alarms.unresponsive >= 1:
-        return UNRESPONSIVE
+    if alarms.late >= 1:
+        return LATE
 
     velocities = readings[np.isfinite(readings[:, READING.velocity]).all(axis=1), READING.velocity]
     if len(velocities) and max(alarms.tilt, alarms.heading) < 1:

@@ -66,8 +66,8 @@ class Judge:
         if first_verdict and alarms.frozen < 1:
             if source is RateSource.REPORTED_ATTITUDE:
                 return self._fall_back_on_reports(source, causes.GYRO)
-            if alarms.unresponsive >= 1 and navigator.evidence[EVIDENCE.gyro_attitude] < _LOST_TURN:
-                return self._fall_back_on_reports(RateSource.COMMANDS, causes.UNRESPONSIVE)
+            if alarms.late >= 1 and navigator.evidence[EVIDENCE.gyro_attitude] < _LOST_TURN:
+                return self._fall_back_on_reports(RateSource.COMMANDS, causes.LATE)
             if alarms.force >= 1:
                 return self._fall_back_on_reports(source, causes.ACCELEROMETER)
         self.give_up(hover)
@@ -135,7 +135,7 @@ class Judge:
         if source is RateSource.GYRO:
             if evidence.gyro > _SUSPECT_GYRO:
                 return RateSource.REPORTED_ATTITUDE
-            if evidence.unresponsive >= 1 or min(evidence.gyro_attitude, evidence.gyro_commands) > _LOST_TURN:
+            if evidence.late >= 1 or min(evidence.gyro_attitude, evidence.gyro_commands) > _LOST_TURN:
                 return RateSource.COMMANDS
         elif evidence.attitude_commands > _LOST_TURN:
             return RateSource.COMMANDS

@@ -89,7 +89,7 @@ RECKONED = Layout(
 ALARMS = Layout(
     frozen=1,  # The reports repeat themselves.
     gyro=1,  # The gyro against both the reported attitude and the commands.
-    unresponsive=1,  # The gyro against the commands.
+    late=1,  # The gyro follows the commands with a long delay.
     force=1,  # The accelerometer against the thrust.
     tilt=1,  # The estimate's attitude against the gyro.
     heading=1,
@@ -102,7 +102,7 @@ ALARMS = Layout(
 # Evidence of which side is wrong when two disagree. It goes on after a verdict.
 EVIDENCE = Layout(
     gyro=1,  # This field and the next two are as their alarms.
-    unresponsive=1,
+    late=1,
     force=1,
     all_frozen=1,  # 1 while the whole state repeats itself.
     gyro_attitude=1,  # rad: the recent disagreement of each two sources of the body rates.

@@ -73,7 +73,7 @@ def integrity_kernel() -> tuple[Kernel, Layout]:
     alarms = ALARMS.join(
         frozen=(trust.aid != Aid.NONE) * sensors.frozen,
         gyro=first_verdict * sensors.gyro,
-        unresponsive=first_verdict * sensors.unresponsive,
+        late=first_verdict * sensors.late,
         force=first_verdict * sensors.force,
         **_check_aid(filters, reading, trust, reckoning),
     )

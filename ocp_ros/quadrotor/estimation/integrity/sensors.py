@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any, NamedTuple
 
 import casadi as ca
@@ -10,26 +11,29 @@ from ocp_ros.kernels.filters import Filters
 from ocp_ros.quadrotor import rotations
 from ocp_ros.quadrotor.estimation import timing
 from ocp_ros.quadrotor.estimation.integrity.layouts import Footing, Positioning
-from ocp_ros.quadrotor.estimation.integrity.reckoning import Reckoning
+from ocp_ros.quadrotor.estimation.integrity.reckoning import Rates, Reckoning
 from ocp_ros.quadrotor.signals import GRAVITY
 
 _RATE_MEMORY = 2.0  # s over which the disagreements of the body rates add up.
 _WRONG_GYRO = 0.2  # rad by which the gyro may stray from both the attitude and the commands,
-_AGREE = (
-    0.6,
-    0.9,
-)  # if those two differ by under this share of that: followed as rates, or as a feed-forward.
-_UNRESPONSIVE = 0.3  # rad by which it may stray from the commands alone,
-_STRAYING = 0.6  # at this many rad/s,
-_KNOCK_TIME = 0.25  # for longer than the s that a knock lasts.
-_STILL = 0.08  # rad/s: a vehicle that turns no faster may be standing on something.
+# if those two differ by under this share of that: with the rates followed, and as a feed-forward.
+_AGREE = (0.6, 0.9)
+
+# States that are later than their stamps say: the gyro then follows a delayed copy of the commanded rates.
+_TRIAL_DELAYS = (0.11, 0.18, 0.28, 0.45)  # s: the least is more than a slow motor and a slow link add up to.
+_SWING_MEMORY = 0.5  # s: a swing is the rates' integral over this long, so that an offset does not count,
+_SWING_SMOOTHING = 0.08  # smoothed twice over so many s, so that neither does a limit cycle at 4 Hz.
+_FIT_TIME = 0.5  # s over which each fit is judged: about one period of the swings that a delay causes.
+_LEAST_MISFIT = 0.09  # rad RMS between the swings of the gyro and of the commands,
+_EXPLAINED = 0.25  # of whose square a delay must leave no more than this share.
 _HICCUP = 0.025  # s: a state this much later than usual means that commands were held up too,
 _HICCUP_TIME = 0.2  # and these s pass before the rates follow them again.
 _USUAL_AGE_SMOOTHING = 0.5  # s
 
 # The accelerometer's z over what the thrust should give. No change of load or battery goes beyond these.
-_LEAST_FORCE = 0.5
+_LEAST_FORCE = 0.4
 _MOST_FORCE = 2.2
+_SLOWEST_MOTORS = 0.2  # s of lag and delay beyond the model's.
 _THRUST_MOVES = 1.0  # m/s³: a change of the thrust that any accelerometer shows within a few samples.
 _WRONG_FORCE_TIME = 0.06  # s: longer than a bump.
 
@@ -45,7 +49,7 @@ class SensorCheck(NamedTuple):
     frozen: ca.SX
     all_frozen: ca.SX
     gyro: ca.SX
-    unresponsive: ca.SX
+    late: ca.SX
     force: ca.SX
     gyro_attitude: ca.SX
     gyro_commands: ca.SX
@@ -71,10 +75,6 @@ def check_sensors(filters: Filters, reading: Any, trust: Any, reckoning: Reckoni
     gyro_unchanged = _unchanged_for(filters, "gyro", reading.gyro)
     stuck = gyro_unchanged > _FROZEN_TIME
 
-    straying = commanded * (rotations.norm((rates.gyro - rates.commands)[:2]) > _STRAYING)
-    unresponsive = ca.fmin(gyro_commands / _UNRESPONSIVE, _tally(filters, "strayed", straying) / _KNOCK_TIME)
-    may_stand = (reading.footing >= Footing.LANDING) * (rotations.norm(rates.gyro[:2]) < _STILL)
-
     # A noiseless simulation repeats itself too, but then its gyro shows nothing at all.
     gyro = ca.if_else(timing.in_range(reading.gyro), reading.gyro, 0)
     change = rotations.norm(gyro - filters.previous("last_gyro", gyro))
@@ -89,7 +89,7 @@ def check_sensors(filters: Filters, reading: Any, trust: Any, reckoning: Reckoni
         frozen=clear_of_floor * ca.fmax(flown_on * lively * motion_unchanged, all_unchanged) / _FROZEN_TIME,
         all_frozen=clear_of_floor * (all_unchanged > _FROZEN_TIME / 2),
         gyro=airborne * ca.if_else(stuck, gyro_attitude, outvoted * against_gyro) / _WRONG_GYRO,
-        unresponsive=trust.follows_rates * airborne * ca.logic_not(may_stand) * unresponsive,
+        late=trust.follows_rates * airborne * _lateness(filters, rates, commanded),
         force=_wrong_force(filters, reading, reckoning) / _WRONG_FORCE_TIME,
         gyro_attitude=gyro_attitude,
         gyro_commands=gyro_commands,
@@ -98,11 +98,28 @@ def check_sensors(filters: Filters, reading: Any, trust: Any, reckoning: Reckoni
     )
 
 
+def _lateness(filters: Filters, rates: Rates, counts: ca.SX) -> ca.SX:
+    """Return how clearly the gyro follows the commands with a long delay, over the limit for that."""
+    both = ca.horzcat(rates.gyro[:2], ca.if_else(counts, rates.commands, rates.gyro)[:2])
+    swings = filters.recall("swings", ca.DM.zeros(2, 2)) * (1 - filters.dt / _SWING_MEMORY)
+    swings = filters.store("swings", swings + filters.dt * both)
+    swings = filters.low_pass("swings_1", swings, _SWING_SMOOTHING)
+    felt, commanded = ca.horzsplit(filters.low_pass("swings_2", swings, _SWING_SMOOTHING))
+    trials = [commanded]
+    for index, (last, delay) in enumerate(itertools.pairwise((0.0, *_TRIAL_DELAYS))):
+        trials.append(filters.delay(f"trial_{index}", trials[-1], delay - last))
+    misfits = ca.vertcat(*(ca.sumsqr(felt - trial) for trial in trials))
+    misfits = filters.low_pass("misfits", counts * misfits, _FIT_TIME)
+    return misfits[0] / ca.fmax(ca.mmin(misfits[1:]) / _EXPLAINED, _LEAST_MISFIT**2)
+
+
 def _wrong_force(filters: Filters, reading: Any, reckoning: Reckoning) -> ca.SX:
     """Return for how long the accelerometer has read what the thrust cannot give."""
     felt = reading.specific_force[2]
     flying = reading.footing == Footing.FLYING
-    least = _LEAST_FORCE * ca.if_else(reading.footing == Footing.STANDING, GRAVITY, reckoning.lift)
+    # Slow motors trail the model, so a thrust that has just risen does not count yet.
+    lift = ca.fmin(reckoning.lift, filters.low_pass("slow_lift", reckoning.lift, _SLOWEST_MOTORS))
+    least = _LEAST_FORCE * ca.if_else(reading.footing == Footing.STANDING, GRAVITY, lift)
     most = _MOST_FORCE * ca.fmax(reckoning.lift, GRAVITY)
     wrong = ca.logic_or(felt < least, flying * (felt > most))
     # Under thrust it is never still, unless nothing else changes either.
