@@ -45,6 +45,16 @@ _CHECKSUM_LENGTH = hashlib.sha256().digest_size  # Bytes.
 _NULL_ARGUMENT = re.compile(r"\b(arg|res)\d*\[[^]]*\] ?= ?0;")
 _NULL_CHECK = re.compile(r"arg\[\d+\]\? (arg\[\d+\]\[\d+\]) : 0|if \(res\[\d+\]!=0\) ")
 
+# CasADi writes `if_else` as branches, and thousands of them in one function take the compiler 2.5 times as
+# long. A bit mask gives the same numbers with no branch, and runs a fifth slower.
+_BRANCH = re.compile(r"\((a\d+)\?(a\d+):0\)")
+_MANY_BRANCHES = 350
+_MASK_MACRO = """
+typedef double pair __attribute__((vector_size(16)));
+typedef long long bits __attribute__((vector_size(16)));
+#define OR_ZERO(keep, x) ((pair)((bits)(pair){x, x} & (bits)((pair){keep, keep} != 0)))[0]
+"""
+
 
 @dataclass
 class _Batch:
@@ -85,10 +95,13 @@ class Program:
     `compiled` is false where there is no C compiler or none is wanted. CasADi's interpreter then runs it.
     """
 
-    def __init__(self, name: str, definition: ca.Function, want_compiled: bool = True) -> None:
+    def __init__(
+        self, name: str, definition: ca.Function, want_compiled: bool = True, exact_division: bool = True
+    ) -> None:
         self._name = name
         self._definition = definition
         self._want_compiled = want_compiled
+        self._exact_division = exact_division
         self._build: Future[None] | None = None  # A compiler that runs in the background.
         self._library = self._find_or_build() if want_compiled else None
 
@@ -109,9 +122,9 @@ class Program:
         else:
             batch.afterwards.append(callback)
 
-    def __reduce__(self) -> tuple[type[Program], tuple[str, ca.Function, bool]]:
+    def __reduce__(self) -> tuple[type[Program], tuple[str, ca.Function, bool, bool]]:
         """Pickle the definition alone, since the machine that loads it may need other machine code."""
-        return Program, (self._name, self._definition, self._want_compiled)
+        return Program, (self._name, self._definition, self._want_compiled, self._exact_division)
 
     @functools.cached_property
     def graph(self) -> ca.Function:
@@ -135,7 +148,8 @@ class Program:
         if not shutil.which(compiler[0]):
             _warn("no C compiler was found")
             return None
-        identity = [self._definition.serialize(), ca.__version__, *compiler, *_FLAGS, _processor()]
+        compiler += _FLAGS if self._exact_division else (*_FLAGS, "-freciprocal-math")
+        identity = [self._definition.serialize(), ca.__version__, *compiler, _processor()]
         key = hashlib.sha256("\n".join(identity).encode()).hexdigest()[:_KEY_LENGTH]
         library = cache_dir() / f"{self._name}-{key}.so"
         if _is_whole(library):
@@ -146,7 +160,7 @@ class Program:
             if library not in batch.builds:
                 # Flattening a graph of calls would compile each function once for each call.
                 calls = [] if self.graph.is_a("SXFunction") else ["-finline-limit=200"]
-                command = [*compiler, *_FLAGS, *calls]
+                command = [*compiler, *calls]
                 batch.builds[library] = batch.pool.submit(_build, self._source(), command, library)
             self._build = batch.builds[library]
         return library
@@ -173,7 +187,8 @@ class Program:
             # CasADi checks a pointer at every read and write, which doubles the time to compile.
             # Only a call that leaves out an argument or a result ever passes a null one.
             source = _NULL_CHECK.sub(r"\1", source)
-        return source
+        masked, branches = _BRANCH.subn(r"OR_ZERO(\1, \2)", source)
+        return _MASK_MACRO + masked if branches > _MANY_BRANCHES else source
 
 
 def cache_dir() -> Path:

@@ -26,12 +26,19 @@ class Kernel(Copyable):
     An output named like an input is state: it shares that input's buffer, so each `run` advances it.
     A column is a 1-D buffer, and a matrix a 2-D one. `compiled` is false where there is no C compiler,
     and CasADi's interpreter runs the same graph. Pass `compile=False` for a kernel that seldom runs.
+    With `exact_division=False`, x / y may become x · (1 / y), which is faster and may differ in the last bit.
     """
 
     run: Callable[[], None]
 
     def __init__(
-        self, name: str, inputs: Mapping[str, Any], outputs: Mapping[str, Any], *, compile: bool = True
+        self,
+        name: str,
+        inputs: Mapping[str, Any],
+        outputs: Mapping[str, Any],
+        *,
+        compile: bool = True,
+        exact_division: bool = True,
     ) -> None:
         self._arrays = {key: _zeros(value) for key, value in {**outputs, **inputs}.items()}
         self._inputs = list(inputs)
@@ -43,7 +50,7 @@ class Kernel(Copyable):
                     f"{name}: state {key!r} goes in with {inputs[key].shape}, out with {result.shape}"
                 )
         definition = ca.Function(f"{name}_graph", list(inputs.values()), results)
-        self._program = Program(name, definition, compile)
+        self._program = Program(name, definition, compile, exact_division)
         self._make_run()
 
     @property

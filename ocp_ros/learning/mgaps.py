@@ -32,7 +32,7 @@ class MGaps(Learner):
             "gradient": step.gradient,
             "cost": step.cost,
         }
-        super().__init__(problem, step.kernel(given, outputs), step.memory)
+        super().__init__(problem, step.kernel(given, outputs, exact_division=False), step.memory)
         self.kernel.share(lower=self.lower, upper=self.upper)
         self.gradient = self.kernel["gradient"]
         self.rate = rate

@@ -26,78 +26,93 @@ class Sensitivity:
     """One step of the recursion as expressions, for a tuner to fuse with its own update.
 
     `inputs` are a kernel's symbols, and `advanced` the next values of those that are its memory.
+    y and U are stored transposed, so that the machine works on several parameters in one instruction.
     """
 
     def __init__(self, problem: Problem) -> None:
-        self._problem = p = problem
-        n, m, d = p.state.numel(), p.action.numel(), p.parameters.numel()
-        links = ca.jacobian_sparsity(ca.vertcat(p.dynamics, p.policy, p.cost), ca.vertcat(p.state, p.action))
-        self.symbol = (ca.SX if (links.nnz() + 2 * d) * d <= _UNROLLED else ca.MX).sym
+        self._problem = problem
+        size = problem.parameters.numel()
+        results = ca.vertcat(problem.dynamics, problem.policy, problem.cost)
+        links = ca.jacobian_sparsity(results, ca.vertcat(problem.state, problem.action))
+        self.symbol = (ca.SX if (links.nnz() + 2 * size) * size <= _UNROLLED else ca.MX).sym
 
+        self._state = self.symbol("state", problem.state.numel())
+        self._inputs = self.symbol("inputs", problem.inputs.numel())
+        self.parameters = self.symbol("parameters", size)
+        self._sensitivity = self.symbol("sensitivity", size, problem.state.numel())
         self.inputs = {
-            "state": self.symbol("state", n),
-            "inputs": self.symbol("inputs", p.inputs.numel()),
-            "parameters": self.symbol("parameters", d),
-            "sensitivity": self.symbol("sensitivity", n, d),
+            "state": self._state,
+            "inputs": self._inputs,
+            "parameters": self.parameters,
+            "sensitivity": self._sensitivity,
         }
-        x, self._w, self.parameters, self._y = self.inputs.values()
-        self._x = x if p.observer is None else ca.Function("observer", [p.inputs], [p.observer])(self._w)
+        if problem.observer is not None:
+            self._state = ca.Function("observer", [problem.inputs], [problem.observer])(self._inputs)
 
-        no_action = ca.DM(m, 1)
-        self._u, by_state, by_parameters = self._at(
-            no_action, p.policy, ca.jacobian(p.policy, p.state), ca.jacobian(p.policy, p.parameters)
+        self._action, by_state, by_parameters = self._at(
+            ca.DM(problem.action.numel(), 1),
+            problem.policy,
+            ca.jacobian(problem.policy, problem.state).T,
+            ca.jacobian(problem.policy, problem.parameters).T,
         )
-        self._du = by_state @ self._y + by_parameters
+        self._action_sensitivity = ca.mac(self._sensitivity, by_state, ca.densify(by_parameters))
         self.advanced: dict[str, Any] = {}
-        applied, applied_sensitivity = (
-            self._delayed("action", self._u),
-            self._delayed("action_sensitivity", self._du),
+        applied = self._delayed("action", self._action)
+        applied_sensitivity = self._delayed("action_sensitivity", self._action_sensitivity)
+        self.next_state, self.advanced["sensitivity"] = self._chain(
+            problem.dynamics, applied, applied_sensitivity
         )
-        self.next_state, self.advanced["sensitivity"] = self._chain(p.dynamics, applied, applied_sensitivity)
-        self.cost, gradient = self._chain(p.cost, self._u, self._du)
-        self.gradient = gradient.T
+        self.cost, self.gradient = self._chain(problem.cost, self._action, self._action_sensitivity)
 
     @property
     def memory(self) -> list[str]:
         """The names of the buffers that hold sensitivities, and so are cleared after a gap."""
         return [name for name in self.advanced if name != "action"]
 
-    def kernel(self, inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> Kernel:
+    def kernel(
+        self, inputs: Mapping[str, Any], outputs: Mapping[str, Any], exact_division: bool = True
+    ) -> Kernel:
         """Return the recursion fused with a tuner's own inputs and outputs."""
-        return Kernel("tuner", {**self.inputs, **inputs}, {**self.advanced, **outputs})
+        return Kernel(
+            "tuner", {**self.inputs, **inputs}, {**self.advanced, **outputs}, exact_division=exact_division
+        )
 
     def differentiate(self, expression: ca.SX) -> tuple[Any, Any]:
         """Return an expression's value at this step, and its total derivative by the parameters."""
-        return self._chain(expression, self._u, self._du)
+        value, transposed = self._chain(expression, self._action, self._action_sensitivity)
+        return value, transposed.T
 
     def residuals(self) -> tuple[Any, Any]:
         """Return the residuals r and their Jacobian J = ∂r/∂θ, so that G = Jᵀr."""
-        return self._chain(self._problem.residuals, self._u, self._du)
+        return self.differentiate(self._problem.residuals)
 
     def curvature(self) -> Any:
         """Return the Gauss-Newton Hessian: JᵀJ, or the cost's own Hessian seen through y and U."""
-        p = self._problem
-        if p.residuals is not None:
+        problem = self._problem
+        if problem.residuals is not None:
             jacobian = self.residuals()[1]
             return jacobian.T @ jacobian
-        (hessian,) = self._at(self._u, ca.hessian(p.cost, ca.vertcat(p.state, p.action, p.parameters))[0])
-        seen = ca.vertcat(self._y, self._du, ca.DM.eye(p.parameters.numel()))
-        return seen.T @ (hessian @ seen)
+        variables = ca.vertcat(problem.state, problem.action, problem.parameters)
+        (hessian,) = self._at(self._action, ca.hessian(problem.cost, variables)[0])
+        seen = ca.horzcat(self._sensitivity, self._action_sensitivity, ca.DM.eye(problem.parameters.numel()))
+        return seen @ hessian @ seen.T
 
     def _at(self, action: Any, *expressions: ca.SX) -> list[Any]:
-        p = self._problem
-        function = ca.Function(
-            "jacobians", [p.state, p.action, p.parameters, p.inputs], expressions, {"cse": True}
-        )
-        return function.call([self._x, action, self.parameters, self._w])
+        """Return expressions of the problem's symbols, at this step's state and at `action`."""
+        problem = self._problem
+        symbols = [problem.state, problem.action, problem.parameters, problem.inputs]
+        function = ca.Function("jacobians", symbols, expressions, {"cse": True})
+        return function.call([self._state, action, self.parameters, self._inputs])
 
     def _chain(self, value: ca.SX, action: Any, action_sensitivity: Any) -> tuple[Any, Any]:
-        """Return an expression's value and its total derivative with respect to the parameters."""
-        p = self._problem
-        value, by_state, by_action, by_parameters = self._at(
-            action, value, *(ca.jacobian(value, part) for part in (p.state, p.action, p.parameters))
-        )
-        return value, by_state @ self._y + by_action @ action_sensitivity + by_parameters
+        """Return an expression's value and its total derivative by the parameters, transposed."""
+        problem = self._problem
+        jacobians = [
+            ca.jacobian(value, part).T for part in (problem.state, problem.action, problem.parameters)
+        ]
+        value, by_state, by_action, by_parameters = self._at(action, value, *jacobians)
+        through_state = ca.mac(self._sensitivity, by_state, ca.densify(by_parameters))
+        return value, ca.mac(action_sensitivity, by_action, through_state)
 
     def _delayed(self, name: str, value: Any) -> Any:
         """Return `value` as it was `delay` steps ago, adding the queue to the memory."""

@@ -7,8 +7,7 @@ import numpy as np
 
 from ocp_ros.kernels.layout import Layout
 from ocp_ros.learning.problem import Problem
-from ocp_ros.quadrotor import policy
-from ocp_ros.quadrotor.gains import LOWER, UPPER
+from ocp_ros.quadrotor import gains, policy
 from ocp_ros.quadrotor.rotations import UP, conjugate, exp, log, multiply, rotate, tilt_towards
 from ocp_ros.quadrotor.signals import GRAVITY
 
@@ -17,11 +16,15 @@ TARGET = Layout(position=3, velocity=3, acceleration=3, body_rates=3)
 ACTION = Layout(thrust=1, torque=3)
 
 # These values are from the flight code of the paper's authors.
-PERIOD = 0.002
+PERIOD = 0.002  # s
 EXPERT_GAINS = np.array([1.56, 1.56, 12.5, 39.0, 6.25, 12.5, 1660.0, 294.0, 237.5, 29.7])
 COST_WEIGHTS = {"position": 1.0, "velocity": 1e-4, "rate": 1e-3, "thrust": 1e-8, "torque": 1e-7}
 GRADIENT_RATE = 0.02  # M-GAPS and DiffTune, per step of PERIOD.
 ORPF_RATE, ORPF_RADIUS = 2e-3, 0.1
+
+# Bounds of the ten log gains. The cascade that flies has more gains after these.
+LOWER = gains.LOWER[: EXPERT_GAINS.size]
+UPPER = gains.UPPER[: EXPERT_GAINS.size]
 
 
 def thesis_problem() -> Problem:
@@ -56,6 +59,6 @@ def thesis_problem() -> Problem:
         ),
         residuals=[weight**0.5 * error for weight, error in zip(COST_WEIGHTS.values(), errors, strict=True)],
         initial=np.log(EXPERT_GAINS),
-        lower=LOWER[: EXPERT_GAINS.size],
-        upper=UPPER[: EXPERT_GAINS.size],
+        lower=LOWER,
+        upper=UPPER,
     )

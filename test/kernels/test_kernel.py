@@ -92,3 +92,12 @@ def test_kernels_compile_side_by_side_and_are_ready_when_the_block_ends(monkeypa
     assert mine.tolist() == [8, 9, 7]
     assert twin["x"].tolist() == [2, 3, 1]
     assert len(list((tmp_path / "cache").iterdir())) == late.compiled
+
+
+def test_many_conditions_give_the_interpreters_numbers_and_let_no_nan_through():
+    x = ca.SX.sym("x", 400)
+    kernel = Kernel("select", {"x": x}, {"y": ca.if_else(x > 0, ca.sqrt(x), -x)})
+    kernel["x"][:] = np.random.default_rng(0).normal(size=400)
+    kernel.run()
+    assert kernel["y"].tolist() == kernel.graph(kernel["x"]).full().ravel().tolist()
+    assert (kernel["y"] > 0).all()

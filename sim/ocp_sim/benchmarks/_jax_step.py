@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ocp_ros.quadrotor import gains, policy, thesis
+from ocp_ros.quadrotor import policy, thesis
 from ocp_ros.quadrotor.signals import GRAVITY
 
 _UP = np.array([0.0, 0.0, 1.0])
@@ -30,7 +30,9 @@ def _log_of_product(p: Any, q: Any) -> Any:
 
 
 def _closed_loop(state: Any, target: Any, log_gains: Any) -> tuple[Any, Any]:
-    (i, p, v, r, w), (pd, vd, ad, wd) = state.reshape(5, 3), target.reshape(4, 3)
+    """Return the next state and the cost, in the symbols of equations 5.18 to 5.20."""
+    i, p, v, r, w = state.reshape(5, 3)
+    pd, vd, ad, wd = target.reshape(4, 3)
     ki, kp, kv, kr, kw = jnp.exp(log_gains).reshape(5, 2)[:, np.array([0, 0, 1])]
     q = _exp(r)
     axis = _UP + 2 * jnp.cross(q[:3], jnp.cross(q[:3], _UP) + q[3] * _UP)
@@ -44,14 +46,15 @@ def _closed_loop(state: Any, target: Any, log_gains: Any) -> tuple[Any, Any]:
 
 
 def jitted_step() -> Any:
-    """Return (state, target, θ, y) → (y⁺, θ⁺), in double precision."""
+    """Return (state, target, θ, yᵀ) → (next yᵀ, next θ), in double precision."""
     jax.config.update("jax_enable_x64", True)
 
     def step(state: Any, target: Any, log_gains: Any, y: Any) -> tuple[Any, Any]:
         def perturbed(change: Any) -> tuple[Any, Any]:
-            return _closed_loop(state + y @ change, target, log_gains + change)
+            return _closed_loop(state + change @ y, target, log_gains + change)
 
         y_next, gradient = jax.jacfwd(perturbed)(jnp.zeros_like(log_gains))
-        return y_next, jnp.clip(log_gains - thesis.GRADIENT_RATE * gradient, gains.LOWER, gains.UPPER)
+        descended = log_gains - thesis.GRADIENT_RATE * gradient
+        return y_next.T, jnp.clip(descended, thesis.LOWER, thesis.UPPER)
 
     return jax.jit(step)
