@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from ocp_ros.cli.result import Result
+from ocp_ros.settings import InputError
 from ocp_ros.settings.files import user_path
 
 COMPARISON_FILE = "comparison.html"
+MOST_FLIGHTS = 50  # Side by side. Each is held in memory, and has a column of every table.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,6 +51,11 @@ def run(args: argparse.Namespace) -> Result:
     from ocp_ros.flights.storage import as_input_error, write_atomically
 
     flights = [flight for path in args.flights for flight in find_flights(path)]
+    if len(flights) > MOST_FLIGHTS:
+        raise InputError(
+            f"{len(flights):,} flights are too many for one page, which takes {MOST_FLIGHTS}: "
+            "find the ones that you want with ocp flights"
+        )
     logs = [read_judged(flight) for flight in flights]
     single = len(logs) == 1
     own = flights[0] / REPORT_FILE if flights[0].is_dir() else flights[0].with_suffix(".html")

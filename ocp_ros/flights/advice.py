@@ -9,7 +9,7 @@ import numpy as np
 from ocp_ros.flights import condition
 from ocp_ros.flights.acceptance import decide, is_tuning_flight
 from ocp_ros.flights.estimates import length_text
-from ocp_ros.flights.findings import over_radio
+from ocp_ros.flights.findings import PAST_THE_LIMIT, over_radio
 from ocp_ros.flights.laps import complete_laps, rms
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.metrics import saturated_fraction
@@ -27,7 +27,9 @@ _UNANNOUNCED = 0.2  # Of the profile's mass: more than a healthy vehicle's thrus
 _LONG_DELAY = 0.035  # s: half as much again as one radio with one vehicle gives.
 _MISPLACED = 0.005  # m: a position estimate that is nearer than this is as good as motion capture gets.
 _MOST_OF_IT = 0.7  # Of an RMS error, which is half of its square.
-_STILL_FALLING = 0.8  # The last lap's error over the best before it.
+_STILL_FALLING = 0.8  # The last lap's error over the best before it: a larger fall than laps scatter by.
+_UNSTABLE_START = 3.0  # Times the limit on the peak sensitivity: such a loop rings at the first gust.
+_AT_ITS_BOUND = 1.01  # A gain within this factor of its bound is there, but for the rounding.
 _TOO_GENTLE = 0.4  # Of the flight: most of its time on the trajectory.
 
 
@@ -46,7 +48,7 @@ def _stability(log: FlightLog) -> Iterator[str]:
     tuning = decide(log).tuning
     if (log.crashed or log.failure or rang) and _began_unstable(log):
         yield "The starting gains are too high for this vehicle's delay and lag: lower controller.gain_scale."
-    elif method in UNGUARDED and (rang or (log.crashed and _past_limit(log, log.updates, 1.1))):
+    elif method in UNGUARDED and (rang or (log.crashed and _past_limit(log, log.updates, PAST_THE_LIMIT))):
         yield f"The vehicle lost its margin under {method}, which has no guard: use tuner.method=guarded."
     elif rollbacks > 1 or (tuning and tuning.outcome is Outcome.OSCILLATED):
         what = f"rolled the gains back {rollbacks} times" if rollbacks > 1 else "rejected the tuned gains"
@@ -59,7 +61,7 @@ def _stability(log: FlightLog) -> Iterator[str]:
 
 
 def _began_unstable(log: FlightLog) -> bool:
-    return _past_limit(log, log.updates[:1], 3)
+    return _past_limit(log, log.updates[:1], _UNSTABLE_START)
 
 
 def _past_limit(log: FlightLog, updates: Array, times: float) -> bool:
@@ -152,5 +154,5 @@ def _learning(log: FlightLog) -> Iterator[str]:
         yield "The error was still falling in the last lap: fly for longer, or again from the saved gains."
     for setting in CASCADE_GAINS:  # An inner gain's lower bound is only its neutral value.
         name = setting.name.removeprefix("gains.")
-        if name in log.setting("nominal.tunable") and decision.gains[name] < 1.01 * setting.low:
+        if name in log.setting("nominal.tunable") and decision.gains[name] < _AT_ITS_BOUND * setting.low:
             yield f"{name} ended at its lower bound: look for vibration or noise in the state estimate."

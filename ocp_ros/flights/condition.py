@@ -11,7 +11,7 @@ from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.signals import GRAVITY, Mode
 
-SETTLED_SECONDS = 4.0
+_SETTLED_SECONDS = 4.0  # A lap of the figure-8, over which the estimates' ripple averages out.
 _CLEAR = 0.1  # m above the floor: any lower, and the floor may be what holds the vehicle up.
 _AT_REST = 2.0  # s before the take-off, over which the battery's voltage is taken,
 _UNDER_LOAD = (3.0, 7.0)  # and after it: past the climb, and before the charge has fallen much.
@@ -20,16 +20,16 @@ _UNDER_LOAD = (3.0, 7.0)  # and after it: past the climb, and before the charge 
 def settled_rows(log: FlightLog) -> slice:
     """Return the rows whose estimates are the flight's final word. There are none if it hardly flew.
 
-    They are the last seconds on the trajectory. A fault misleads the estimator, and the floor does so even
-    more, so for a flight that ended badly they are its best calm lap in the air.
+    They are the last seconds on the trajectory or, without one, in a hover. A fault misleads the estimator,
+    and the floor does so even more, so for a flight that ended badly they are its best calm lap in the air.
     """
-    if not log.tracking.any():
-        return slice(0, 0)
     if log.crashed or log.failure:
         laps = [lap for lap in complete_laps(log) if lap.calm and _in_the_air(log, lap.rows)]
         return min(laps, key=lambda lap: lap.rms_error).rows if laps else slice(0, 0)
-    tracked = np.flatnonzero(log.tracking)
-    recent = tracked[log.elapsed[tracked] >= log.elapsed[tracked[-1]] - SETTLED_SECONDS]
+    tracked = np.flatnonzero(log.tracking if log.tracking.any() else log.hovering)
+    if not len(tracked):
+        return slice(0, 0)
+    recent = tracked[log.elapsed[tracked] >= log.elapsed[tracked[-1]] - _SETTLED_SECONDS]
     return slice(int(recent[0]), int(recent[-1]) + 1)
 
 

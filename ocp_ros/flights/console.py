@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -47,7 +48,9 @@ def _rows(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 
 def _errors(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     error = f"{length_text(summary['rms_error_m'])} over {summary['tracked_s']:.0f} s"
-    if not summary["tracked_s"]:
+    if not summary["tracked_s"] and (summary.get("hover_rms_error_m") or math.nan) > 0:
+        yield "RMS error", f"{length_text(summary['hover_rms_error_m'])} in a hover"
+    elif not summary["tracked_s"]:
         yield "RMS error", "none: the trajectory was not reached"
     elif summary.get("error_measured_on") == "truth":
         yield "RMS error", f"{error}; {length_text(summary['estimated_rms_error_m'])} by the estimate"

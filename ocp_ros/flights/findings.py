@@ -24,6 +24,9 @@ from ocp_ros.quadrotor.gains import by_name
 from ocp_ros.quadrotor.records import LOOPS, RECORD, UPDATE
 
 _CHANGED = 1.1  # A gain that moved by less than this factor is not worth naming.
+_STRONGEST = 98  # The percentile of the side force that counts as its strongest: one spike does not.
+PAST_THE_LIMIT = 1.1  # Times the limit on the peak sensitivity: more than the tuner's steps overshoot it.
+_AT_THE_LIMIT = 0.95  # Times that limit: the tuner has no room for another step.
 _SAME_MASS = 0.05  # Of the announced mass: about what the estimate is good to.
 
 
@@ -83,7 +86,9 @@ def _forces(log: FlightLog) -> Iterator[Finding]:
         )
     yield Finding("Estimated mass", f"{1e3 * mass:.1f} g", meaning + when)
 
-    strongest = np.percentile(side_force(log.steps[rows if ended_badly else log.tracking]), 98)
+    strongest = np.percentile(
+        side_force(log.steps)[rows if ended_badly else log.tracking | log.hovering], _STRONGEST
+    )
     answered = " and cancelled" if over_radio(log) else ""
     meaning = f"A side force of up to {strongest:.2f} m/s² was estimated{answered}."
     yield Finding("Wind" if ended_badly else "Wind at the end", wind_text(log.steps[rows]), meaning + when)
@@ -109,9 +114,9 @@ def _loop(log: FlightLog) -> Iterator[Finding]:
 def _margin_text(peak: float, limit: float) -> str:
     if peak >= UNSTABLE:
         return "is unstable on the last gains flown, by the tuner's model"
-    if peak > 1.1 * limit:
+    if peak > PAST_THE_LIMIT * limit:
         return f"is past the limit of {limit:g}, and may ring"
-    if peak > 0.95 * limit:
+    if peak > _AT_THE_LIMIT * limit:
         return f"is at the limit of {limit:g}: more gain would cost stability"
     return f"is inside the limit of {limit:g}"
 

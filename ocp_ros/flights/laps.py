@@ -7,13 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ocp_ros.flights.log import FlightLog
+from ocp_ros.flights.log import FlightLog, once_per_flight
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.gains import by_name
 from ocp_ros.quadrotor.records import RECORD
 
 LONGEST_GAP = 0.25  # s: a lap still counts if so much of its start or end was lost.
-LONGEST_LAP = 120.0  # s: the most that a `LapStream` holds.
+LONGEST_LAP = 120.0  # s: the most that a `LapStream` holds, so that the recorder's memory stays flat.
+_SAME_LENGTH = 0.005  # m: sizes that are nearer than this are alike, however small they are.
+_HOVER = 0.01  # m: a path that is smaller along every axis is a hover.
 _SAME_PATH = 0.05  # Paths whose sizes, speeds or lap times differ by a larger share are not compared.
 
 
@@ -47,10 +49,10 @@ class PathFlown:
         """Say whether errors on the two can be compared."""
         ours = (*self.size_m, self.lap_s, self.rms_speed_m_s)
         theirs = (*other.size_m, other.lap_s, other.rms_speed_m_s)
-        return bool(np.allclose(ours, theirs, rtol=_SAME_PATH, atol=0.005))
+        return bool(np.allclose(ours, theirs, rtol=_SAME_PATH, atol=_SAME_LENGTH))
 
     def __str__(self) -> str:
-        if max(self.size_m) < 0.01:
+        if max(self.size_m) < _HOVER:
             return "hover"
         return f"{' × '.join(f'{length:.2f}' for length in self.size_m)} m in {self.lap_s:.3g} s"
 
@@ -61,6 +63,7 @@ def rms(values: Array) -> float:
     return float(np.sqrt(np.mean(values**2))) if len(values) else math.nan
 
 
+@once_per_flight
 def complete_laps(log: FlightLog) -> list[Lap]:
     """Return the laps that were flown from start to end, over all of the flight's trajectories.
 
@@ -89,7 +92,7 @@ def _is_whole(log: FlightLog, start: int, stop: int) -> bool:
         return False
     seconds = time[last] - time[start]
     period = seconds / (count[last] - count[start])
-    slack = 1.5 * seconds / (last - start)
+    slack = 1.5 * seconds / (last - start)  # A step, and half of one for jitter.
     # A lap's edges fall between steps, so allow for the gap to the step beyond each of them.
     gap_before = min(time[start] - time[max(start - 1, 0)], LONGEST_GAP)
     gap_after = min(time[min(stop, len(count) - 1)] - time[last], LONGEST_GAP)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from functools import cached_property, wraps
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -26,6 +26,8 @@ TRUTH = Layout(time=1, position=3)
 BATTERY = Layout(time=1, volts=1)
 
 FLYING_PHASES = [phase for phase in Phase if phase.flying]
+
+Answer = TypeVar("Answer")
 
 _DECLARED = {setting.name: setting for setting in SETTINGS}
 _TRUTH_REACH = 0.1  # s: the truth is not interpolated to a step that is further from any of its rows.
@@ -122,6 +124,11 @@ class FlightLog:
         return self.steps[:, RECORD.lap] >= 0
 
     @cached_property
+    def hovering(self) -> Any:
+        """For each step, whether it is in a hover, as between a mission's goals."""
+        return self.steps[:, RECORD.phase] == Phase.HOVER
+
+    @cached_property
     def elapsed(self) -> Array:
         """Seconds since the first step. It never runs backwards, even where the clock did."""
         time = self.steps[:, RECORD.time]
@@ -140,6 +147,19 @@ class FlightLog:
             return np.zeros_like(time)
         order = np.argsort(self.steps[:, RECORD.time], kind="stable")
         return np.interp(time, self.steps[order, RECORD.time], self.elapsed[order])
+
+
+def once_per_flight(analyse: Callable[[FlightLog], Answer]) -> Callable[[FlightLog], Answer]:
+    """Keep a function's answer with the log, as its cached properties are. It may read only the tables."""
+
+    @wraps(analyse)
+    def remembered(log: FlightLog) -> Answer:
+        answers = vars(log)
+        if analyse.__name__ not in answers:
+            answers[analyse.__name__] = analyse(log)
+        return answers[analyse.__name__]
+
+    return remembered
 
 
 def with_changes(settings: Mapping[str, Any], events: Iterable[Event]) -> dict[str, Any]:

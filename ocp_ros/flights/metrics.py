@@ -36,6 +36,7 @@ def summarise(log: FlightLog) -> dict[str, Any]:
         "error_measured_on": "estimate" if log.truth is None else "truth",
         "estimated_rms_error_m": rms(log.estimated_error[tracking]),
         "position_estimate_error_m": math.nan if log.truth is None else rms(log.estimate_error[tracking]),
+        "hover_rms_error_m": rms(log.error[log.hovering]),
         "tracked_s": float(np.diff(log.elapsed)[tracking[:-1]].sum()),
         "airborne_s": airborne_seconds(log),
         "path": str(path) if path else None,

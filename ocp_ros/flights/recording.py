@@ -1,7 +1,8 @@
 """A flight's recording: which topics it has, and how it is written and read.
 
 Each file stores the names and sizes of its tables' fields, and is read by those names. So a recording
-opens whole after fields have been added, moved or removed; a field that it lacks reads as NaN.
+opens whole after fields have been added, moved or removed. A field that it lacks reads as NaN, unless
+its value at the time is known.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,8 +29,9 @@ from ocp_ros.settings.files import check_version, user_path
 
 RECORDING_VERSION = 1
 RECORDING = "recording"  # The bag's name in a flight's folder.
-BLOCK_SECONDS = 0.05  # A message holds so much of a table, whatever the loop's rate.
-_BATTERY_BLOCK_SECONDS = 1.0  # Its rows are few and slow.
+MAX_RECORDING_BYTES = 4_000_000_000  # Ten hours at 100 Hz. A flight is held in memory, at 1.3 kB a step.
+BLOCK_SECONDS = 0.05  # s of a table in one message, whatever the loop's rate: viewers then play smoothly.
+_BATTERY_BLOCK_SECONDS = 1.0  # s: its rows are few and slow.
 STRETCH_ROWS = 10_000  # Of a whole flight, written at once: about 10 MB.
 _GAINS_EVERY = 5  # Messages of /steps to one of /gains, since gains move slowly.
 # What an older recording lacks of these was neutral then. A newer gain's logarithm is zero where it is.
@@ -160,7 +162,8 @@ class Recorder:
 def _messages(topic: str, rows: Array) -> Iterator[Stamped]:
     times = rows[:, TABLES[topic].time]
     seconds = _BATTERY_BLOCK_SECONDS if topic == "/battery" else BLOCK_SECONDS
-    edges = np.flatnonzero(np.diff(np.floor(times / seconds + 1e-6))) + 1
+    block_numbers = np.floor(times / seconds + 1e-6)  # A time on an edge is not rounded below it.
+    edges = np.flatnonzero(np.diff(block_numbers)) + 1
     for count, block in enumerate(np.split(rows, edges)):
         first = block[0]
         time = float(first[TABLES[topic].time])
@@ -217,10 +220,10 @@ def read_flight(path: str | Path) -> FlightLog:
     events: list[Event] = []
     outcome: dict[str, Any] = {}
     settings = None
-    for file in [flight] if flight.is_file() else bag_files(flight / RECORDING) or bag_files(flight):
+    for file in _files_of(flight):
         if notes := _read_part(file, tables, events):
-            settings = settings or json.loads(notes["settings"])
-            outcome |= json.loads(notes["outcome"])
+            settings = settings or notes.settings
+            outcome |= notes.outcome
     if settings is None:
         raise InputError(f"{flight} holds no recording by ocp_ros")
     return FlightLog(
@@ -239,27 +242,54 @@ def read_flight(path: str | Path) -> FlightLog:
     )
 
 
-def _read_part(file: Path, tables: Mapping[str, bytearray], events: list[Event]) -> dict[str, str]:
+def _files_of(flight: Path) -> list[Path]:
+    files = [flight] if flight.is_file() else bag_files(flight / RECORDING) or bag_files(flight)
+    if (size := sum(file.stat().st_size for file in files)) > MAX_RECORDING_BYTES:
+        remedy = f": name one of its files, such as {files[-1]}" if len(files) > 1 else ""
+        raise InputError(f"{flight} has {size:,} bytes; the limit is {MAX_RECORDING_BYTES:,}{remedy}")
+    return files
+
+
+class _Notes(NamedTuple):
+    """What a file says of its flight, and the layouts that its tables were written in."""
+
+    settings: dict[str, Any]
+    outcome: dict[str, Any]
+    layouts: dict[str, Layout]
+
+
+def _read_part(file: Path, tables: Mapping[str, bytearray], events: list[Event]) -> _Notes | None:
     """Add one file's rows to `tables` and its events to `events`, and return its last notes."""
-    notes: dict[str, str] = {}
-    stored: dict[str, Layout] = {}
+    notes = None
     try:
         for item in read_file(file):
             if isinstance(item, dict):
-                check_version(file, item.get("version"), RECORDING_VERSION)
-                # Notes that were cut short by a full disk end in the middle of their last entry.
-                if item.get("outcome", "").endswith("}"):
-                    notes = item
-                    stored = {topic: Layout(**sizes) for topic, sizes in json.loads(item["fields"]).items()}
+                notes = _parse_notes(file, item) or notes
                 continue
             _, topic, data = item
-            if topic in stored and topic in tables:
-                tables[topic].extend(_by_name(cdr.decode_table(data), stored[topic], TABLES[topic]).tobytes())
+            if notes and topic in notes.layouts and topic in tables:
+                rows = _by_name(cdr.decode_table(data), notes.layouts[topic], TABLES[topic])
+                tables[topic].extend(rows.tobytes())
             elif notes and topic == "/events":
                 events.append(cdr.decode_event(data))
+    except InputError:
+        raise
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from None
+    except ValueError:
+        raise InputError(f"{file} is damaged: its tables do not have the fields that it lists") from None
     return notes
+
+
+def _parse_notes(file: Path, texts: Mapping[str, str]) -> _Notes | None:
+    """Return None for notes that are damaged, or that a full disk cut short. MCAP gives them no checksum."""
+    if "version" in texts:
+        check_version(file, texts["version"], RECORDING_VERSION)
+    try:
+        layouts = {topic: Layout(**sizes) for topic, sizes in json.loads(texts["fields"]).items()}
+        return _Notes(dict(json.loads(texts["settings"])), dict(json.loads(texts["outcome"])), layouts)
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return None
 
 
 def _by_name(numbers: Array, stored: Layout, layout: Layout) -> Array:

@@ -8,15 +8,15 @@ import numpy as np
 
 from ocp_ros.flights.estimates import apparent_mass
 from ocp_ros.flights.laps import Lap, PathFlown, complete_laps, rms
-from ocp_ros.flights.log import FlightLog
+from ocp_ros.flights.log import FlightLog, once_per_flight
 from ocp_ros.quadrotor.gains import by_name
 from ocp_ros.quadrotor.improvement import Improvement, improvement
 from ocp_ros.quadrotor.mission.tuning_result import gains_moved
 from ocp_ros.quadrotor.records import RECORD
 
-_MOST_LAST_LAPS = 3
+_MOST_LAST_LAPS = 3  # Enough to show their scatter; earlier ones may be from before the gains settled.
 _OTHER_WIND = 0.5  # m/s² of side force: a Crazyflie in 1.3 m/s more wind.
-_OTHER_LOAD = 0.1  # Of the estimated mass.
+_OTHER_LOAD = 0.1  # Of the estimated mass: twice what that estimate is good to.
 _NOTICEABLE = 0.002  # m: a smaller rise of the error is below what positioning resolves.
 
 
@@ -42,16 +42,18 @@ class Trend:
         return self.alike and self.improvement.worse and self.last > self.first + _NOTICEABLE
 
 
+@once_per_flight
 def trend(log: FlightLog) -> Trend | None:
     """Return the flight's trend, or None if it flew no path twice."""
     laps = complete_laps(log)
-    on_path = [number for number, lap in enumerate(laps[1:], 2) if _same_path(log, laps[0], lap)]
+    paths = [PathFlown.of(log, lap) for lap in laps]
+    on_path = [number for number, path in enumerate(paths[1:], 2) if paths[0].is_like(path)]
     if not on_path:
         return None
     first = laps[0]
     alike = [number for number in on_path if _same_conditions(log, first, laps[number - 1])]
     later = alike or on_path
-    count = min(max((len(later) + 1) // 3, 1), _MOST_LAST_LAPS)
+    count = min(max((len(later) + 1) // 3, 1), _MOST_LAST_LAPS)  # The last third of the laps.
     last_laps = [laps[number - 1] for number in later[-count:]]
     last_errors = [log.error[lap.rows] for lap in last_laps]
     rollbacks = log.steps[:, RECORD.rollbacks]
@@ -59,16 +61,12 @@ def trend(log: FlightLog) -> Trend | None:
         first=first.rms_error,
         last=rms(np.concatenate(last_errors)),
         last_laps=later[-count:],
-        improvement=improvement([log.error[first.rows]], last_errors, PathFlown.of(log, first).lap_s),
+        improvement=improvement([log.error[first.rows]], last_errors, paths[0].lap_s),
         gains_moved=gains_moved(by_name(log.steps[first.rows.start, RECORD.log_gains]), last_laps[-1].gains),
         lowered=bool(rollbacks[first.rows.stop - 1] > rollbacks[0]),
         alike=bool(alike),
         left_out=len(later) < len(laps) - 1,
     )
-
-
-def _same_path(log: FlightLog, first: Lap, other: Lap) -> bool:
-    return PathFlown.of(log, first).is_like(PathFlown.of(log, other))
 
 
 def _same_conditions(log: FlightLog, first: Lap, other: Lap) -> bool:

@@ -14,12 +14,11 @@ from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.trend import Trend, trend
 from ocp_ros.quadrotor.improvement import Improvement
 from ocp_ros.quadrotor.mission.phase import Phase
-from ocp_ros.quadrotor.mission.tuning_result import Outcome, TuningResult, last_tuning, usable_error
+from ocp_ros.quadrotor.mission.tuning_result import SETTLING, Outcome, TuningResult, last_tuning, usable_error
 from ocp_ros.quadrotor.records import RECORD
 
 Tone = Literal["good", "neutral", "bad"]
 
-_SETTLING = 4.0  # s on the path before a tuning's first counted lap.
 _NOTICEABLE = 1.2  # A smaller ratio of two errors is within what laps scatter.
 
 
@@ -39,6 +38,11 @@ def verdict(log: FlightLog) -> Verdict:
         reason = f"{log.failure[0].upper()}{log.failure[1:].rstrip('.')}. " if log.failure else ""
         headline = "The vehicle crashed" if log.crashed else "The flight ended early"
         return Verdict("bad", headline, f"{reason}{overall if log.tracking.any() else ''}".strip())
+    if log.hovering.any() and not log.tracking.any():
+        headline = f"It hovered to {length_text(rms(log.error[log.hovering]))} RMS"
+        return Verdict(
+            "neutral", headline, "A hover has no laps to compare, so nothing is claimed of the gains."
+        )
     if not log.tracking.any():
         return Verdict("neutral", "No trajectory was flown", "Errors are measured after the entry ramp.")
     decision = decide(log)
@@ -59,10 +63,10 @@ def verdict(log: FlightLog) -> Verdict:
 
 def unusable_error(log: FlightLog) -> float | None:
     """Return the RMS error of the last lap, or of all if none is whole, if it is too large to fly on."""
-    laps = complete_laps(log)
-    rows = laps[-1].rows if laps else log.tracking
     if not log.tracking.any():
         return None
+    laps = complete_laps(log)
+    rows = laps[-1].rows if laps else log.tracking
     error = rms(log.error[rows])
     return error if error > usable_error(log.steps[rows]) else None
 
@@ -95,7 +99,7 @@ def _error_while_settling(log: FlightLog) -> float:
     """Return the RMS error, by the estimate, of the seconds on the path before a tuning's first lap."""
     rows = last_tuning(log.steps)
     first = rows.start + int(np.argmax(log.steps[rows, RECORD.phase] == Phase.BEFORE))
-    start = np.searchsorted(log.elapsed, log.elapsed[first] - _SETTLING)
+    start = np.searchsorted(log.elapsed, log.elapsed[first] - SETTLING)
     return rms(log.estimated_error[start:first])
 
 

@@ -19,9 +19,25 @@ from ocp_ros.settings.files import check_version, user_path
 DEFAULT_FOLDER = "flights"
 SUMMARY_FILE = "summary.json"
 SUMMARY_VERSION = 1
+MAX_SUMMARY_BYTES = 1_000_000  # An entry takes under 1,000, and its note: more is another program's file.
 _DEEPEST = 3  # Levels of folders that are searched: by project, by day, and a fleet's by vehicle.
 
 Entry = dict[str, Any]
+
+_TEXT = (str,)
+_TEXT_OR_NONE = (str, type(None))
+_NUMBER = (int, float)
+_NUMBER_OR_NONE = (int, float, type(None))
+# What listings and pages read of an entry. One that differs is made anew from its recording.
+_FIELDS = {
+    **dict.fromkeys(("time", "vehicle", "controller", "where"), _TEXT),
+    **dict.fromkeys(("airframe", "address", "serial", "sensing", "failure", "note"), _TEXT_OR_NONE),
+    **dict.fromkeys(("payload_g", "announced_mass_g"), _NUMBER),
+    **dict.fromkeys(("weighed_mass_g", "rms_error_m", "final_rms_error_m"), _NUMBER_OR_NONE),
+    **dict.fromkeys(("thrust_margin", "motor_lag_s", "battery_sag_v"), _NUMBER_OR_NONE),
+    **dict.fromkeys(("crashed", "accepted", "tuned"), (bool,)),
+    "path": (dict, type(None)),
+}
 
 
 @dataclass
@@ -118,15 +134,16 @@ def _stored(folder: str) -> Entry | None:
     path = f"{folder}/{SUMMARY_FILE}"
     try:
         with open(path, "rb") as file:  # noqa: PTH123
-            entry = json.loads(file.read())
+            entry = json.loads(file.read(MAX_SUMMARY_BYTES))
         version = entry["version"]
-        if version == SUMMARY_VERSION:
+        is_whole = all(type(entry.get(name, ...)) in kinds for name, kinds in _FIELDS.items())
+        if is_whole:
             entry["epoch_s"] = datetime.fromisoformat(entry["time"]).timestamp()
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+    except (FileNotFoundError, ValueError, KeyError, TypeError, RecursionError):
         return None
     if version != SUMMARY_VERSION:
         check_version(path, version, SUMMARY_VERSION)
-    return entry if "software" in entry else None
+    return entry if is_whole else None
 
 
 def _from_recording(folder: str) -> Entry | None:

@@ -18,6 +18,7 @@ from ocp_ros.quadrotor.mission.tuning_result import (
     LEAST_LAPS,
     LONG_LAP,
     SETTLED,
+    SETTLING,
     Outcome,
     TuningResult,
     compare_laps,
@@ -32,12 +33,11 @@ from ocp_ros.quadrotor.trajectories.spline import Spline
 from ocp_ros.quadrotor.trajectories.trajectory import Trajectory
 from ocp_ros.settings import Config, InputError
 
-PERIOD = 4.0  # s a lap of the figure-8.
-MOST_AIRBORNE = 58.0  # s on the figure-8.
+PERIOD = 4.0  # s a lap of the figure-8, as in the thesis.
+MOST_AIRBORNE = 58.0  # s with the figure-8, so that a tuning flight is over within a minute.
 LONGEST_LAP = 90.0  # s of a user's own path: three such laps are as much as a Crazyflie's battery gives.
 _LANDING = 7.0  # s kept for the exit and the landing.
-_SETTLING = 4.0  # s on the path before any lap counts, so that the gains alone make the difference.
-_LEAD_IN = 10.0  # s for the take-off, the entry and `_SETTLING`.
+_LEAD_IN = 10.0  # s for the take-off, the entry and `SETTLING`.
 _LEAST_MEASURING = 8.0  # s on each side of the comparison: several times as long as a gust's error lasts.
 _TUNING_TIME = 20.0  # s that the tuner may have at the least: it identifies for 4 to 8, and then descends.
 _UNSTEADY = 1.2  # Laps before whose errors differ by this factor are followed by one more.
@@ -144,7 +144,7 @@ class Tuning:
             )
             return
         yield from self.watch(self._enter_own_path(self._trajectory) if self._trajectory else self._enter())
-        yield from self.watch(pilot.wait(_SETTLING))
+        yield from self.watch(pilot.wait(SETTLING))
         yield from self._measure_starting_gains()
         yield from self._tune()
         if pilot.status.tuner_activity is None:

@@ -20,6 +20,7 @@ from ocp_ros.quadrotor.signals import Mode
 
 TUNING_PHASES = (Phase.BEFORE, Phase.TUNING, Phase.AFTER)
 SETTLED = (Activity.CONVERGED, Activity.SLOW_RATE_LOOP)  # In either, the gains have stopped moving.
+SETTLING = 4.0  # s on the path before any lap counts: the estimators settle, so only the gains differ.
 LEAST_LAPS = 2  # On each side of a comparison: one short lap says nothing of its scatter.
 LONG_LAP = 16.0  # s: one such lap a side is enough, since its parts show the scatter.
 # A gain that moved by less than this factor cannot have changed the error by as much as laps scatter.

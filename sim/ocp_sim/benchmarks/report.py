@@ -20,7 +20,7 @@ from ocp_sim.scenarios import load_scenario
 
 def run() -> dict[str, Any]:
     def flown(vehicle: str, seconds: float) -> FlightLog:
-        return fly(load_scenario("fan", vehicle, {"flight.duration": seconds, "plant.sensing": "realistic"}))
+        return fly(load_scenario("fan", vehicle, {"flight.duration": seconds}))
 
     ten_minutes = flown("cf21_upgrade", 600)
     return {
@@ -34,8 +34,10 @@ def run() -> dict[str, Any]:
 def _measure(log: FlightLog) -> dict[str, float]:
     """`save_s` is the recording, the gains and the report. `ocp_report_s` is the whole command."""
     with tempfile.TemporaryDirectory() as out:
-        folder, started = new_folder(out, "bench"), time.perf_counter()
-        page, saved = save(log, folder), time.perf_counter()
+        folder = new_folder(out, "bench")
+        started = time.perf_counter()
+        page = save(log, folder)
+        saved = time.perf_counter()
         subprocess.run([sys.executable, "-m", "ocp_ros", "report", folder], check=True, capture_output=True)
         return {
             "save_s": saved - started,
