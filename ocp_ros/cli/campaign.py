@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from ocp_ros.cli import fault_campaign
 from ocp_ros.cli.flight_options import (
     add_jobs_argument,
     add_onboard_argument,
@@ -18,29 +18,39 @@ from ocp_ros.cli.flight_options import (
     chosen_controller,
     number,
 )
-from ocp_ros.cli.progress import progress
+from ocp_ros.cli.progress import collect
 from ocp_ros.cli.result import Result
 from ocp_ros.cli.table import text_table
 from ocp_ros.flights.estimates import length_text
 from ocp_ros.flights.folder import new_folder
 from ocp_ros.flights.spreadsheet import write_csv
-from ocp_ros.settings import Setting
+from ocp_ros.settings import Config, InputError, Setting
 from ocp_ros.settings.catalog.tuner import UNGUARDED
 from ocp_sim.experiments.campaign import BASELINE, FAULTS, Flown, Outcome, run_campaign, tally
-from ocp_sim.experiments.cases import draw_case
+from ocp_sim.experiments.cases import Case, draw_case
+from ocp_sim.experiments.changes import CHANGES, with_change
 from ocp_sim.experiments.entrants import HELD_FIXED, PUBLISHED, Overrides
 from ocp_sim.lockstep import Simulation
 from ocp_sim.scenarios import load_scenario
 
 _TUNERS = Setting("--tuners", (), "", choices=(*UNGUARDED, "all"))
 _FIGURES = [field.name for field in fields(Outcome) if field.name != "overrides"]
+_DURATION = 60.0  # s on the trajectory: time for the gains to settle.
+_FAULT_DURATION = (
+    8.0  # s, with --faults: about as long as the take-off and landing, so that faults hit those too.
+)
 _SHOWN = 10  # Failed cases in the terminal. The CSV file and --json have them all.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--flights", metavar="N", type=number(1, 1, 100_000), default=100, help="how many cases (100)")
-    add("--duration", metavar="SECONDS", type=number(1.0, 1, 86_400, "s"), default=60.0, help="of each (60)")
+    add(
+        "--duration",
+        metavar="SECONDS",
+        type=number(1.0, 1, 86_400, "s"),
+        help=f"of each ({_DURATION:g}, or {_FAULT_DURATION:g} with --faults)",
+    )
     add(
         "--seed", metavar="N", type=number(0, 0, 2**31 - 100_000), default=0, help="the first case's seed (0)"
     )
@@ -51,6 +61,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="",
         help=f"also fly these as published: {','.join(UNGUARDED)} or all",
     )
+    add(
+        "--faults",
+        metavar="KINDS",
+        nargs="?",
+        const="all",
+        help="inject one fault of the sensing or the link into each flight: all, none, or a list of kinds",
+    )
+    add("--change", choices=CHANGES, help="in mid-flight, add 15 ms of delay or 30%% of motor lag")
     add("--dask", metavar="ADDRESS", help="fly on the Dask cluster with this scheduler")
     add("--out", metavar="DIR", help="where to make the results' folder (./flights)")
     add_onboard_argument(parser)
@@ -59,28 +77,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Result:
+    with_faults = args.faults is not None
+    if with_faults and args.tuners:
+        raise InputError("--faults flies one tuner, so choose it with --set tuner.method=NAME, not --tuners")
+    args.duration = args.duration or (_FAULT_DURATION if with_faults else _DURATION)
     given = assignments(args)
     config = load_scenario(
         vehicle=args.vehicle, overrides={"flight.duration": args.duration} | chosen_controller(args)
     )
+    Simulation(config.replace(given))  # Refuses what cannot fly, and compiles once for every worker.
+    cases = (draw_case(config, args.seed + index, given) for index in range(args.flights))
+    if args.change:
+        cases = (with_change(case, args.change, args.duration) for case in cases)
+    if with_faults:
+        return fault_campaign.run(args, config, cases)
+    return _compare_with_fixed_gains(args, config, cases)
+
+
+def _compare_with_fixed_gains(args: argparse.Namespace, config: Config, cases: Iterable[Case]) -> Result:
     others = _TUNERS.check(args.tuners)
-    method = config.replace(given)["tuner.method"]
+    method = config.replace(assignments(args))["tuner.method"]
     entrants: dict[str, Overrides] = {method: {}}
     entrants |= {f"published_{name}": PUBLISHED[name] for name in UNGUARDED if {name, "all"} & set(others)}
     entrants[BASELINE] = HELD_FIXED
-    Simulation(config.replace(given))  # Refuses what cannot fly, and compiles once for every worker.
-    cases = (draw_case(config, args.seed + index, given) for index in range(args.flights))
     flights = run_campaign(config, cases, entrants, args.jobs, args.dask)
     folder = new_folder(args.out, "campaign")
-
-    flown: list[Flown] = []
-    try:
-        with contextlib.suppress(KeyboardInterrupt), progress(args.flights, "cases") as report:
-            for each in flights:
-                flown.append(each)
-                report(len(flown))
-    finally:
-        _save(flown, entrants, args, folder / "cases.csv")
+    flown = collect(
+        flights, args.flights, "cases", lambda done: _save(done, entrants, args, folder / "cases.csv")
+    )
 
     failed = [
         {"seed": each.case.seed, "faults": faults, "replay": _replay(each, method, args)}
@@ -95,6 +119,7 @@ def run(args: argparse.Namespace) -> Result:
         "in_envelope": sum(each.case.in_envelope and each.outcomes[BASELINE].survived for each in flown),
         "tuners": {name: tally(flown, name) for name in entrants},
         "failed": failed,
+        "false_alarms": [each.case.seed for each in flown if each.outcomes[method].false_alarm],
         "out": folder,
     }
     judged = len(flown) == args.flights and bool(data["held_fixed_survived"])
@@ -144,15 +169,19 @@ def _describe(data: Mapping[str, Any]) -> str:
         lines += [f"  {case['replay']}", ""]
     if (hidden := len(data["failed"]) - _SHOWN) > 0:
         lines += [f"{hidden} more failed cases are in the file below.", ""]
-    header = ["Tuner", *(fault.replace("_", " ") for fault in FAULTS), "median error", "over held fixed"]
-    rows = [
-        [name, *(t[fault] for fault in FAULTS), length_text(t["median_error_m"]), f"{t['median_ratio']:.2f}"]
-        for name, t in data["tuners"].items()
-    ]
+    header = ["Tuner", *(fault.replace("_", " ") for fault in FAULTS), "median error", "mean", "p95"]
+    header += ["median over held fixed"]
+    rows = [_table_row(name, counts) for name, counts in data["tuners"].items()]
     lines += [
         f"Gains held fixed survived {data['held_fixed_survived']} of {data['flights']} cases, "
         f"{data['in_envelope']} of them inside the 3 cm envelope. In those that they survived:",
         text_table(header, rows),
+        f"False alarms about the sensing, in any case: {len(data['false_alarms'])}.",
         f"Every flight: {data['out'] / 'cases.csv'}",
     ]
     return "\n".join(lines)
+
+
+def _table_row(name: str, counts: Mapping[str, Any]) -> list[Any]:
+    errors = [length_text(counts[f"{figure}_error_m"]) for figure in ("median", "mean", "p95")]
+    return [name, *(counts[fault] for fault in FAULTS), *errors, f"{counts['median_ratio']:.2f}"]

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TypeVar
 
-_DELAY = 2.0  # s
+T = TypeVar("T")
+
+_DELAY = 2.0  # s: a shorter run needs no bar.
 _SHAPE = "{percentage:3.0f}% |{bar:30}| {n:.0f} of {total:.0f} {unit}, {remaining} left"
 
 
 @contextmanager
 def progress(total: float, unit: str) -> Iterator[Callable[[float], None]]:
     """Yield a function that takes the amount done. A bar shows on standard error after `_DELAY`."""
-    start, bar = time.monotonic(), None
+    start = time.monotonic()
+    bar = None
 
     def report(done: float) -> None:
         nonlocal bar
@@ -32,3 +36,16 @@ def progress(total: float, unit: str) -> Iterator[Callable[[float], None]]:
 
     with ExitStack() as stack:
         yield report
+
+
+def collect(results: Iterable[T], total: int, unit: str, save: Callable[[list[T]], None]) -> list[T]:
+    """Return the results of a long run, up to a Ctrl-C. Whatever ends the run, `save` gets those so far."""
+    done: list[T] = []
+    try:
+        with suppress(KeyboardInterrupt), progress(total, unit) as report:
+            for result in results:
+                done.append(result)
+                report(len(done))
+    finally:
+        save(done)
+    return done

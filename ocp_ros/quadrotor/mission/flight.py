@@ -54,6 +54,7 @@ class Flight:
         self.controller = controller
         self.record = controller.record
         self.events = controller.events
+        self.last_pose: Pose | None = None  # The latest from motion capture, believable or not.
         self._status = Status(Fence(config, base=fence_base), controller.events)
         self._stamps = Stamps(1 / config["nominal.rate"], config["safety.timeout"])
         self._gate = TakeOffGate(self._stamps.period)
@@ -166,6 +167,7 @@ class Flight:
 
     def observe(self, pose: Pose) -> None:
         """Take a pose from motion capture."""
+        self.last_pose = pose
         self.controller.observe(pose)
         self._watch.poses.observe(pose)
 

@@ -9,21 +9,26 @@ from typing import Any
 
 import numpy as np
 
+from ocp_ros.flights.acceptance import decide
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.metrics import summarise
-from ocp_ros.quadrotor.mission import Phase, compare_laps
+from ocp_ros.flights.onboard import learned_settings
+from ocp_ros.quadrotor.mission import Phase
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.settings import Config, InputError
 from ocp_sim.experiments.cases import Case
 from ocp_sim.experiments.entrants import HELD_FIXED, UNSCALED, Overrides
 from ocp_sim.experiments.oscillation import LASTING, lasting_oscillation
 from ocp_sim.experiments.pool import run_all
-from ocp_sim.lockstep import fly
+from ocp_sim.lockstep import Simulation
 
 BASELINE = "held_fixed"
 FAULTS = ("crashed", "aborted", "oscillating", "worse", "over_3_cm")
 _TUNE = "flight.auto_tune"
-_WORSE_FACTOR, _WORSE_MARGIN, _PROMISED_ERROR = 1.1, 0.002, 0.03
+# A flight is worse than its twin beyond what two seeds of one flight differ by.
+_WORSE_FACTOR = 1.1
+_WORSE_MARGIN = 0.002  # m
+_PROMISED_ERROR = 0.03  # m RMS, for a case that is in the envelope.
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class Outcome:
     failure: str | None = None
     oscillation_m_s2: float = 0.0
     rollbacks: int = 0
+    false_alarm: bool = False  # Whether it blamed its sensing, in which no fault was injected.
     overrides: Overrides = field(default_factory=dict)  # What it flew with, over the case's settings.
 
     @property
@@ -52,7 +58,8 @@ class Flown:
 
     def faults(self, name: str) -> list[str]:
         """Return which of FAULTS this flight has. If its fixed twin failed, only a crash in tuning counts."""
-        outcome, fixed = self.outcomes[name], self.outcomes[BASELINE]
+        outcome = self.outcomes[name]
+        fixed = self.outcomes[BASELINE]
         if not (fixed.survived or (outcome.crashed and outcome.overrides.get(_TUNE))):
             return []
         if not outcome.survived:
@@ -87,38 +94,54 @@ def _fly(config: Config, own: Overrides, seed: int) -> Outcome:
     try:
         if config[_TUNE]:
             own = own | {_TUNE: config.replace(own)["tuner.method"] != "fixed"}
-        log = fly(config.replace(own), seed)
+        simulation = Simulation(config.replace(own), seed)
+        log = simulation.run()
         if own.get(_TUNE) and (kept := _kept(log)) is not None:
             own = own | HELD_FIXED | {_TUNE: False} | kept
-            log = fly(config.replace(own), seed)
+            simulation = Simulation(config.replace(own), seed)
+            log = simulation.run()
     except InputError as error:
         return Outcome(math.nan, failure=f"Refused: {error}", overrides=own)
-    rollbacks = sum(event.kind == "rollback" for event in log.events)
     return Outcome(
-        summarise(log)["rms_error_m"], log.crashed, log.failure, lasting_oscillation(log), rollbacks, own
+        rms_error_m=summarise(log)["rms_error_m"],
+        crashed=log.crashed,
+        failure=log.failure,
+        oscillation_m_s2=lasting_oscillation(log),
+        rollbacks=sum(event.kind == "rollback" for event in log.events),
+        false_alarm=simulation.flight.sensing_failed,
+        overrides=own,
     )
 
 
 def _kept(log: FlightLog) -> Overrides | None:
-    """Return the gains that a tuning has changed, or None if it failed. To land before its laps is not to."""
+    """Return the settings that a tuning leaves, or None if it failed. Landing before its laps is no failure."""
     if log.crashed or (log.failure and (log.steps[:, RECORD.phase] == Phase.BEFORE).any()):
         return None
-    if not ((result := compare_laps(log.steps)) and result.better):
+    decision = decide(log)
+    if not decision.accepted:
         return {}
-    return UNSCALED | {f"gains.{name}": float(f"{gain:.4g}") for name, gain in result.gains.items()}
+    gains = {f"gains.{name}": float(f"{gain:.4g}") for name, gain in decision.gains.items()}
+    return UNSCALED | gains | learned_settings(log)
 
 
 def tally(flown: Sequence[Flown], name: str) -> dict[str, Any]:
-    """Return an entrant's counts and medians, over the cases that the gains held fixed survive."""
+    """Return an entrant's counts and errors, over the cases that the gains held fixed survive.
+
+    The mean leaves out the flights that failed. The median and the 95th percentile rank them last.
+    """
     fair = [each for each in flown if each.outcomes[BASELINE].survived]
     faults = [fault for each in flown for fault in each.faults(name)]
-    errors, fixed = (np.array([_error(each.outcomes[key]) for each in fair]) for key in (name, BASELINE))
-    median, paired = (_median(errors), _median(errors / fixed))
+    errors = np.array([_error(each.outcomes[name]) for each in fair])
+    fixed = np.array([_error(each.outcomes[BASELINE]) for each in fair])
+    finished = errors[np.isfinite(errors)]
     return {fault: faults.count(fault) for fault in FAULTS} | {
         "crashed_in_any_case": sum(each.outcomes[name].crashed for each in flown),
-        "median_error_m": median,
-        "median_ratio": median / _median(fixed),
-        "median_ratio_per_case": paired,
+        "false_alarms_in_any_case": sum(each.outcomes[name].false_alarm for each in flown),
+        "median_error_m": _median(errors),
+        "mean_error_m": float(finished.mean()) if len(finished) else math.nan,
+        "p95_error_m": float(np.percentile(errors, 95, method="higher")) if len(errors) else math.nan,
+        "median_ratio": _median(errors) / _median(fixed),
+        "median_ratio_per_case": _median(errors / fixed),
     }
 
 

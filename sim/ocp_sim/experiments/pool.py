@@ -10,8 +10,8 @@ from ocp_ros.settings import InputError
 
 T = TypeVar("T")
 
-_CONNECT_TIMEOUT = 5  # s
-_WORKER_TIMEOUT = 60  # s
+_CONNECT_TIMEOUT = 5  # s: a scheduler that is running answers at once.
+_WORKER_TIMEOUT = 60  # s for a cluster to start its first worker.
 
 
 def run_all(

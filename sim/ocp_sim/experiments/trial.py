@@ -18,7 +18,7 @@ from ocp_ros.settings import Config
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 from ocp_sim.lockstep import fly
 
-_SAMPLES = 1000
+_SAMPLES = 1000  # Points of each curve: about a figure's width in pixels.
 _RATE_GAINS = [GAIN_NAMES.index(name) for name in ("rate_xy", "rate_xy", "rate_z")]
 
 
@@ -51,10 +51,12 @@ def fly_trial(config: Config, seed: int) -> Trial:
 
 def reduce(log: FlightLog) -> Trial:
     """Return a flight's trial, on a grid of times that depends only on the duration asked for."""
-    summary, tracking = summarise(log), log.tracking
+    summary = summarise(log)
+    tracking = log.tracking
     failed = bool(log.crashed or log.failure)
     grid = np.linspace(0, log.settings["flight.duration"], _SAMPLES + 1)
-    steps, error = RECORD.split(log.steps[tracking].T), log.error[tracking]
+    steps = RECORD.split(log.steps[tracking].T)
+    error = log.error[tracking]
     time = steps.time - steps.time[:1]
     dt = np.diff(time, prepend=0)
 
