@@ -114,7 +114,7 @@ def _fly(config: Config, own: Overrides, seed: int) -> Outcome:
 
 
 def _kept(log: FlightLog) -> Overrides | None:
-    """Return the settings that a tuning leaves, or None if it failed. Landing before its laps is no failure."""
+    """Return the settings that a tuning leaves, or None if it failed in its laps or crashed."""
     if log.crashed or (log.failure and (log.steps[:, RECORD.phase] == Phase.BEFORE).any()):
         return None
     decision = decide(log)

@@ -112,9 +112,9 @@ def _turned(axis: Any, angle: float, of_body: bool) -> Change:
 
 
 def _field(name: str, change: Callable[[Array], Any]) -> Change:
-    def apply(state: State, _: float) -> State:
-        value = getattr(state, name)
-        return state if value is None else replace(state, **{name: list(change(np.array(value)))})
+    def apply(sample: Sample, _: float) -> Sample:
+        value = getattr(sample, name, None)
+        return sample if value is None else replace(sample, **{name: list(change(np.array(value)))})
 
     return apply
 
@@ -216,6 +216,38 @@ def noise(random: np.random.Generator) -> Change:
     )
 
 
+@_kind
+def outliers(random: np.random.Generator) -> Change:
+    """One position in 3 to 50 is off by about a metre."""
+    share = 10 ** random.uniform(-1.7, -0.5)
+    return lambda sample, _: _moved(
+        sample,
+        sample.position + (random.random() < share) * random.normal(0, 0.6, 3),
+        lambda velocity: velocity,
+    )
+
+
+@_kind
+def turned_frame(random: np.random.Generator) -> Change:
+    """The position and velocity are in a frame that is turned by 45° to 180° from the attitude's."""
+    angle = math.radians(random.choice([45, -90, 135, 180]))
+    cosine = math.cos(angle)
+    sine = math.sin(angle)
+    return _mapped(np.array([[cosine, -sine, 0.0], [sine, cosine, 0.0], [0.0, 0.0, 1.0]]))
+
+
+@_kind
+def capped_height(random: np.random.Generator) -> Change:
+    """The height reads no more than 0.2 to 1 m, as at the edge of a sensor's range."""
+    cap = random.uniform(0.2, 1.0)
+
+    def change(sample: Sample, _: float) -> Sample:
+        x, y, z = sample.position
+        return sample if z < cap else _moved(sample, (x, y, cap), lambda velocity: velocity * (1, 1, 0))
+
+    return change
+
+
 @_state_kind
 def wrong_velocity(random: np.random.Generator) -> Change:
     """The velocity alone is zero, reversed, doubled, or off by 1 m/s."""
@@ -251,13 +283,29 @@ def frozen_attitude(random: np.random.Generator) -> Change:
     return _frozen_field("quaternion_xyzw")
 
 
+@_kind
+def drifting_heading(random: np.random.Generator) -> Change:
+    """The heading runs away at 10° to 90° a second."""
+    rate = math.radians(random.uniform(10, 90)) * random.choice([-1, 1])
+    return lambda sample, age: _turned((0, 0, 1), rate * age, of_body=False)(sample, age)
+
+
+@_kind
+def wrong_convention(random: np.random.Generator) -> Change:
+    """The quaternion is inverted, or has its scalar first."""
+    inverted = random.random() < 0.5
+    return _field("quaternion_xyzw", lambda xyzw: xyzw * (-1, -1, -1, 1) if inverted else np.roll(xyzw, 1))
+
+
 # The inertial sensors.
 
 
 @_state_kind
 def wrong_gyro(random: np.random.Generator) -> Change:
-    """It is dead, reversed, or in degrees."""
-    factor = random.choice([0.0, -1.0, math.degrees(1)])
+    """It is dead, stuck, reversed, or in degrees."""
+    factor = random.choice([0.0, 1.0, -1.0, math.degrees(1)])
+    if factor == 1:
+        return _frozen_field("body_rates")
     return _field("body_rates", lambda rates: factor * rates)
 
 
@@ -272,11 +320,9 @@ def biased_gyro(random: np.random.Generator) -> Change:
 def wrong_accelerometer(random: np.random.Generator) -> Change:
     """It is dead, stuck, reversed, or in units of g."""
     factor = random.choice([0.0, 1.0, -1.0, 1 / GRAVITY])
-    return (
-        _frozen_field("specific_force")
-        if factor == 1
-        else _field("specific_force", lambda force: factor * force)
-    )
+    if factor == 1:
+        return _frozen_field("specific_force")
+    return _field("specific_force", lambda force: factor * force)
 
 
 @_state_kind
@@ -289,19 +335,43 @@ def biased_accelerometer(random: np.random.Generator) -> Change:
 # The link and the clock.
 
 
-@_kind
-def latency(random: np.random.Generator) -> Change:
-    """The delay grows by 0.03 to 0.5 s each second. The stamps show that, or hide it."""
-    growth = 10 ** random.uniform(-1.5, -0.3)
-    hidden = random.random() < 0.5
+def _delayed(delay: Callable[[float], float], hidden: bool) -> Change:
+    """Return the change that holds samples back for `delay(age)` s. A pose is stamped when it arrives."""
     waiting: deque[Sample] = deque()
 
     def change(sample: Sample, age: float) -> Sample | None:
         waiting.append(sample)
-        if waiting[0].time > sample.time - growth * age:
+        if waiting[0].time > sample.time - delay(age):
             return None
         late = waiting.popleft()
         return replace(late, time=sample.time) if hidden or isinstance(late, Pose) else late
+
+    return change
+
+
+@_kind
+def growing_delay(random: np.random.Generator) -> Change:
+    """The delay grows by 0.03 to 0.5 s each second. The stamps show that, or hide it."""
+    growth = 10 ** random.uniform(-1.5, -0.3)
+    return _delayed(lambda age: growth * age, hidden=random.random() < 0.5)
+
+
+@_kind
+def sudden_delay(random: np.random.Generator) -> Change:
+    """Everything is 0.05 to 0.5 s late. The stamps show that, or hide it."""
+    delay = 10 ** random.uniform(-1.3, -0.3)
+    return _delayed(lambda _: delay, hidden=random.random() < 0.5)
+
+
+@_kind
+def reordered(random: np.random.Generator) -> Change:
+    """Each sample is drawn from the last 3 to 20, with its own stamp."""
+    depth = int(random.integers(3, 21))
+    waiting: list[Sample] = []
+
+    def change(sample: Sample, _: float) -> Sample | None:
+        waiting.append(sample)
+        return waiting.pop(random.integers(depth)) if len(waiting) == depth else None
 
     return change
 
@@ -327,6 +397,9 @@ def dropout(random: np.random.Generator) -> Change:
 
 @_kind
 def not_finite(random: np.random.Generator) -> Change:
-    """The position is NaN, infinite or absurd."""
+    """The position, or any other field, is NaN, infinite or absurd."""
     value = random.choice([math.nan, math.inf, 1e200])
-    return lambda sample, _: replace(sample, position=[value] * 3)
+    name = random.choice(
+        ["position", "position", "velocity", "quaternion_xyzw", "body_rates", "specific_force"]
+    )
+    return _field(str(name), lambda values: np.full(len(values), value))
