@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ocp_ros.flights.log import FlightLog
+from ocp_ros.kernels.compiler import compiling_in_parallel
 from ocp_ros.quadrotor.estimation.pose_gate import PoseGate
 from ocp_ros.quadrotor.factory import make_controller
 from ocp_ros.quadrotor.mission import Flight, Phase
@@ -36,6 +37,7 @@ class Simulation:
     Unless it is `automatic`, the vehicle waits to be told what to do through `flight`.
     """
 
+    @compiling_in_parallel()
     def __init__(
         self, config: Config, seed: int = 0, corrupt: Corruption | None = None, automatic: bool = True
     ) -> None:

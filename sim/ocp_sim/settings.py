@@ -131,7 +131,13 @@ _LINK = (
     Setting("plant.stall", 0.06, "How long a stall holds packets back.", "s", 0, 60, live=True),
 )
 
-SETTINGS = (*_AIRFRAME, *_FLAWS, *_AIR, *_SENSING, *_POSITIONING, *_FILTER, *_LINK)
+_CHANGE = (
+    Setting("plant.change_time", 0.0, "When the two changes below come; 0 is never.", "s", 0, 1e6, live=True),
+    Setting("plant.added_delay", 0.0, "What is then added to `plant.delay`.", "s", 0, 0.5, live=True),
+    Setting("plant.added_lag", 0.0, "The share by which `plant.motor_lag` then grows.", "", 0, 5, live=True),
+)
+
+SETTINGS = (*_AIRFRAME, *_FLAWS, *_AIR, *_SENSING, *_POSITIONING, *_FILTER, *_LINK, *_CHANGE)
 FLAWS = tuple(setting.name for setting in _FLAWS[1:])
 
 # What `plant.sensing: realistic` gives to each of these settings that is left at zero.

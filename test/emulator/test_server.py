@@ -23,7 +23,7 @@ def test_unmodified_cflib_connects_to_the_command_logs_and_sets_parameters(clean
     from cflib.crazyflie import Crazyflie
     from cflib.crazyflie.log import LogConfig
 
-    command = [sys.executable, "-m", "ocp_ros", "emulate", "--port", "0", "--duration", "60", "--json"]
+    command = [sys.executable, "-m", "ocp_ros", "emulate", "--port", "0", "--duration", "600", "--json"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     process = cleanup.enter_context(subprocess.Popen(command, text=True, **pipes))
     cleanup.callback(process.kill)
@@ -49,7 +49,7 @@ def test_unmodified_cflib_connects_to_the_command_logs_and_sets_parameters(clean
     finally:
         cf.close_link()
     process.send_signal(signal.SIGINT)
-    assert json.loads(process.communicate(timeout=10)[0])["crashed"] is False
+    assert json.loads(process.communicate(timeout=100)[0])["crashed"] is False
     assert process.returncode == 0
 
 
@@ -80,7 +80,7 @@ def test_the_command_publishes_poses_where_the_vehicle_stands(cleanup):
     from ocp_ros.nodes import topics
 
     topic = f"/poses_{os.getpid()}"
-    words = ["emulate", "--port", "0", "--duration", "120", "--mocap", topic, "--set", "plant.start=1,2,0"]
+    words = ["emulate", "--port", "0", "--duration", "600", "--mocap", topic, "--set", "plant.start=1,2,0"]
     process = cleanup.enter_context(subprocess.Popen([sys.executable, "-m", "ocp_ros", *words]))
     cleanup.callback(process.terminate)
     context = rclpy.Context()

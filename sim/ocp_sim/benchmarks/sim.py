@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from ocp_ros.flights.laps import rms
 from ocp_ros.flights.log import FlightLog
-from ocp_ros.flights.metrics import rms
 from ocp_ros.quadrotor.records import RECORD
 from ocp_sim.lockstep import fly
 from ocp_sim.scenarios import load_scenario

@@ -52,7 +52,7 @@ def parameters(model: Model, vehicle: Vehicle) -> list[Parameter]:
         Parameter("stabilizer.estimator", "B", _COMPLEMENTARY if model.positioning == "mocap" else _KALMAN),
         Parameter("kalman.resetEstimation", "B", 0),
         *(
-            Parameter(name, "f", value, persistent=name.startswith(("kalman.pNAcc", "kalman.dragB")))
+            _filter_parameter(name, value)
             for name, value in tuning.items()
             if model.protocol >= _FIRST_WITH_DRAG or not name.startswith("kalman.dragB")
         ),
@@ -61,6 +61,12 @@ def parameters(model: Model, vehicle: Vehicle) -> list[Parameter]:
             for name, deck in decks.items()
         ),
     ]
+
+
+def _filter_parameter(name: str, value: float) -> Parameter:
+    if name == "lighthouse.lh2maxRate":
+        return Parameter(name, "H", round(value))
+    return Parameter(name, "f", value, persistent=name.startswith(("kalman.pNAcc", "kalman.dragB")))
 
 
 class Estimator:

@@ -25,6 +25,7 @@ from ocp_sim.emulator.faults import Fault, FaultSchedule
 from ocp_sim.emulator.model import Model
 from ocp_sim.emulator.shared_radio import RadioShare
 from ocp_sim.plant.body import BODY
+from ocp_sim.plant.individual import after_change
 from ocp_sim.plant.link import Link
 from ocp_sim.plant.motion_capture import MotionCapture
 
@@ -141,6 +142,7 @@ class Emulator:
     def _change(self, settings: Mapping[str, Any]) -> None:
         vehicle = self.cf.vehicle
         vehicle.configure({**vehicle.config, **settings})
+        self._radio.configure(vehicle.config)
         if self._cameras:
             self._cameras.configure(vehicle.config)
 
@@ -214,6 +216,8 @@ class Emulator:
     def _follow_faults(self) -> None:
         """Start the planned faults that are due, and apply those that last."""
         vehicle = self.cf.vehicle
+        if vehicle.change_due:
+            self._change(after_change(vehicle.config))
         self.highest = max(self.highest, self.position[2])
         if self.lifted_off is None and self.highest > _LIFTED_OFF:
             self.lifted_off = vehicle.time

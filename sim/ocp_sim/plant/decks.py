@@ -14,7 +14,7 @@ import casadi as ca
 import numpy as np
 
 from ocp_ros.kernels.layout import Array, Layout
-from ocp_sim.plant.attitude import UP, between, to_body, upright
+from ocp_sim.plant.attitude import UP, between, to_body, to_world, upright
 from ocp_sim.plant.chance import generator
 from ocp_sim.plant.kalman import CYCLE, KalmanFilter
 
@@ -36,6 +36,8 @@ _ROTOR_PERIODS = (959_000 / 48e6, 957_000 / 48e6)  # s: those of base stations o
 _SWEEP_NOISE = 0.0002  # rad: under a millimetre in the middle of the room, as Bitcraze measured.
 _SWEEP_STD = 0.001  # rad: what the filter assumes (`lighthouse.sweepStd2`).
 _HEADING_NOISE = 0.01  # rad: the sweeps' noise over the deck's 3 cm. The filter assumes the same.
+_DIAGONALS = (ca.DM([0.03, 0.015, 0]), ca.DM([0.03, -0.015, 0]))  # m between opposite photodiodes.
+_LEAST_ELEVATION = math.sin(math.radians(10))  # A station that is lower over the deck gives no heading.
 _WARP_WAVELENGTH = 4.0  # m: errors of calibration change over the size of the room.
 
 _COUNTS_PER_RADIAN = 10 * 35 / 0.71674  # The camera counts tenths of its 35 pixels, which span 42°.
@@ -71,8 +73,10 @@ def lighthouse(kalman: KalmanFilter, body: Any, deck: Any, cycle: Any, draws: An
 
     A sweep's angle gives the distance from a plane through the station, so it is taken as that. The
     rotors drift through the filter's cycle, and the filter takes each sweep for the time of its last
-    prediction. That puts its position ahead by up to a cycle's travel.
+    prediction. That puts its position ahead by up to a cycle's travel. The firmware drops turns at random,
+    to keep their rate under a limit: by default, half of them.
     """
+    taken = cycle.visible * (cycle.chance < kalman.tuning.sweep_rate * CYCLE)
     second = ca.fmod(cycle.count, 2)
     side = 1 - 2 * second
     slips = (ca.DM(_ROTOR_PERIODS) - 2 * CYCLE) * cycle.count / 2 + deck.sweep_phases
@@ -87,11 +91,30 @@ def lighthouse(kalman: KalmanFilter, body: Any, deck: Any, cycle: Any, draws: An
     for sweep in range(2 * _PHOTODIODES):
         normal = math.cos(_SWEEP_TILT) * across + (-1) ** sweep * math.sin(_SWEEP_TILT) * upward
         error = ca.dot(normal, seen - kalman.position) + distance * _SWEEP_NOISE * draws[sweep]
-        kalman.correct(error, distance * _SWEEP_STD, cycle.visible, position=normal)
+        kalman.correct(error, distance * _SWEEP_STD, taken, position=normal)
 
-    residual = between(kalman.attitude, body.quaternion_xyzw)
-    heading_error = 2 * ca.atan2(residual[2] * ca.copysign(1, residual[3]), ca.fabs(residual[3]))
-    kalman.correct(heading_error + _HEADING_NOISE * draws[-1], _HEADING_NOISE, cycle.visible, rotation=UP)
+    steep = -to_body(body.quaternion_xyzw, sight)[2] > _LEAST_ELEVATION * distance
+    heading_error = (
+        _seen_heading_error(kalman.attitude, body.quaternion_xyzw, sight) + _HEADING_NOISE * draws[-1]
+    )
+    kalman.correct(heading_error, _HEADING_NOISE, taken * steep, rotation=UP)
+
+
+def _seen_heading_error(estimated: Any, true: Any, sight: Any) -> Any:
+    """Return the heading's error as the firmware finds it, from a base station that looks along `sight`.
+
+    It follows the rays to where they meet the plane in which it believes the deck to lie, and compares the
+    deck's diagonals there. A wrong tilt so passes for a wrong heading, the more the lower the station stands.
+    """
+    residual = between(estimated, true)
+    ray = to_body(estimated, sight)
+    descent = ca.fmin(ray[2], -1e-3 * ca.norm_2(ray))  # A ray along the plane would never meet it.
+    turns = []
+    for diagonal in _DIAGONALS:
+        seen = to_world(residual, diagonal)
+        seen -= seen[2] / descent * ray
+        turns.append(ca.atan2(ca.cross(diagonal, seen)[2], ca.dot(diagonal[:2], seen[:2])))
+    return sum(turns) / len(turns)
 
 
 def flow(kalman: KalmanFilter, body: Any, deck: Any, cycle: Any, draws: Any) -> None:

@@ -16,7 +16,7 @@ from ocp_ros.quadrotor.signals import GRAVITY, Pose
 from ocp_sim.plant import kalman
 from ocp_sim.plant.attitude import heading, to_world
 from ocp_sim.plant.body import BODY
-from ocp_sim.plant.chance import Occlusion, generator, normal_rows
+from ocp_sim.plant.chance import Occlusion, draws, generator, normal_rows
 from ocp_sim.plant.decks import DECK, DECKS, DRAWS, deck_constants
 from ocp_sim.plant.kalman import CYCLE, MEMORY, PARAMETERS, TUNING, KalmanFilter
 from ocp_sim.plant.sensing import ESTIMATE, IMU, SENSORS, reported
@@ -37,6 +37,7 @@ _OF_THE_FILTER = {
     "draws": DRAWS,
     "count": 1,
     "visible": 1,
+    "chance": 1,  # Uniform between 0 and 1, drawn anew in each cycle.
     "staleness": 1,  # The share of a cycle by which the logged estimate is older than its time stamp.
     "pose": 7,
 }
@@ -62,11 +63,13 @@ class OnboardEstimator:
             self._buffers["staleness"][0] = generator(seed, "log phase").random()
         self._has_deck = config["plant.sensing"] in DECKS
         self._noise = normal_rows(seed, "deck", DRAWS)
+        self._chance = draws(generator(seed, "dropped sweeps").random)
         self.occlusion = Occlusion(seed)
         self._cycle = self._bound(_cycle_kernel(config["plant.sensing"]))
         self._corrections: dict[bool, Kernel] = {}
         if not self._has_deck:  # Compiled now, and not at the first pose.
             self._correction(config["plant.markers"] == "body")
+        self._tuning[:] = list(PARAMETERS.values())
         self._configured: dict[str, float] = {}
         self.configure(config)
         self._tuning[TUNING.start] = self._buffers["body"][BODY.position]
@@ -115,6 +118,7 @@ class OnboardEstimator:
         self.reset()
         standing = IMU.pack(velocity_change=(0, 0, GRAVITY * CYCLE), elapsed=CYCLE, idle=math.inf)
         self._buffers["visible"][0] = True
+        self._buffers["chance"][0] = 0
         for _ in range(_SETTLING_CYCLES):
             if pose:
                 self.correct(pose.position, pose.quaternion_xyzw)
@@ -127,6 +131,7 @@ class OnboardEstimator:
             return
         if self._has_deck:
             self._buffers["draws"][:] = next(self._noise)
+            self._buffers["chance"][0] = next(self._chance)
             interval = self._periods_per_cycle * self._period
             self._buffers["visible"][0] = not self.occlusion.hides(steps * self._period, interval)
         self._cycle.run()
@@ -166,12 +171,19 @@ def _cycle_kernel(sensing: str) -> Kernel:
     flying = imu.idle < _FLYING_AFTER_THRUST
 
     estimator = KalmanFilter(symbols["memory"], TUNING.split(symbols["tuning"]))
-    estimator.predict(gyro, accelerometer, flying, imu.elapsed)
+    # The Lighthouse deck measures the heading, so its driver switches the reversion off.
+    estimator.predict(gyro, accelerometer, flying, imu.elapsed, reverting=sensing != "lighthouse")
     offset = 0  # Motion capture's error of position is in its poses.
     if sensing in DECKS:
-        cycle = SimpleNamespace(count=symbols["count"], visible=symbols["visible"], dt=imu.elapsed, gyro=gyro)
-        draws = sensors.noise * symbols["draws"]
-        DECKS[sensing](estimator, BODY.split(symbols["body"]), DECK.split(symbols["deck"]), cycle, draws)
+        cycle = SimpleNamespace(
+            count=symbols["count"],
+            visible=symbols["visible"],
+            chance=symbols["chance"],
+            dt=imu.elapsed,
+            gyro=gyro,
+        )
+        noise = sensors.noise * symbols["draws"]
+        DECKS[sensing](estimator, BODY.split(symbols["body"]), DECK.split(symbols["deck"]), cycle, noise)
         offset = sensors.position_offset
     outputs = _published(estimator, symbols, offset)
     # The log is not in step with the filter: it catches the estimate somewhere between two cycles.

@@ -38,6 +38,16 @@ def individual(config: Mapping[str, Any], seed: int) -> dict[str, Any]:
     }
 
 
+def after_change(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings as they are from `plant.change_time` on, with no change left to come."""
+    return {
+        **config,
+        "plant.delay": config["plant.delay"] + config["plant.added_delay"],
+        "plant.motor_lag": config["plant.motor_lag"] * (1 + config["plant.added_lag"]),
+        "plant.change_time": 0.0,
+    }
+
+
 def _horizontal(seed: int, purpose: str) -> Array:
     """Return a horizontal unit vector in a seeded direction."""
     direction = generator(seed, purpose).uniform(0, 2 * math.pi)

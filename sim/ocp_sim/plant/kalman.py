@@ -38,9 +38,12 @@ PARAMETERS = {
     "kalman.initialY": 0.0,
     "kalman.initialZ": 0.0,
     "kalman.initialYaw": 0.0,  # rad: and its heading.
+    "lighthouse.lh2maxRate": 50.0,  # 1/s: base stations' turns beyond this rate are dropped at random.
 }
 # PARAMETERS, in their order.
-TUNING = Layout(position_std=1, attitude_std=1, noise_xy=1, noise_z=1, drag=3, start=3, start_heading=1)
+TUNING = Layout(
+    position_std=1, attitude_std=1, noise_xy=1, noise_z=1, drag=3, start=3, start_heading=1, sweep_rate=1
+)
 
 _NOISE_INTERVAL = 0.001  # s: the firmware adds its process noise at every turn of its 1 kHz loop.
 _GYRO_STD = 0.1  # rad/s: the process noise of the attitude.
@@ -89,10 +92,11 @@ class KalmanFilter:
         """The velocity, in the body frame."""
         return self.state[STATES.velocity]
 
-    def predict(self, gyro: Any, accelerometer: Any, flying: Any, dt: Any) -> None:
+    def predict(self, gyro: Any, accelerometer: Any, flying: Any, dt: Any, reverting: bool = True) -> None:
         """Advance by `dt` on the IMU's mean readings.
 
         dp/dt = R v,    dv/dt = f − ω × v − g Rᵀe_z − D v,    where in flight f keeps only its z component.
+        On the floor the attitude creeps back to the first one, if it is `reverting`.
         """
         tuning = self.tuning
         force = ca.if_else(flying, accelerometer * UP, accelerometer)
@@ -117,7 +121,7 @@ class KalmanFilter:
         travel = to_world_matrix @ (dt * self.velocity + dt**2 / 2 * force) - dt**2 / 2 * GRAVITY * UP
         acceleration = force - ca.cross(gyro, self.velocity) - gravity - drag * self.velocity
         self.state = STATES.join(position=self.position + travel, velocity=self.velocity + dt * acceleration)
-        reversion = (1 - flying) * _REVERSION
+        reversion = reverting * (1 - flying) * _REVERSION
         attitude = (1 - reversion) * rotated(self.attitude, gyro * dt) + reversion * _first_attitude(tuning)
         self.attitude = attitude / ca.norm_2(attitude)
 

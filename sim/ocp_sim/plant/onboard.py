@@ -77,6 +77,9 @@ class OnboardPlant(Plant):
         tilt = tilt_for(command, self.vehicle.estimate[ESTIMATE.quaternion_xyzw])
         return SETPOINT.pack(thrust=THRUST_LIMIT * share, tilt=tilt, heading=command.heading).tolist()
 
+    def _tilting(self, tilt: Sequence[float]) -> Sequence[float]:
+        return self._held  # It holds the tilt already, and the law closes the angle loops.
+
     def _unattended(self, silence: float) -> Sequence[float]:
         held = vars(SETPOINT.split(self._held)) | {"tilt": 0, "free_heading": 1, "levelled": 1}
         return _OFF if silence > STOP_AFTER else SETPOINT.pack(**held).tolist()

@@ -11,6 +11,7 @@ from ocp_ros.quadrotor.signals import Command, Pose, State
 from ocp_sim.plant.body import BODY
 from ocp_sim.plant.chance import draws, generator
 from ocp_sim.plant.firmware import COMMAND, Firmware
+from ocp_sim.plant.individual import after_change
 from ocp_sim.plant.link import Link
 from ocp_sim.plant.motion_capture import MotionCapture
 from ocp_sim.plant.sensing import ESTIMATE
@@ -20,14 +21,15 @@ from ocp_sim.plant.wind import Wind
 # The firmware's own values.
 _LEVEL_AFTER = 0.5  # s with no command.
 STOP_AFTER = 2.0  # s with no command.
-_LEVELLING_GAIN = 6.0  # 1/s: the P gain of its tilt.
+_TILT_GAIN = 6.0  # 1/s: the P gain of its angle loops.
 
 
 class Plant:
     """Commands in, states and poses out, a control period at a time. A seed gives one flight.
 
-    The vehicle starts at rest with its motors off. While no command reaches it, it does as stock firmware:
-    it keeps the last one, levels out on the same thrust after 0.5 s, and stops its motors after 2 s.
+    The vehicle starts at rest with its motors off. It follows a command's rates or, on its own estimate of
+    the attitude, a command's tilt. While no command reaches it, it does as stock firmware: it keeps the last
+    one, levels out on the same thrust after 0.5 s, and stops its motors after 2 s.
     """
 
     def __init__(self, config: Mapping[str, Any], seed: int = 0, firmware: Firmware | None = None) -> None:
@@ -37,8 +39,9 @@ class Plant:
         self._link = Link(self.vehicle.config, seed, self.period)
         self._stamp_jitter = self.vehicle.config["plant.stamp_jitter"]
         self._stamp_chance = draws(generator(seed, "stamps").random)
-        self._held: Sequence[float] = (0.0,) * self.vehicle.firmware.setpoint.size  # The last command,
-        self._heard = 0  # and the step that brought it.
+        self._held: Sequence[float] = (0.0,) * self.vehicle.firmware.setpoint.size  # The last command.
+        self._held_tilt: Sequence[float] | None = None  # Its roll and pitch, if it had them.
+        self._heard = 0  # The step that brought it.
         self._patience = round(_LEVEL_AFTER / self.period)
         self._has_accelerometer = config["plant.accelerometer"]
         self._cameras: MotionCapture | None = None
@@ -65,6 +68,7 @@ class Plant:
         self._link.up.clear()
         self._link.side.clear()
         self._held = (0.0,) * self.vehicle.firmware.setpoint.size
+        self._held_tilt = None
 
     def forward(self, pose: Pose) -> None:
         """Send a pose to the vehicle's own filter. Without any, a vehicle in motion capture drifts away."""
@@ -92,10 +96,13 @@ class Plant:
         """Send `command`, if any, fly one period, and return what reaches the ground station, in order."""
         vehicle = self.vehicle
         link = self._link
+        if vehicle.change_due:
+            self.configure(after_change(vehicle.config))
         if command is not None:
             setpoint = self._setpoint(command)
-            if math.isfinite(sum(setpoint)):
-                link.send_up(vehicle.steps, setpoint)
+            tilt = command.tilt
+            if math.isfinite(sum(setpoint) if tilt is None else sum(setpoint) + sum(tilt)):
+                link.send_up(vehicle.steps, (setpoint, tilt))
         self._deliver_commands(vehicle.steps)
         while link.side and link.side[0][0] < vehicle.steps + 1:
             self._deliver_to_filter(link.side.popleft()[1])
@@ -114,13 +121,15 @@ class Plant:
         """Give the vehicle each command that arrives in the coming period, from the tick nearest to that."""
         vehicle = self.vehicle
         on_the_way = self._link.up
+        if self._held_tilt is not None:
+            vehicle.hold(self._tilting(self._held_tilt))
         while on_the_way:
             tick = int((on_the_way[0][0] - now) * vehicle.ticks + 0.5)
             if tick >= vehicle.ticks:
                 break
-            self._held = on_the_way.popleft()[1]
+            self._held, self._held_tilt = on_the_way.popleft()[1]
             self._heard = now
-            vehicle.hold(self._held, tick)
+            vehicle.hold(self._held if self._held_tilt is None else self._tilting(self._held_tilt), tick)
         if now - self._heard > self._patience:
             vehicle.hold(self._unattended((now - self._heard) * self.period))
 
@@ -152,12 +161,18 @@ class Plant:
         """Return a command as the firmware lays it out."""
         return (command.thrust, *command.body_rates, command.heading, *command.rate_gains)
 
+    def _tilting(self, tilt: Sequence[float]) -> Sequence[float]:
+        """Return the last setpoint, with the rates by which the angle loops turn to this roll and pitch."""
+        x, y, z, w = self.vehicle.estimate[ESTIMATE.quaternion_xyzw].tolist()
+        roll = math.atan2(2 * (y * z + w * x), 1 - 2 * (x * x + y * y))
+        pitch = math.asin(min(max(2 * (w * y - x * z), -1), 1))
+        setpoint = list(self._held)
+        setpoint[COMMAND.body_rates] = (_TILT_GAIN * (tilt[0] - roll), _TILT_GAIN * (tilt[1] - pitch), 0.0)
+        return setpoint
+
     def _unattended(self, silence: float) -> Sequence[float]:
         """Return the setpoint that the vehicle gives itself after `silence` seconds with no command."""
-        x, y, z, w = self.vehicle.estimate[ESTIMATE.quaternion_xyzw]
-        turn_to_level = (-2 * (y * z + w * x), 2 * (x * z - w * y), 0)
-        setpoint = list(self._held)
-        setpoint[COMMAND.body_rates] = [_LEVELLING_GAIN * angle for angle in turn_to_level]
+        setpoint = list(self._tilting((0.0, 0.0)))
         if silence > STOP_AFTER:
             setpoint[COMMAND.thrust] = 0.0
         return setpoint

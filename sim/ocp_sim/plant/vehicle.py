@@ -118,6 +118,11 @@ class Vehicle:
         """Seconds since the start."""
         return self.steps * self.period
 
+    @property
+    def change_due(self) -> bool:
+        """Whether `plant.change_time` has come. The owner then configures it with `after_change`."""
+        return bool(0 < self.config["plant.change_time"] <= self.steps * self.period)
+
     def configure(self, config: Mapping[str, Any]) -> None:
         """Take up changed settings, such as the wind or the payload."""
         self.config = individual(config, self.seed)

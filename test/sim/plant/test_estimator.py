@@ -9,6 +9,7 @@ from ocp_ros import Pose, State
 from ocp_sim.lockstep import Simulation
 from ocp_sim.plant import Plant
 from ocp_sim.plant.body import BODY
+from ocp_sim.plant.kalman import MEMORY
 from ocp_sim.scenarios import load_scenario
 
 
@@ -104,3 +105,16 @@ def test_drag_becomes_an_error_of_velocity_until_the_filter_is_told_of_it():
     untold = velocity_error(sensing="lighthouse")
     assert 0.06 < untold < 0.16  # Real vehicles show 0.06 to 0.12 m/s.
     assert velocity_error(sensing="lighthouse", filter_drag=(0.4, 0.4, 0)) < 0.75 * untold
+
+
+@pytest.mark.parametrize(("limit", "share"), [(50, 0.5), (20, 0.2), (100, 1.0)])
+def test_a_lighthouses_turns_are_dropped_down_to_the_firmwares_limit(limit, share):
+    plant = standing(sensing="lighthouse")
+    estimator = plant.vehicle.estimator
+    estimator.write("lighthouse.lh2maxRate", limit)
+    variances = []
+    for _ in range(1000):
+        plant.step(None)
+        variances.append(estimator.memory[MEMORY.covariance][-1])  # Of the heading: only a turn lowers it.
+    grew_freely = np.diff(variances) > 0.99e-7
+    assert 1 - grew_freely.mean() == pytest.approx(share, abs=0.05)

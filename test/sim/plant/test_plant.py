@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from ocp_ros import Command
 from ocp_sim.plant import Plant, attitude
@@ -97,3 +98,27 @@ def test_the_plant_of_a_version_1_flight_moves_as_it_did():
     for step in range(400):
         plant.step(Command(13, (0.3 * math.sin(step / 9), 0.2 * math.cos(step / 7), 0), 0.2, (200, 30)))
     assert plant.position == pytest.approx([3.07492503696, 0.04896509410, 8.26320224685], abs=1e-6)
+
+
+def test_a_commanded_tilt_is_held_by_the_vehicle_itself(bench_config):
+    plant = Plant(bench_config(heading=2.0))
+    states(plant, Command(9.81, (3, 3, 0), heading=2.0, tilt=(0.2, -0.1)), 0.01)
+    states(plant, None, 0.48)
+    _, pitch, roll = Rotation.from_quat(plant.truth.quaternion_xyzw).as_euler("ZYX")
+    assert (roll, pitch) == pytest.approx((0.2, -0.1), abs=0.02)
+
+
+def test_delay_and_lag_are_added_once_at_the_time_asked_for(bench_config):
+    def response(config, start):
+        plant = Plant(config)
+        states(plant, None, start)
+        plant.configure(config)  # As a node does whenever any setting changes.
+        states(plant, Command(9.81), 0.1)
+        return plant.vehicle.body[BODY.rotors][0]
+
+    changing = bench_config(change_time=1, added_delay=0.015, added_lag=0.3)
+    assert response(changing, 0.5) == response(bench_config(), 0.5)
+    assert response(changing, 1.5) == pytest.approx(
+        response(bench_config(delay=0.035, motor_lag=0.0936), 1.5)
+    )
+    assert response(changing, 1.5) < 0.85 * response(changing, 0.5)
