@@ -10,6 +10,8 @@ from ocp_ros.learning.problem import Problem
 from ocp_ros.learning.qp import solve_qp
 from ocp_ros.learning.sensitivity import Sensitivity
 
+_NO_NEEDS = np.zeros(0)
+
 
 class GaussNewton(Learner):
     """Each `run` blends one step's cost, gradient G and curvature JᵀJ into running sums:
@@ -33,6 +35,8 @@ class GaussNewton(Learner):
         self.cost = self.kernel["cost"]
         self.gradient = self.kernel["gradient"]
         self.curvature = self.kernel["curvature"].reshape(self.gradient.size, -1, order="F")
+        self._identity = np.eye(self.gradient.size)
+        self._no_slopes = np.zeros((0, self.gradient.size))
 
     def forget(self) -> None:
         """Drop the quadratic model and the sensitivity."""
@@ -59,13 +63,19 @@ class GaussNewton(Learner):
         met, the step falls short of them by as little as it can.
         """
         theta = self.parameters
-        hessian = self.curvature + (damping if np.ndim(damping) == 2 else np.eye(theta.size) * damping)
-        gradient = fraction * (self.gradient + pull)
-        low, high = np.maximum(self.lower - theta, np.negative(limit)), np.minimum(self.upper - theta, limit)
+        if np.ndim(damping) < 2:
+            damping = self._identity * damping
         if slopes is None or needs is None:
-            slopes, needs = np.zeros((0, theta.size)), np.zeros(0)
-        step = solve_qp(hessian, gradient, np.minimum(low, high), high, slopes, needs)
-        theta += step
-        np.clip(theta, self.lower, self.upper, out=theta)
-        self.gradient += self.curvature @ step  # The model's gradient where the parameters now are.
+            slopes = self._no_slopes
+            needs = _NO_NEEDS
+        high = np.minimum(self.upper - theta, limit)
+        low = np.minimum(np.maximum(self.lower - theta, -limit), high)
+        step = solve_qp(self.curvature + damping, fraction * (self.gradient + pull), low, high, slopes, needs)
+        self.move(step)
         return step
+
+    def move(self, step: Array) -> None:
+        """Add `step` to the parameters, and follow it with the model's gradient."""
+        theta = self.parameters
+        np.minimum(np.maximum(theta + step, self.lower), self.upper, out=theta)
+        self.gradient += self.curvature.dot(step)

@@ -16,6 +16,8 @@ SOFT_CLAMP = ca.DM([268.0, 268.0, 56.0])  # B, rad/s²
 INTEGRAL_LIMIT = ca.DM([2.0, 2.0, 0.4])  # m·s
 _INTEGRAL_BAND = 0.02  # m
 LEAST_LIFT = 0.2 * GRAVITY  # m/s²: the thrust vector never vanishes or points down.
+_KEPT_LIFT = 0.9  # The share of the wanted lift that is kept when the thrust runs out.
+_CARRYING = 1.15 * GRAVITY  # m/s²: a lift that holds the height, with some to regain it.
 _STEERING_TILT = 0.3  # The tangent of the tilt that is left to steer by, with no thrust to spare.
 
 
@@ -84,8 +86,14 @@ def integrate(integral: ca.SX, position_error: ca.SX, dt: ca.SX, estimating: Any
 
 
 def reachable(force: ca.SX, reach: Reach) -> ca.SX:
-    """Shorten a thrust vector to one that the motors can give, keeping height before position."""
-    lift = clip(force[2], LEAST_LIFT, reach.force)
+    """Shorten a thrust vector to one that the motors can give.
+
+    The nearest one keeps its direction. But height comes before position, so only a little lift is given up,
+    and none that carries the weight.
+    """
+    nearest = force[2] * ca.fmin(1, reach.force / rotations.norm(force))
+    needed = ca.fmax(_KEPT_LIFT * force[2], ca.fmin(force[2], _CARRYING))
+    lift = clip(ca.fmax(nearest, needed), LEAST_LIFT, reach.force)
     spare = ca.sqrt(ca.fmax(reach.force**2 - lift**2, (_STEERING_TILT * lift) ** 2))
     room = ca.fmin(spare, reach.slope * lift)
     return ca.vertcat(force[:2] * ca.fmin(1, room / rotations.norm(force[:2])), lift)

@@ -78,6 +78,8 @@ RECORD = Layout(
     feedback=3,
     feedback_slope=3,
     force_bandwidth=2,  # rad/s, horizontal and vertical: how fast the force estimate follows a gust.
+    tilt_limited=1,  # 1 while the tilt that is wanted exceeds `safety.max_tilt`.
+    steady_thrust_scale=1,  # The thrust scale without its quick changes, which are gusts and saturation.
 )
 
 # Tuner to controller: whole gains, the identified loop, and what the tuner is doing.
@@ -134,6 +136,7 @@ class Activity(IntEnum):
     IDENTIFYING = 12
     STARVED = 13
     SLOW_RATE_LOOP = 14
+    TILT_LIMITED = 15
 
     @property
     def sentence(self) -> str:
@@ -153,6 +156,7 @@ _SENTENCES = {
     ),
     Activity.UNEXCITED: "Paused: a hover in still air says nothing about the gains. Fly a trajectory.",
     Activity.SATURATED: "Paused: the thrust is at its limit, where gains make no difference.",
+    Activity.TILT_LIMITED: "Paused: the tilt is at `safety.max_tilt`, where gains make no difference.",
     Activity.OSCILLATING: "Paused: the vehicle is oscillating.",
     Activity.STALE: "Paused: states are arriving late or not at all.",
     Activity.STARVED: "Paused: the tuner cannot keep up with the controller. Free the processor.",

@@ -186,6 +186,7 @@ def control_kernel(estimator: str, law: Law) -> Kernel:
         thrust_bend=forces.curve.bend,
         force_bandwidth=forces.bandwidth[1:],
         thrust_scale=forces.thrust_scale,
+        steady_thrust_scale=forces.steady_thrust_scale,
         bias=forces.bias,
         drag=forces.drag,
         axial_drag=forces.axial_drag,

@@ -52,6 +52,7 @@ _CORRELATION = 0.04  # s for which an innovation lasts.
 _NOISE_MEMORY = 0.5  # s
 # In a hover a vertical bias and the thrust scale look alike. The bias fades, so what lasts counts as mass.
 _FADE = UNKNOWNS.pack(bias=(0, 0, 0.3))  # 1/s
+_STEADY = 1.0  # s: longer than the motors stay saturated on a path that they can fly.
 _MASS_MEMORY = 4.0  # s: a lap. What changes faster is a disturbance.
 
 # The thesis's gradient estimator has fixed rates, in 1/s, and learns only what the thesis's does.
@@ -83,6 +84,7 @@ class Forces(NamedTuple):
     """The estimate."""
 
     thrust_scale: ca.SX
+    steady_thrust_scale: ca.SX  # Without the quick changes, which are gusts or saturated motors.
     bias: ca.SX
     drag: ca.SX
     axial_drag: ca.SX
@@ -109,8 +111,19 @@ def estimate_forces(
     if method == "none":
         guess = UNKNOWNS.split(first_guess)
         zero = ca.DM.zeros(3)
-        straight = ThrustCurve(bend=0, hover=GRAVITY)
-        return Forces(guess.thrust_scale, zero, guess.drag, 0, straight, 0, 0, zero, zero + _SLOWEST, zero)
+        return Forces(
+            thrust_scale=guess.thrust_scale,
+            steady_thrust_scale=guess.thrust_scale,
+            bias=zero,
+            drag=guess.drag,
+            axial_drag=0,
+            curve=ThrustCurve(bend=0, hover=GRAVITY),
+            extra_lag=0,
+            height=0,
+            change=zero,
+            bandwidth=zero + _SLOWEST,
+            disturbance=zero,
+        )
 
     dt = filters.dt
     last = filters.recall("estimate", first_guess)
@@ -145,6 +158,7 @@ def estimate_forces(
     moved = smooth[:, real] @ (estimate - last)[real]
     return Forces(
         thrust_scale=known.thrust_scale,
+        steady_thrust_scale=filters.low_pass("steady_scale", known.thrust_scale, _STEADY),
         bias=known.bias,
         drag=known.drag,
         axial_drag=known.axial_drag,

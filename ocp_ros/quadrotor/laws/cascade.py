@@ -72,7 +72,7 @@ class Cascade:
         integral = filters.recall("integral", ca.DM.zeros(3))
         rate_error = sample.body_rates[:2] - feed.gyro
         position_error, velocity_error = _centre_errors(step, feed.force, rate_error)
-        most_force = forces.thrust_scale * forces.curve.thrust(setup.most_thrust)
+        most_force = forces.steady_thrust_scale * forces.curve.thrust(setup.most_thrust)
         thrust, rates, force = policy.cascade(
             flown,
             (integral, position_error, velocity_error),
@@ -122,6 +122,7 @@ class Cascade:
                 "feedback": feedback,
                 "feedback_slope": slope,
                 "saturated": saturated,
+                "tilt_limited": rotations.norm(force[:2]) > 0.999 * setup.most_slope * force[2],
                 "cascade_speed": speed,
             },
             motion=ca.vertcat(feed.gyro + feedback[:2], thesis.thrust),
@@ -172,7 +173,7 @@ def thesis_policy(model: ModelContext) -> Actuation:
     record = model.record
     next_integral = policy.integrate(state.integral, state.position_error, model.filters.dt, model.estimating)
     model.filters.store("integral", next_integral)
-    most_force = record.thrust_scale * record.thrust_curve.thrust(model.most_thrust)
+    most_force = record.steady_thrust_scale * record.thrust_curve.thrust(model.most_thrust)
     thrust, rates, _ = policy.cascade(
         softening.softened(model.gains, record.cascade_speed),
         (state.integral, state.position_error, state.velocity_error),

@@ -93,6 +93,7 @@ class RecordedStep(Sample):
     feed_thrust: ca.SX
     feed_rates: ca.SX
     thrust_scale: ca.SX
+    steady_thrust_scale: ca.SX
     bias: ca.SX
     cascade_speed: ca.SX
     thrust_bend: ca.SX

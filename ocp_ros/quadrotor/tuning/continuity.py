@@ -28,12 +28,13 @@ class Continuity:
         self.sequence = -1.0
         self.dt = period  # s that the last record counts for: a period, after a gap.
         self.restarted = False  # Whether the last record was a new controller's first.
+        self.starved = False  # Whether the controller flew on through the last gap, unheard by this tuner.
         self.radio_gaps = 0
 
     def advance(self, time: float, sequence: float) -> Gap | None:
         """Take the next record's stamps, and return the gap before it, if any."""
         elapsed = time - self.time
-        none_missed = sequence == self.sequence + 1
+        missed = sequence - self.sequence - 1
         self.restarted = sequence < self.sequence
         self.time = time
         self.sequence = sequence
@@ -43,9 +44,10 @@ class Continuity:
         self.dt = self.period
         if math.isinf(elapsed):
             return Gap.FIRST
+        self.starved = missed * self.period > abs(elapsed) / 2
         if not 0 < elapsed < _LONG_GAP:
             return Gap.LONG
-        if elapsed > _RADIO_GAP and none_missed:
+        if elapsed > _RADIO_GAP and missed == 0:
             self.radio_gaps += 1
             return Gap.RADIO
         return Gap.SHORT

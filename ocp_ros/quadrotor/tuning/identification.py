@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import casadi as ca
 import numpy as np
@@ -18,6 +18,7 @@ from ocp_ros.kernels.filters import Filters
 from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.learning.gauss_newton import GaussNewton
 from ocp_ros.learning.problem import Problem
+from ocp_ros.learning.qp import prepare_qp
 from ocp_ros.quadrotor import policy, rotations
 from ocp_ros.quadrotor.laws.context import RecordedStep, read
 from ocp_ros.quadrotor.laws.law import Law
@@ -38,6 +39,7 @@ _RANGES = {
 }
 _UNKNOWNS = Layout(**dict.fromkeys(_RANGES, 1))
 _LOWER, _UPPER, _PRIOR_SPREAD = np.array(list(_RANGES.values())).T
+_PRIOR = np.diag(_PRIOR_SPREAD**-2)
 _USUAL_DRAG = 0.3  # 1/s: the first guess.
 _LEAST_NOISE = np.array([0.02, 0.02, 0.1])  # Of the three misfits: rad/s, m/s² and m/s².
 _INPUTS = Layout(record=RECORD.size, dt=1, fresh=1, noise=_LEAST_NOISE.size)
@@ -54,6 +56,13 @@ _BAND_EDGE = 0.1  # Slower than this are the wind and the drag.
 _GYRO_DRIFT = 0.3  # Slower than this are the rate loop's trim and the trajectory.
 _HOVER_MEMORY = 2.0  # That the thrust which holds the weight is averaged over.
 _POWER_MEMORY = 0.3  # That a misfit's power is averaged over.
+
+
+class Spread(NamedTuple):
+    """Standard deviations of a fit."""
+
+    delay: float  # s
+    log_motor_lag: float
 
 
 def _loop(unknowns: Any, exp: Callable[[Any], Any]) -> Loop:
@@ -150,31 +159,39 @@ def _fit(law: Law) -> tuple[GaussNewton, slice]:
 
 
 class Identifier:
-    """Fits a `Loop` to the step records of a probed flight, starting from the profile's or from `delay`."""
+    """Fits a `Loop` to the step records of a probed flight."""
 
-    def __init__(self, config: Config, law: Law, delay: float | None = None) -> None:
+    def __init__(self, config: Config, law: Law) -> None:
         template, self._powers = _fit(law)
         self._fit = template.copy()
-        nominal = Loop.nominal(config)
-        self.loop = nominal if delay is None else nominal._replace(delay=delay)
+        self._record = self._fit.inputs[_INPUTS.record]
+        self._nominal = Loop.nominal(config)
+        self._nominal_thrust_scale = config["nominal.thrust_scale"]
+        self._known = [*law.known_loop_fields, *["rate_kick"] * law.runs_on_board]
+        prepare_qp(_UNKNOWNS.size, rows=0)
+        self.begin()
+
+    def begin(self, delay: float | None = None) -> None:
+        """Forget everything, and start from the profile's loop, or from that with another `delay`."""
+        fit = self._fit
+        self.loop = self._nominal if delay is None else self._nominal._replace(delay=delay)
         guess = _UNKNOWNS.pack(
             delay=self.loop.delay,
-            log_motor_lag=math.log(max(nominal.motor_lag, 1e-9)),
-            log_rate_gain=math.log(nominal.rate_gain),
-            rate_damping=nominal.rate_damping,
-            rate_integral=nominal.rate_integral,
-            thrust_scale=config["nominal.thrust_scale"],
+            log_motor_lag=math.log(max(self.loop.motor_lag, 1e-9)),
+            log_rate_gain=math.log(self.loop.rate_gain),
+            rate_damping=self.loop.rate_damping,
+            rate_integral=self.loop.rate_integral,
+            thrust_scale=self._nominal_thrust_scale,
             drag=_USUAL_DRAG,
         )
         self._anchor = np.clip(guess, _LOWER, _UPPER)
-        self._fit.parameters[:] = self._anchor
-        for name in (*law.known_loop_fields, *["rate_kick"] * law.runs_on_board):
+        fit.forget()
+        fit.parameters[:] = self._anchor
+        for name in self._known:
             index = getattr(_UNKNOWNS, name)
-            self._fit.lower[index] = self._anchor[index]
-            self._fit.upper[index] = self._anchor[index]
-        self._record = self._fit.inputs[_INPUTS.record]
-        self._fit.inputs[_INPUTS.noise] = 10 * _LEAST_NOISE  # Until it has been measured.
-        self.spread = _UNKNOWNS.split(_PRIOR_SPREAD)  # The estimate's standard deviations.
+            fit.lower[index] = self._anchor[index]
+            fit.upper[index] = self._anchor[index]
+        fit.inputs[_INPUTS.noise] = 10 * _LEAST_NOISE  # Until it has been measured.
         self.seconds = 0.0  # Of data fitted.
         self.unexplained = 1.0  # The share of the gyro's recent power, vibration aside, that the fit misses.
         self.restart()
@@ -199,7 +216,6 @@ class Identifier:
     def refit(self) -> None:
         """Move the estimate to the best fit of what has been observed."""
         fit = self._fit
-        prior = _PRIOR_SPREAD**-2
         if not math.isfinite(fit.curvature.sum() + fit.gradient.sum()):
             fit.forget()
             self.restart()
@@ -207,10 +223,14 @@ class Identifier:
         *misfits, missed, gyro = fit.state[self._powers].tolist()
         fit.inputs[_INPUTS.noise] = np.sqrt(misfits + _LEAST_NOISE**2)
         self.unexplained += 0.3 * (min(abs(missed) / max(gyro, 1e-9), 2) - self.unexplained)
-        pull = prior * (fit.parameters - self._anchor)
-        fit.descend(fraction=_FRACTION, limit=_LARGEST_STEP, damping=prior, pull=pull)
-        self.spread = _UNKNOWNS.split(np.sqrt(np.linalg.inv(fit.curvature + np.diag(prior)).diagonal()))
+        pull = _PRIOR.dot(fit.parameters - self._anchor)
+        fit.descend(fraction=_FRACTION, limit=_LARGEST_STEP, damping=_PRIOR, pull=pull)
         self.loop = _loop(fit.parameters.tolist(), math.exp)
+
+    def spread(self) -> Spread:
+        """Return the standard deviations of the two unknowns that matter most to the margins."""
+        variances = np.linalg.inv(self._fit.curvature + _PRIOR).diagonal()
+        return Spread(math.sqrt(variances[_UNKNOWNS.delay]), math.sqrt(variances[_UNKNOWNS.log_motor_lag]))
 
     @property
     def thrust_scale(self) -> float:

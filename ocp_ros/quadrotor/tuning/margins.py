@@ -25,13 +25,14 @@ from ocp_ros.quadrotor.tuning.open_loops import VEHICLE, open_loops
 from ocp_ros.quadrotor.tuning.phasor import Phasor
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
-_BANDS = 6  # Each band is its own constraint, since a loop may have several peaks.
+BANDS = 6  # Each band is its own constraint, since a loop may have several peaks.
 _LOWEST_FREQUENCY = 0.5  # rad/s: below any crossover.
 _HIGHEST_FREQUENCY = 1000.0  # rad/s: above any, for when the Nyquist frequency is higher still.
 _INTEGRATORS = (1, 1, 2, 2)  # In each of `LOOPS`, besides any integral gain.
 _UNSTABLE = 99.0  # The peak sensitivity that stands for an unstable loop.
 _GUST_BAND = np.geomspace(0.3, 20, 12)  # rad/s: where gusts move the vehicle.
 _WANDER = 3.0  # rad/s: below this, a force that no estimator cancels grows as a random walk does.
+_REMEMBERED = 256  # Answers: a few for each vehicle of a large fleet.
 _TILT, _YAW, _XY, _Z = range(len(LOOPS))
 
 # What a sweep up the frequencies carries along, for each loop.
@@ -67,23 +68,27 @@ class Loops(NamedTuple):
     steady_forces: bool = False  # Whether slow forces act too, for want of an estimator that cancels them.
 
     def margins(self, log_gains: ArrayLike) -> Margins:
-        """Return the margins of these gains."""
-        kernel = margins_kernel(self.law, threading.get_ident())
-        kernel["log_gains"][:] = log_gains
-        attitude_integral = self.law.attitude_integral(np.exp(log_gains), self.constants)
-        kernel["vehicle"][:] = (*self.loop, self.thrust_gain, self.period, self.ideal, *attitude_integral)
-        kernel["steady_forces"][0] = self.steady_forces
-        kernel.run()
-        return Margins(
-            distances=kernel["distances"].copy(),
-            slopes=kernel["slopes"]
-            .reshape(len(LOOPS), len(GAIN_NAMES), _BANDS, order="F")
-            .swapaxes(1, 2)
-            .copy(),
-            stable=kernel["stable"] > 0,
-            peak_sensitivities=kernel["peaks"].copy(),
-            gust_slopes=kernel["gust_slopes"].copy(),
-        )
+        """Return the margins of these gains. Do not write to them: recent answers are given again."""
+        return _margins(self, np.asarray(log_gains, dtype=float).tobytes())
+
+
+@functools.lru_cache(maxsize=_REMEMBERED)
+def _margins(loops: Loops, packed_log_gains: bytes) -> Margins:
+    log_gains = np.frombuffer(packed_log_gains)
+    kernel = margins_kernel(loops.law, threading.get_ident())
+    kernel["log_gains"][:] = log_gains
+    attitude_integral = loops.law.attitude_integral(np.exp(log_gains), loops.constants)
+    kernel["vehicle"][:] = (*loops.loop, loops.thrust_gain, loops.period, loops.ideal, *attitude_integral)
+    kernel["steady_forces"][0] = loops.steady_forces
+    kernel.run()
+    slopes = kernel["slopes"].reshape(len(LOOPS), len(GAIN_NAMES), BANDS, order="F").swapaxes(1, 2)
+    return Margins(
+        distances=kernel["distances"].copy(),
+        slopes=slopes.copy(),
+        stable=kernel["stable"] > 0,
+        peak_sensitivities=kernel["peaks"].copy(),
+        gust_slopes=kernel["gust_slopes"].copy(),
+    )
 
 
 @functools.cache
@@ -96,13 +101,13 @@ def margins_kernel(law: Law, thread: int) -> Kernel:
 
     points = law.limits.frequencies_per_band
     highest = ca.fmin(math.pi / vehicle[VEHICLE.period], _HIGHEST_FREQUENCY)
-    ratio = (highest / _LOWEST_FREQUENCY) ** (1 / (_BANDS * points - 1))
+    ratio = (highest / _LOWEST_FREQUENCY) ** (1 / (BANDS * points - 1))
     sweep_band = sweep_step.fold(points)
     frequency = _LOWEST_FREQUENCY / ratio
     sweep = ca.MX(_SWEEP.pack())
     distances = []
     slopes = []
-    for _ in range(_BANDS):
+    for _ in range(BANDS):
         carried = ca.vertcat(frequency, ca.inf * ca.DM.ones(len(LOOPS)), sweep[_SWEEP.nearest.start :])
         carried = sweep_band(carried, ratio, log_gains, vehicle)
         frequency = carried[0]

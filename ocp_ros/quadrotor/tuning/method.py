@@ -12,13 +12,13 @@ from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.learner import Learner
 from ocp_ros.quadrotor import gains
 from ocp_ros.quadrotor.records import Activity
-from ocp_ros.quadrotor.tuning.margins import Loops, Margins
+from ocp_ros.quadrotor.tuning.margins import Loops
 from ocp_ros.quadrotor.tuning.pauses import Pauses
 from ocp_ros.settings import Config
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
 INTERVAL = 0.1  # s between decisions.
-LEARNING = (Activity.LEARNING, Activity.CONVERGED)
+LEARNING = (Activity.LEARNING, Activity.CONVERGED, Activity.SLOW_RATE_LOOP)
 # On the squares of the errors and of the feedback's effort, in SI units, for the model with delay and lag.
 LAGGED_COST_WEIGHTS = {"position": 1.0, "velocity": 1e-3, "rate": 4e-5, "thrust": 4e-6, "torque": 1e-9}
 
@@ -29,9 +29,9 @@ class Conditions(NamedTuple):
     time: float
     forbidden: Activity | None  # Why the user or the flight's phase allows no learning, if so.
     excited: bool  # Whether a moving reference or gusts give something to learn from.
-    loop_is_current: bool  # Whether delay and lag have been measured, at the present mass.
+    loop_is_known: bool  # Whether delay and lag have been measured,
+    loop_is_current: bool  # and at the present mass.
     loops: Loops
-    margins: Margins  # Of the method's present gains.
 
 
 class Method(Protocol):
@@ -64,6 +64,9 @@ class Method(Protocol):
     def decide(self, conditions: Conditions, pauses: Pauses) -> Activity:
         """Do the slow part of its work, once in each `INTERVAL`, and return what it is doing."""
 
+    def verify(self, loops: Loops) -> None:
+        """Check the gains that `decide` has just chosen, before they are published."""
+
 
 class FixedGains:
     """A `Method` that never moves a gain."""
@@ -93,6 +96,9 @@ class FixedGains:
 
     def decide(self, conditions: Conditions, pauses: Pauses) -> Activity:
         return Activity.FIXED
+
+    def verify(self, loops: Loops) -> None:
+        """It chose none."""
 
 
 def hold_gains(learner: Learner, config: Config, also_tunable: Sequence[str] = ()) -> None:

@@ -10,7 +10,9 @@ from ocp_ros.quadrotor.signals import Event
 
 _HOLD = {  # s that learning stays paused after each cause has gone.
     Activity.SATURATED: 0.02,
+    Activity.TILT_LIMITED: 0.02,
     Activity.STALE: 0.4,
+    Activity.STARVED: 0.4,
     Activity.JUMPED: 1.5,
     Activity.OSCILLATING: 0.5,
     Activity.DIVERGING: 2.0,

@@ -16,7 +16,8 @@ from ocp_ros.settings import Config
 _READY = 1.5  # s of data before the margins are trusted,
 _UNEXPLAINED = 0.5  # and the most of the gyro's power that the fit may then miss.
 _UNEXPLAINED_LATER = 0.75  # After a whole first burst, which averages more noise away.
-_RIVAL_DELAYS = (0.005, 0.045, 0.075)  # s. The fit has local minima in the delay, so several begin.
+# s, or None for the profile's. The fit has local minima in the delay, so several begin.
+_FIRST_DELAYS = (None, 0.005, 0.045, 0.075)
 _PROFILE_ADVANTAGE = 0.8  # On the misfit of the fit that began at the profile, so that it wins a near tie.
 _FIRST_BURST = 4.0  # s of data, at least.
 _LONGEST_BURST = 8.0  # s of data, after which more would not make a vague fit better.
@@ -42,7 +43,10 @@ class ProbeScheduler:
         self._period = 1 / config["nominal.rate"]
         self._ideal = config["nominal.rate_loop"] == "ideal"
         self._estimating = config["estimator.method"] != "none"
-        self.identifier = Identifier(config, law)
+        # One holds the last estimate while the others begin anew. All are built now, and none in flight.
+        self._all_fits = [Identifier(config, law) for _ in range(1 + len(_FIRST_DELAYS))]
+        self.identifier = self._all_fits[0]
+        self._spread = self.identifier.spread()
         self._velocity_lag = 0.0
         self.probing = False
         self.doubt()
@@ -51,7 +55,9 @@ class ProbeScheduler:
 
     def doubt(self) -> None:
         """Measure everything anew. The last estimate stands until then."""
-        self._fits = [Identifier(self._config, self._law, delay) for delay in (None, *_RIVAL_DELAYS)]
+        self._fits = [fit for fit in self._all_fits if fit is not self.identifier][: len(_FIRST_DELAYS)]
+        for fit, delay in zip(self._fits, _FIRST_DELAYS, strict=True):
+            fit.begin(delay)
         self.ready = False  # Whether the loop is known.
         self._taken_as_known = False  # Whether that is without measuring.
         self._data_wanted = _FIRST_BURST  # s
@@ -86,15 +92,26 @@ class ProbeScheduler:
         """The best estimate."""
         return self.identifier.loop._replace(velocity_lag=self._velocity_lag)
 
+    @property
+    def fits(self) -> int:
+        """How many calls of `refit` are due before the next `review`."""
+        return len(self._fits) if self.probing else 0
+
+    def refit(self, index: int) -> None:
+        """Move one of the fits to what it has observed."""
+        if index < self.fits:
+            self._fits[index].refit()
+
     def review(self, time: float, record: Array, may_probe: bool) -> Loops:
-        """Refit, decide whether to probe from now on, and return a cautious model."""
+        """Choose a fit, decide whether to probe from now on, and return a cautious model."""
         thrust_scale = record.item(RECORD.thrust_scale)
         self._velocity_lag = round(record.item(RECORD.velocity_lag), 3)  # Finer changes move no margin.
         if self.probing:
-            self._refit()
+            self._choose_fit()
         else:
             self.interrupt()
-        self.probing = may_probe and not self._taken_as_known and self._needs_data(time, thrust_scale)
+        steady_scale = record.item(RECORD.steady_thrust_scale)
+        self.probing = may_probe and not self._taken_as_known and self._needs_data(time, steady_scale)
         measured = self.identifier.seconds > 0 and not self._estimating
         thrust_gain = self.identifier.thrust_scale / thrust_scale if measured else 1.0
         thrust_gain *= self._law.stiffness(thrust_scale)
@@ -109,9 +126,7 @@ class ProbeScheduler:
             steady_forces,
         )
 
-    def _refit(self) -> None:
-        for fit in self._fits:
-            fit.refit()
+    def _choose_fit(self) -> None:
         from_profile = self._fits[0]
         best = min(
             self._fits, key=lambda fit: fit.unexplained * (_PROFILE_ADVANTAGE if fit is from_profile else 1)
@@ -120,11 +135,12 @@ class ProbeScheduler:
         if best.seconds > _READY and best.unexplained < most_unexplained:
             self._fits = [best]
             self.identifier = best
+            self._spread = best.spread()
             self.ready = True
 
     def _needs_data(self, time: float, thrust_scale: float) -> bool:
         fit = self._fits[0]
-        vague = not self.ready or fit.spread.delay > _KNOWN_DELAY or fit.spread.log_motor_lag > _KNOWN_LAG
+        vague = not self.ready or self._spread.delay > _KNOWN_DELAY or self._spread.log_motor_lag > _KNOWN_LAG
         if fit.seconds < self._data_wanted or (vague and fit.seconds < _LONGEST_BURST):
             self._last_probed = time
             self._probed_thrust_scale = thrust_scale
@@ -141,6 +157,6 @@ class ProbeScheduler:
         if self._taken_as_known:
             doubt = 3 * _SPARE_DELAY
         else:
-            doubt = min(2 * self.identifier.spread.delay, _MOST_DELAY_DOUBT)
+            doubt = min(2 * self._spread.delay, _MOST_DELAY_DOUBT)
         velocity_lag = (1.0 if self._law.runs_on_board else _LEFT_LAG) * loop.velocity_lag
         return loop._replace(delay=loop.delay + _SPARE_DELAY + doubt, velocity_lag=velocity_lag)

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import functools
 import math
-from collections import deque
 
 import numpy as np
 
 from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.learning.gauss_newton import GaussNewton
+from ocp_ros.learning.qp import prepare_qp
 from ocp_ros.quadrotor import gains
 from ocp_ros.quadrotor.laws.law import Law
 from ocp_ros.quadrotor.records import LOOPS, RECORD, Activity
-from ocp_ros.quadrotor.tuning.margins import Loops, Margins
+from ocp_ros.quadrotor.tuning.convergence import Convergence
+from ocp_ros.quadrotor.tuning.margins import BANDS, Loops, Margins
 from ocp_ros.quadrotor.tuning.method import INTERVAL, LAGGED_COST_WEIGHTS, LEARNING, Conditions, hold_gains
 from ocp_ros.quadrotor.tuning.models import INPUTS, lagged_problem
 from ocp_ros.quadrotor.tuning.pauses import Pauses
@@ -32,15 +33,18 @@ _GUSTS_FADE = 4.0  # s: a lap.
 _GUSTS_LEFT = 0.5  # And a little after that, lest they fit this one trajectory only.
 _FLOOR = 0.5e-3**2  # m²: a cost below this is not worth tuning for.
 
-_SETTLED_CHANGE = 0.15  # Of a log gain. Less than this counts as converged,
-_SETTLED_STEPS = 30  # over this many steps.
-_MATTERING = gains.mask(GAIN_NAMES[2:])  # Beside an estimator, the integral gains hardly do.
+_SETTLED_PACE = 3  # Intervals for each step, once the gains have settled.
+_SLOW_RATE_LOOP = 12.0  # 1/s: a rate loop slower than this, and not the radio, is what limits the gains.
 _DIVERGED = 400.0  # Curvature over cost: a change of 5% in a gain would then double the error.
 
 _MARGIN_RECOVERY = 0.5  # The share of a missing margin that one step asks back.
 _DISTRUST = 0.7  # What each widening of the margins leaves of the allowed sensitivity above 1,
 _LEAST_TRUST = 0.4  # down to this. Wider margins than that would only make the vehicle sluggish.
 _INHERITANCE_ENDS = 0.4  # A loop keeps none of its starting gains' thin margin once log Kᵖ has risen so far.
+_TOLERANCE = 0.02  # Of a margin. A step that leaves it thinner than is wanted by more than this is taken back,
+_SHRINK = 0.4  # and later steps are this much shorter,
+_GROW = 1.25  # until enough of them have held.
+_LEAST_RADIUS = 0.05
 _LOST = 6.0  # Beyond this peak sensitivity, a margin's slope may point deeper into instability.
 
 _GAINS = Layout(**dict.fromkeys(GAIN_NAMES, 1))
@@ -89,7 +93,12 @@ class ProjectedDescent:
         steps = law.limits.largest_step
         self._largest_step = gains.spread(steps, steps, inner=_LARGEST_INNER_STEP)
         self._anchor = np.zeros(len(GAIN_NAMES))  # The gains that the prior pulls towards.
-        self._recent_gains: deque[Array] = deque(maxlen=_SETTLED_STEPS)
+        self._convergence = Convergence()
+        self._decisions = 0
+        self._shortfall_before = 0.0
+        self._radius = 1.0  # The share of the largest step over which the margins have proved to be linear.
+        self._unverified: Array | None = None  # The last step, until its margins have been checked.
+        prepare_qp(len(GAIN_NAMES), rows=len(LOOPS) * BANDS)
         self._gust_weight = _GUSTS
         self._trust = 1.0
 
@@ -107,14 +116,15 @@ class ProjectedDescent:
         self._learner.forget()
         self._learner.reset(log_gains)
         self._anchor[:] = log_gains
-        self._recent_gains.clear()
+        self._convergence.clear()
+        self._unverified = None
 
     def drop_sensitivity(self) -> None:
         self._learner.reset()
 
     def note_rollback(self) -> None:
         """If the gains that oscillated were this method's own, keep wider margins from now on."""
-        if self._recent_gains:
+        if self._convergence.steps:
             self.widen_margins()
 
     def widen_margins(self) -> None:
@@ -134,24 +144,62 @@ class ProjectedDescent:
         learner.run()
 
     def decide(self, conditions: Conditions, pauses: Pauses) -> Activity:
+        self._decisions += 1
         if self._diverging:
             self._learner.forget()
             pauses.hold(Activity.DIVERGING, conditions.time)
         if conditions.forbidden is not None:
             return conditions.forbidden
-        pause = pauses.cause(conditions.time)
-        if pause is not None:
-            return pause
-        if not conditions.excited:
-            return Activity.UNEXCITED
-        if not conditions.loop_is_current:
-            return Activity.IDENTIFYING
-        if not self._escape_instability(conditions.margins):
-            self._descend(conditions.loops, conditions.margins)
-        return Activity.CONVERGED if self._converged else Activity.LEARNING
+        loops = conditions.loops
+        hindrance = _hindrance(conditions, pauses)
+        if hindrance is None:
+            if not (self._convergence.settled and self._decisions % _SETTLED_PACE):
+                self._step(loops, learning=True)
+            return self._progress(loops)
+        # Nothing is learned now, but gains that this method raised must keep the margins of the newest loop.
+        own_gains = self._convergence.steps > 0
+        if own_gains and conditions.loop_is_known and self._shortfall(loops, self.log_gains) > 2 * _TOLERANCE:
+            self._step(loops, learning=False)
+        return hindrance
+
+    def verify(self, loops: Loops) -> None:
+        """Take the last step back if it cost more margin than its slopes foretold."""
+        step = self._unverified
+        if step is None:
+            return
+        self._unverified = None
+        if self._shortfall(loops, self.log_gains) > max(self._shortfall_before, _TOLERANCE):
+            self._learner.move(-step)
+            self._radius = max(_SHRINK * self._radius, _LEAST_RADIUS)
+        else:
+            self._radius = min(_GROW * self._radius, 1.0)
+
+    def _progress(self, loops: Loops) -> Activity:
+        if not self._convergence.settled:
+            return Activity.LEARNING
+        loop = loops.loop
+        rate_bandwidth = loop.rate_gain / (1 + loop.rate_gain * max(loop.rate_damping, 0))
+        beyond_the_tuner = not (loops.ideal or loops.law.runs_on_board)
+        slow = beyond_the_tuner and rate_bandwidth < _SLOW_RATE_LOOP
+        return Activity.SLOW_RATE_LOOP if slow else Activity.CONVERGED
+
+    def _step(self, loops: Loops, learning: bool) -> None:
+        margins = loops.margins(self.log_gains)
+        if not self._escape_instability(margins):
+            self._shortfall_before = self._shortfall(loops, self.log_gains)
+            self._unverified = self._descend(loops, margins, _FRACTION * learning)
+        self._convergence.add(self.log_gains)
+
+    def _shortfall(self, loops: Loops, log_gains: Array) -> float:
+        """Return by how much each loop's margin is thinner than it should be, summed over the loops."""
+        margins = loops.margins(log_gains)
+        missing = self._least_margins(loops) - margins.distances * margins.stable[:, None]
+        return sum(max(*bands, 0.0) for bands in missing.tolist())
 
     def _escape_instability(self, margins: Margins) -> bool:
         """Slow the innermost loop that has no margin to speak of, and return whether there was one."""
+        if max(margins.peak_sensitivities.tolist()) <= _LOST:
+            return False
         learner = self._learner
         can_slow = _SLOWER @ (learner.parameters > learner.lower) > 0
         lost = can_slow & (margins.peak_sensitivities > _LOST)
@@ -163,22 +211,21 @@ class ProjectedDescent:
         learner.parameters[:] = np.clip(slower, learner.lower, learner.upper)
         return True
 
-    def _descend(self, loops: Loops, margins: Margins) -> None:
+    def _descend(self, loops: Loops, margins: Margins, fraction: float) -> Array:
         """Move the gains, keeping each loop's least margin to first order, or bringing it nearer."""
         learner = self._learner
-        cost_scale = 2 * learner.cost[0] + _FLOOR
-        pull = _PRIOR * _METRIC @ (learner.parameters - self._anchor)
+        cost_scale = 2 * learner.cost.item() + _FLOOR
+        pull = _PRIOR * _METRIC.dot(learner.parameters - self._anchor)
         pull += self._gust_weight * margins.gust_slopes
         self._gust_weight += INTERVAL / _GUSTS_FADE * (_GUSTS_LEFT - self._gust_weight)
-        learner.descend(
-            fraction=_FRACTION,
-            limit=self._largest_step,
+        return learner.descend(
+            fraction=fraction,
+            limit=self._radius * self._largest_step,
             damping=_DAMPING * cost_scale * _METRIC,
             pull=cost_scale * pull,
             slopes=margins.slopes.reshape(margins.distances.size, -1),
             needs=_MARGIN_RECOVERY * (self._least_margins(loops) - margins.distances).ravel(),
         )
-        self._recent_gains.append(learner.parameters * _MATTERING)
 
     def _least_margins(self, loops: Loops) -> Array | float:
         """Return the margin to keep in each band of each loop.
@@ -198,15 +245,19 @@ class ProjectedDescent:
         return least - excused * np.clip(1 - stiffened, 0, 1)
 
     @property
-    def _converged(self) -> bool:
-        """Whether the gains that matter have stopped moving."""
-        if len(self._recent_gains) < _SETTLED_STEPS:
-            return False
-        return bool(np.abs(self._recent_gains[-1] - self._recent_gains[0]).max() < _SETTLED_CHANGE)
-
-    @property
     def _diverging(self) -> bool:
         """Whether the sensitivity has grown far beyond the error that it explains, as in an unstable loop."""
         learner = self._learner
-        bounded = learner.curvature.diagonal().max() < _DIVERGED * (learner.cost[0] + _FLOOR)
-        return not (bounded and math.isfinite(learner.gradient.sum()))
+        largest_curvature = max(learner.curvature.diagonal().tolist())
+        bounded = largest_curvature < _DIVERGED * (learner.cost.item() + _FLOOR)
+        return not (bounded and math.isfinite(sum(learner.gradient.tolist())))
+
+
+def _hindrance(conditions: Conditions, pauses: Pauses) -> Activity | None:
+    """Return why the cost says nothing about the gains now, if so."""
+    pause = pauses.cause(conditions.time)
+    if pause is not None:
+        return pause
+    if not conditions.excited:
+        return Activity.UNEXCITED
+    return None if conditions.loop_is_current else Activity.IDENTIFYING

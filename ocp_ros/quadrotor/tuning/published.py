@@ -11,6 +11,7 @@ from ocp_ros.learning.episodic import DiffTune, Orpf
 from ocp_ros.learning.mgaps import MGaps
 from ocp_ros.quadrotor import thesis
 from ocp_ros.quadrotor.records import Activity
+from ocp_ros.quadrotor.tuning.margins import Loops
 from ocp_ros.quadrotor.tuning.method import LEARNING, Conditions, hold_gains
 from ocp_ros.quadrotor.tuning.models import published_problem
 from ocp_ros.quadrotor.tuning.pauses import Pauses
@@ -73,3 +74,6 @@ class PublishedMethod:
         if pauses.cause(conditions.time) == Activity.OVERRULED:
             return Activity.OVERRULED
         return Activity.LEARNING
+
+    def verify(self, loops: Loops) -> None:
+        """As published, it checks nothing."""

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import deque
+from collections.abc import Callable
 
 import numpy as np
 
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.laws import check_method, law_for
 from ocp_ros.quadrotor.laws.cascade import most_slope
+from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.records import LOOP, RECORD, UPDATE, Activity
 from ocp_ros.quadrotor.signals import Event, Mode
 from ocp_ros.quadrotor.tuning.confidence import ConfidenceStep
 from ocp_ros.quadrotor.tuning.continuity import Continuity, Gap
 from ocp_ros.quadrotor.tuning.excitation import Excitation
+from ocp_ros.quadrotor.tuning.margins import Loops
 from ocp_ros.quadrotor.tuning.method import INTERVAL, LEARNING, Conditions, FixedGains, Method
 from ocp_ros.quadrotor.tuning.models import INPUTS
 from ocp_ros.quadrotor.tuning.pauses import Pauses
@@ -23,6 +27,19 @@ from ocp_ros.quadrotor.tuning.projected_descent import ProjectedDescent
 from ocp_ros.quadrotor.tuning.published import PublishedMethod
 from ocp_ros.settings import Config
 from ocp_ros.settings.catalog.tuner import METHODS, UNGUARDED
+
+# The fields that every step looks at.
+_WATCHED = np.array(
+    [
+        RECORD.sequence,
+        RECORD.time,
+        RECORD.epoch,
+        RECORD.jumped,
+        RECORD.saturated,
+        RECORD.oscillation,
+        RECORD.tilt_limited,
+    ]
+)
 
 
 class Tuner:
@@ -38,6 +55,7 @@ class Tuner:
         self._excitation = Excitation()
         self._pauses = Pauses()
         self._inputs = np.zeros(INPUTS.size)
+        self._record = self._inputs[INPUTS.record]
         self._descent = ProjectedDescent(self._law, config)
         self._methods: dict[str, Method] = {"guarded": self._descent, "fixed": FixedGains()}
         self._method: Method = FixedGains()  # Until `configure` chooses one.
@@ -47,12 +65,24 @@ class Tuner:
             self._confidence = ConfidenceStep()
             self._methods.update({name: PublishedMethod(name, config) for name in UNGUARDED})
 
+        # The decision that is under way, and what its tasks hand on to one another.
+        self._tasks: deque[Callable[[], None]] = deque()
+        self._tasks_per_record = 1
+        self._excited = False
+        start = self._law.starting_log_gains(config)
+        nominal = Loop.nominal(config)
+        self._loops = Loops(nominal, 1.0, self._records.period, False, self._law, self._law.constants(config))
+        self._margins = self._loops.margins(start)
+        self._decided = Activity.WAITING
+
         self._epoch = -1.0  # The controller's counts, as last seen.
         self._rollbacks = math.inf
         self._last_decision = -math.inf
         self._last_update = -math.inf
-        self.update = UPDATE.pack(epoch=self._epoch, log_gains=self._law.starting_log_gains(config))
-        self.update[LOOP] = self._probing.identifier.loop
+        self.update = UPDATE.pack(epoch=self._epoch, log_gains=start)
+        self.update[LOOP] = nominal
+        self._inputs[INPUTS.loop] = nominal
+        self._inputs[INPUTS.thrust_gain] = 1.0
         self.configure(config)
 
     def configure(self, config: Config) -> None:
@@ -60,13 +90,14 @@ class Tuner:
         check_method(config)
         self.config = config
         name = config["tuner.method"]
+        self._method_index = METHODS.index(name)
         if name not in self._methods:
             self._methods[name] = PublishedMethod(name, config)
         if self._method is not self._methods[name]:
             self._method = self._methods[name]
             self._method.restart(self.update[UPDATE.log_gains])
         self._method.configure(config)
-        self._last_decision = -math.inf
+        self._decide_anew()
 
         weights = [weight * config[f"cost.{term}"] for term, weight in self._method.cost_weights.items()]
         self._inputs[INPUTS.root_weights] = np.sqrt(weights)
@@ -89,32 +120,33 @@ class Tuner:
     def step(self, record: Array) -> Array | None:
         """Take one record; return an update when there is a new one."""
         records = self._records
-        time = record.item(RECORD.time)
-        sequence = record.item(RECORD.sequence)
+        sequence, time, epoch, jumped, saturated, oscillation, tilt_limited = record[_WATCHED].tolist()
         if sequence == records.sequence or not math.isfinite(record.dot(record)):
             return None
         gap = records.advance(time, sequence)
         if gap is not None:
             self._bridge_gap(gap)
-        if record.item(RECORD.epoch) != self._epoch or records.restarted:
+        if epoch != self._epoch or records.restarted:
             self._follow_controller(record)
-        self._pause_if_disturbed(record, time)
-        self._inputs[INPUTS.record] = record
+        if jumped or saturated or tilt_limited or oscillation >= 1:
+            self._pause(record, time)
+        self._record[...] = record
         self._inputs[INPUTS.dt] = records.dt
-        self._probing.observe(record, records.dt)
+        if self._probing.probing:
+            self._probing.observe(record, records.dt)
 
         slack = records.period / 2  # So that jitter does not put a deadline off by a whole period.
-        deciding = abs(time - self._last_decision) >= INTERVAL - slack
-        if deciding:
-            self._decide(record)
+        if not self._tasks and abs(time - self._last_decision) >= INTERVAL - slack:
+            self._plan_decision()
+        decided = bool(self._tasks) and self._work()
         method = self._method
         activity = self._pauses.activity
         undisturbed = self._pauses.cause(time) is None
         method.observe(self._inputs, activity, undisturbed)
         if method.learns_confidence and _has_forecast(record):
-            self._learn_confidence(record, undisturbed, deciding)
+            self._learn_confidence(record, undisturbed, decided)
         update_is_due = abs(time - self._last_update) >= method.update_period - slack and activity in LEARNING
-        return self._publish() if deciding or update_is_due else None
+        return self._publish() if decided or update_is_due else None
 
     def _bridge_gap(self, gap: Gap) -> None:
         self._probing.interrupt()
@@ -124,7 +156,8 @@ class Tuner:
             self._method.drop_sensitivity()
             self._pauses.clear()
         if gap is not Gap.FIRST:
-            self._pauses.hold(Activity.STALE, self._records.time)
+            cause = Activity.STARVED if self._records.starved else Activity.STALE
+            self._pauses.hold(cause, self._records.time)
 
     def _follow_controller(self, record: Array) -> None:
         """Start from the controller's gains: at first, after a restart of either, and when overruled."""
@@ -137,9 +170,14 @@ class Tuner:
         self._rollbacks = record[RECORD.rollbacks]
         self._method.restart(record[RECORD.wanted_log_gains])
         self._method.configure(self.config)
+        self._decide_anew()
+
+    def _decide_anew(self) -> None:
+        self._method.verify(self._loops)
+        self._tasks.clear()
         self._last_decision = -math.inf
 
-    def _pause_if_disturbed(self, record: Array, time: float) -> None:
+    def _pause(self, record: Array, time: float) -> None:
         if record.item(RECORD.jumped):
             self._pauses.hold(Activity.JUMPED, time)
             self._probing.interrupt()
@@ -147,30 +185,54 @@ class Tuner:
             self._pauses.hold(Activity.OSCILLATING, time)
         elif record.item(RECORD.saturated):
             self._pauses.hold(Activity.SATURATED, time)
+        else:
+            self._pauses.hold(Activity.TILT_LIMITED, time)
 
-    def _decide(self, record: Array) -> None:
-        """The slow part: refit the loop, work out the margins, and let the method move the gains."""
+    def _plan_decision(self) -> None:
+        """List the slow work of one decision. It is spread over the next records, so that none is slow."""
+        self._last_decision = self._records.time
+        refits = [functools.partial(self._probing.refit, index) for index in range(self._probing.fits)]
+        self._tasks.extend([*refits, self._review_loop, self._decide, self._verify, self._announce])
+        self._tasks_per_record = math.ceil(len(self._tasks) * self._records.period / INTERVAL)
+
+    def _work(self) -> bool:
+        """Do the next of those tasks, and return whether the decision is complete."""
+        for _ in range(min(self._tasks_per_record, len(self._tasks))):
+            self._tasks.popleft()()
+        return not self._tasks
+
+    def _review_loop(self) -> None:
+        """Take the newest fit of the loop, choose whether to probe, and work out the margins on it."""
         time = self._records.time
-        self._last_decision = time
-        excited = self._excitation.review(time, record)
-        mode = record[RECORD.mode]
-
-        loop_is_used = self._method.needs_loop or self._inputs[INPUTS.estimating]
-        may_probe = bool(loop_is_used and (excited or _has_forecast(record)) and mode != Mode.GROUNDED)
+        record = self._record
+        self._excited = self._excitation.review(time, record)
+        loop_is_used = self._method.needs_loop or self._inputs.item(INPUTS.estimating)
+        airborne = record.item(RECORD.mode) != Mode.GROUNDED
+        may_probe = bool(loop_is_used and airborne and (self._excited or _has_forecast(record)))
         loops = self._probing.review(time, record, may_probe)
-        self._inputs[INPUTS.loop] = loops.loop
-        self._inputs[INPUTS.thrust_gain] = loops.thrust_gain
-        self._margins = loops.margins(self._method.log_gains)
+        if loops != self._loops:
+            self._loops = loops
+            self._inputs[INPUTS.loop] = loops.loop
+            self._inputs[INPUTS.thrust_gain] = loops.thrust_gain
+            self._margins = loops.margins(self._method.log_gains)
 
+    def _decide(self) -> None:
         conditions = Conditions(
-            time=time,
-            forbidden=self._forbidden(mode),
-            excited=excited,
+            time=self._records.time,
+            forbidden=self._forbidden(self._record.item(RECORD.mode)),
+            excited=self._excited,
+            loop_is_known=self._probing.ready,
             loop_is_current=self._probing.current,
-            loops=loops,
-            margins=self._margins,
+            loops=self._loops,
         )
-        self._pauses.announce(self._method.decide(conditions, self._pauses), time)
+        self._decided = self._method.decide(conditions, self._pauses)
+
+    def _verify(self) -> None:
+        self._method.verify(self._loops)
+
+    def _announce(self) -> None:
+        self._margins = self._loops.margins(self._method.log_gains)
+        self._pauses.announce(self._decided, self._records.time)
 
     def _forbidden(self, mode: float) -> Activity | None:
         if self.config["tuner.paused"]:
@@ -190,19 +252,19 @@ class Tuner:
     def _publish(self) -> Array:
         self._last_update = self._records.time
         confidence = self._confidence if self._method.learns_confidence else None
-        self.update = UPDATE.pack(
-            version=self.update[UPDATE.version] + 1,
-            epoch=self._epoch,
-            time=self._records.time,
-            method=METHODS.index(self.config["tuner.method"]),
-            log_gains=self._method.log_gains,
-            measured=self._probing.ready or self._probing.identifier.seconds > 0,
-            probe=self._probing.probe,
-            confidence=confidence.learner.parameters if confidence else 0,
-            peak_sensitivity=self._margins.peak_sensitivities,
-            activity=self._pauses.activity,
-            **self._probing.loop._asdict(),
-        )
+        update = self.update.copy()
+        update[UPDATE.version] += 1
+        update[UPDATE.epoch] = self._epoch
+        update[UPDATE.time] = self._records.time
+        update[UPDATE.method] = self._method_index
+        update[UPDATE.log_gains] = self._method.log_gains
+        update[LOOP] = self._probing.loop
+        update[UPDATE.measured] = self._probing.ready or self._probing.identifier.seconds > 0
+        update[UPDATE.probe] = self._probing.probe
+        update[UPDATE.confidence] = confidence.learner.parameters if confidence else 0
+        update[UPDATE.peak_sensitivity] = self._margins.peak_sensitivities
+        update[UPDATE.activity] = self._pauses.activity.value
+        self.update = update
         return self.update
 
 
