@@ -63,11 +63,12 @@ _LONGEST_GRADIENT_STEP = 0.02  # s: a longer one would overshoot.
 _SLOWEST = 8.0  # rad/s
 _FASTEST = 35.0  # rad/s: about where a Crazyflie's rate loop rings.
 _UNMEASURED = 3.0  # rad/s, vertically, until the loop is known: through a wrong lag it would ring.
-_GUST_SMOOTHING = 0.08  # s, twice over. What passes is disturbance, and what is much faster is noise.
-_GUST_ATTACK = 0.1  # s in which the bandwidth rises for a gust,
-_GUST_RELEASE = 2.0  # and in which it falls again.
-_NOISE_WEIGHT = 4.0  # 1/s²: noise alone gives a gust's power about this many times its own.
-_CALM = 0.02  # (m/s³)²: a disturbance that changes more slowly than this is not worth hurrying for.
+_GUST_SMOOTHING = 0.2  # s, twice over. What passes is disturbance.
+_ROUGH = 0.05  # s. What is faster is noise, or an oscillation that this estimator may be feeding.
+_ATTACK = 0.1  # s in which the power of either rises,
+_RELEASE = 2.0  # and in which it falls again.
+_NOISE_WEIGHT = 2.5  # 1/s²: a little more than the gust's power that noise alone gives, over its own.
+_CALM = 0.008  # (m/s³)²: a disturbance that changes more slowly than this is not worth hurrying for.
 
 
 class Motion(NamedTuple):
@@ -204,20 +205,20 @@ def _bandwidth(filters: Filters, disturbance: ca.SX, rollbacks: ca.SX) -> ca.SX:
     An oscillation may be this estimator's doing, so each of the guard's rollbacks halves the most.
     """
     smooth = filters.low_pass("gust_smooth", disturbance, _GUST_SMOOTHING)
-    change = _pooled(filters.slope("gust_change", smooth, _GUST_SMOOTHING) ** 2)
-    last = filters.recall("gust_power", ca.DM.zeros(2))
-    recent = filters.low_pass("gust_recent", change, _GUST_ATTACK)
-    gusts = filters.store("gust_power", ca.fmax(recent, last + (recent - last) * filters.dt / _GUST_RELEASE))
-    rough = _pooled(filters.high_pass("rough", disturbance, SMOOTHING) ** 2)
-    noise = filters.low_pass("rough_power", rough, _GUST_RELEASE)
+    change = filters.slope("gust_change", smooth, _GUST_SMOOTHING)
+    gusts = _peak_power(filters, "gust", change)
+    noise = _peak_power(filters, "rough", filters.high_pass("rough", disturbance, _ROUGH))
     wanted = _SLOWEST * ca.sqrt(gusts / (_NOISE_WEIGHT * noise + _CALM))
     horizontal, vertical = ca.vertsplit(ca.fmax(ca.fmin(wanted, _FASTEST * 0.5**rollbacks), _SLOWEST))
     return ca.vertcat(horizontal, horizontal, vertical)
 
 
-def _pooled(power: ca.SX) -> ca.SX:
-    """Return the horizontal and the vertical power of one axis."""
-    return ca.vertcat((power[0] + power[1]) / 2, power[2])
+def _peak_power(filters: Filters, name: str, signal: ca.SX) -> ca.SX:
+    """Return the power of a horizontal axis and of the vertical one, which rises fast and falls slowly."""
+    power = ca.vertcat(ca.sumsqr(signal[:2]) / 2, signal[2] ** 2)
+    recent = filters.low_pass(f"{name}_recent", power, _ATTACK)
+    last = filters.recall(f"{name}_power", ca.DM.zeros(2))
+    return filters.store(f"{name}_power", ca.fmax(recent, last + (recent - last) * filters.dt / _RELEASE))
 
 
 def _kalman_step(

@@ -38,6 +38,7 @@ _FLOOR_FORCE = 0.3  # (m/s)²/s: without an accelerometer, nothing shows what th
 _ACCELEROMETER_DRIFT = 1e-4
 _FORCE_DRIFT = 5e-3
 _FASTEST_DRIFT = 100.0
+_FASTEST_ACCELEROMETER_DRIFT = 3e-3  # Beyond this, it would take on the errors of the other sensors.
 _DRIFT_WINDOW = 0.1  # s over which corrections are summed. Those that noise causes cancel within it.
 _DRIFT_MEMORY = 1.0  # s
 _DRIFT_MARGIN = 2.0  # Too much drift costs a little noise, and too little costs a lot of lag.
@@ -161,6 +162,7 @@ class InertialFilter:
         impulse = halfway @ (impulse + self.learned["accelerometer_lag"] * force_change)
         bias_frame = ca.if_else(drive.measured, halfway, ca.DM.eye(3))
         self.velocity = self.last_velocity + impulse + dt * (bias_frame @ self.bias - GRAVITY * UP)
+        self.predicted_velocity = self.velocity
         self.position = position + dt * (self.last_velocity + self.velocity) / 2
         self.acceleration = self.rotation @ drive.specific_force + bias_frame @ self.bias - GRAVITY * UP
         # What the vehicle itself knows of its acceleration. A force fixed in the world is not part of that.
@@ -208,11 +210,12 @@ class InertialFilter:
         velocity = dt * force_error + dt**2 * accelerometer_noise + (_JERK * dt**2 / 4) ** 2
         attitude = dt * (_GYRO_ERROR + doubt.rate) + dt**2 * gyro_noise + (_ANGULAR_JERK * dt**3 / 12) ** 2
         least_drift = ca.if_else(drive.measured, _ACCELEROMETER_DRIFT, _FORCE_DRIFT)
+        drift = ca.fmin(self._drift, ca.if_else(drive.measured, _FASTEST_ACCELEROMETER_DRIFT, ca.inf))
         return self._layout.join(
             position=dt**2 * velocity / 3,
             velocity=velocity,
             attitude=attitude,
-            bias=dt * (least_drift + ca.vertcat(self._drift[0], self._drift)),
+            bias=dt * (least_drift + ca.vertcat(drift[0], drift)),
             **{name: dt * unknown.drift**2 for name, unknown in self._unknowns.items()},
         )
 

@@ -13,7 +13,7 @@ from ocp_ros.kernels.kernel import Kernel
 from ocp_ros.kernels.layout import Layout
 from ocp_ros.quadrotor import rotations
 from ocp_ros.quadrotor.estimation import from_poses, from_reports, timing
-from ocp_ros.quadrotor.estimation.inertial import Drive
+from ocp_ros.quadrotor.estimation.inertial import Drive, InertialFilter
 from ocp_ros.quadrotor.estimation.samples import ESTIMATE, POSE, REPORT, THRUST_MODEL
 from ocp_ros.quadrotor.estimation.thrust_curve import ThrustCurve
 from ocp_ros.quadrotor.loop import Loop
@@ -26,6 +26,7 @@ SETUP = Layout(period=1, gyro_lag=1)
 _SOLVERS = {Source.POSES: from_poses.solve, Source.REPORTED: from_reports.solve}
 # s. The force estimator learns from this filter's velocity, so only its slow part may come back here.
 _MODEL_SMOOTHING = 1.0
+_CORRECTION_SMOOTHING = 0.5  # s
 
 
 @functools.cache
@@ -54,7 +55,7 @@ def estimation_kernel(source: Source) -> Kernel:
         height=motion.learned["height"],
         quaternion_xyzw=motion.attitude,
         body_rates=report.body_rates,
-        force=(motion.velocity - motion.last_velocity) / clock.dt + GRAVITY * UP,
+        force=_force(filters, motion, drive),
         jumped=solution.jumped,
         **solution.fields,
     )
@@ -70,6 +71,17 @@ def estimation_kernel(source: Source) -> Kernel:
     }
     inputs = {**symbols, "first": first, "last_time": last_time, "memory": filters.old}
     return Kernel(f"estimate_{source.name.lower()}", inputs, outputs)
+
+
+def _force(filters: Filters, motion: InertialFilter, drive: Drive) -> ca.SX:
+    """Return v̇ + g over the step.
+
+    An accelerometer shows its quick changes. The corrections to the velocity then add only what lasts, since
+    their quick part is the error of the other sensors, and cancelling that would shake the vehicle.
+    """
+    whole = (motion.velocity - motion.last_velocity) / filters.dt + GRAVITY * UP
+    corrections = (motion.velocity - motion.predicted_velocity) / filters.dt
+    return whole - drive.measured * filters.high_pass("force_corrections", corrections, _CORRECTION_SMOOTHING)
 
 
 def _drive(filters: Filters, report: Any, model: Any) -> Drive:

@@ -20,18 +20,20 @@ from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.quadrotor.laws import CASCADE
 from ocp_ros.quadrotor.laws.law import Law
 from ocp_ros.quadrotor.loop import Loop
+from ocp_ros.quadrotor.policy import clip
 from ocp_ros.quadrotor.records import LOOPS
 from ocp_ros.quadrotor.tuning.open_loops import VEHICLE, open_loops
 from ocp_ros.quadrotor.tuning.phasor import Phasor
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
-BANDS = 6  # Each band is its own constraint, since a loop may have several peaks.
+BANDS = 12  # Each band is its own constraint, since a loop may have several peaks.
 _LOWEST_FREQUENCY = 0.5  # rad/s: below any crossover.
 _HIGHEST_FREQUENCY = 1000.0  # rad/s: above any, for when the Nyquist frequency is higher still.
 _INTEGRATORS = (1, 1, 2, 2)  # In each of `LOOPS`, besides any integral gain.
 _UNSTABLE = 99.0  # The peak sensitivity that stands for an unstable loop.
 _GUST_BAND = np.geomspace(0.3, 20, 12)  # rad/s: where gusts move the vehicle.
 _WANDER = 3.0  # rad/s: below this, a force that no estimator cancels grows as a random walk does.
+_FAR = 1e12  # A squared distance that no curve reaches.
 _REMEMBERED = 256  # Answers: a few for each vehicle of a large fleet.
 _TILT, _YAW, _XY, _Z = range(len(LOOPS))
 
@@ -39,6 +41,8 @@ _TILT, _YAW, _XY, _Z = range(len(LOOPS))
 _SWEEP = Layout(
     least_squared=len(LOOPS),  # The least |1 + L|² in this band,
     nearest=len(LOOPS),  # and the frequency where that is.
+    last_squared=len(LOOPS),  # |1 + L|² at the last frequency,
+    earlier_squared=len(LOOPS),  # and at the one before.
     last_real=len(LOOPS),
     last_imag=len(LOOPS),
     turns=len(LOOPS),  # Around zero, anticlockwise.
@@ -81,10 +85,9 @@ def _margins(loops: Loops, packed_log_gains: bytes) -> Margins:
     kernel["vehicle"][:] = (*loops.loop, loops.thrust_gain, loops.period, loops.ideal, *attitude_integral)
     kernel["steady_forces"][0] = loops.steady_forces
     kernel.run()
-    slopes = kernel["slopes"].reshape(len(LOOPS), len(GAIN_NAMES), BANDS, order="F").swapaxes(1, 2)
     return Margins(
         distances=kernel["distances"].copy(),
-        slopes=slopes.copy(),
+        slopes=kernel["slopes"].T.reshape(len(LOOPS), BANDS, len(GAIN_NAMES)).copy(),
         stable=kernel["stable"] > 0,
         peak_sensitivities=kernel["peaks"].copy(),
         gust_slopes=kernel["gust_slopes"].copy(),
@@ -99,39 +102,39 @@ def margins_kernel(law: Law, thread: int) -> Kernel:
     steady_forces = ca.MX.sym("steady_forces")
     sweep_step, at_frequency = _functions(law)
 
-    points = law.limits.frequencies_per_band
+    points = law.limits.frequencies_per_band // 2
     highest = ca.fmin(math.pi / vehicle[VEHICLE.period], _HIGHEST_FREQUENCY)
     ratio = (highest / _LOWEST_FREQUENCY) ** (1 / (BANDS * points - 1))
     sweep_band = sweep_step.fold(points)
     frequency = _LOWEST_FREQUENCY / ratio
-    sweep = ca.MX(_SWEEP.pack())
-    distances = []
-    slopes = []
+    sweep = ca.MX(_SWEEP.pack(last_squared=_FAR, earlier_squared=_FAR))
+    nearest = []
     for _ in range(BANDS):
         carried = ca.vertcat(frequency, ca.inf * ca.DM.ones(len(LOOPS)), sweep[_SWEEP.nearest.start :])
         carried = sweep_band(carried, ratio, log_gains, vehicle)
         frequency = carried[0]
         sweep = carried[1:]
-        # Each loop at its own nearest frequency: of the four at each of those, keep the one.
-        _, jacobians = at_frequency.map(len(LOOPS))(sweep[_SWEEP.nearest].T, log_gains, vehicle)
-        blocks = ca.horzsplit(jacobians, len(GAIN_NAMES))
-        distances.append(ca.sqrt(sweep[_SWEEP.least_squared]))
-        slopes.append(ca.vertcat(*(block[row, :] for row, block in enumerate(blocks))))
+        nearest.append(sweep[_SWEEP.nearest])
+    # The slope of a band's least distance is that of the distance at the frequency where it is least.
+    distances = []
+    slopes = []
+    for function, frequencies in zip(at_frequency, ca.vertsplit(ca.horzcat(*nearest)), strict=True):
+        distance, by_gains = function.map(BANDS)(frequencies, log_gains, vehicle)
+        distances.append(distance)
+        slopes.append(by_gains)
 
     # The position error is the force over s² (1 + L). Each frequency stands for a band as wide as itself.
-    gust_distances, jacobians = at_frequency.map(_GUST_BAND.size)(ca.DM(_GUST_BAND).T, log_gains, vehicle)
     gust_slopes = 0
-    for row in (_XY, _Z):
-        distance = gust_distances[row, :].T
-        power = (1 + steady_forces * (_WANDER / _GUST_BAND) ** 2) / (_GUST_BAND**3 * distance**2)
-        by_frequency = ca.reshape(jacobians[row, :], len(GAIN_NAMES), _GUST_BAND.size)
-        gust_slopes -= by_frequency @ (power / distance) / ca.sum1(power) / 2
+    for index in (_XY, _Z):
+        distance, by_gains = at_frequency[index].map(_GUST_BAND.size)(ca.DM(_GUST_BAND).T, log_gains, vehicle)
+        power = (1 + steady_forces * (_WANDER / _GUST_BAND) ** 2) / (_GUST_BAND**3 * distance.T**2)
+        gust_slopes -= by_gains @ (power / distance.T) / ca.sum1(power) / 2
 
     # Nyquist's criterion: with the integrators taken out, a stable curve makes no net turn about zero.
     stable = sweep[_SWEEP.turns] == 0
-    least = functools.reduce(ca.fmin, distances)
+    least = ca.vertcat(*map(ca.mmin, distances))
     outputs = {
-        "distances": ca.horzcat(*distances),
+        "distances": ca.vertcat(*distances),
         "slopes": ca.horzcat(*slopes),
         "stable": stable,
         "peaks": 1 / ca.fmax(least * stable, 1 / _UNSTABLE),
@@ -142,7 +145,7 @@ def margins_kernel(law: Law, thread: int) -> Kernel:
     )
 
 
-def _functions(law: Law) -> tuple[ca.Function, ca.Function]:
+def _functions(law: Law) -> tuple[ca.Function, list[ca.Function]]:
     """Return one step of the sweep; and each loop's |1 + L| at one frequency, with its derivatives."""
     log_gains = ca.SX.sym("log_gains", len(GAIN_NAMES))
     vehicle = ca.SX.sym("vehicle", VEHICLE.size)
@@ -154,8 +157,15 @@ def _functions(law: Law) -> tuple[ca.Function, ca.Function]:
         # whole loop has 1 + L = (1 + L_tilt)(1 + L_xy), and two thin margins at one frequency multiply.
         squared[_TILT] *= ca.fmin(squared[_XY], 1)
     distances = ca.sqrt(squared)
-    outputs = [distances, ca.densify(ca.jacobian(distances, log_gains))]
-    at_frequency = ca.Function("at_frequency", [frequency, log_gains, vehicle], outputs, {"cse": True})
+    at_frequency = [
+        ca.Function(
+            f"{name}_distance",
+            [frequency, log_gains, vehicle],
+            [distance, ca.densify(ca.gradient(distance, log_gains))],
+            {"cse": True},
+        )
+        for name, distance in zip(LOOPS, ca.vertsplit(distances), strict=True)
+    ]
 
     high_pass = Phasor(0, frequency) / Phasor(1, frequency)
     bare = [
@@ -164,21 +174,28 @@ def _functions(law: Law) -> tuple[ca.Function, ca.Function]:
     ]
     real = ca.vertcat(*(curve.real for curve in bare))
     imag = ca.vertcat(*(curve.imag for curve in bare))
+    ratio = ca.SX.sym("ratio")  # Of each frequency to the last.
     memory = ca.SX.sym("sweep", _SWEEP.size)
     last = _SWEEP.split(memory)
     # The curve turns around zero each time that it crosses the negative real axis.
     cross = last.last_real * imag - last.last_imag * real
     downwards = (last.last_imag > 0) * (imag <= 0) * (cross > 0)
     upwards = (last.last_imag <= 0) * (imag > 0) * (cross < 0)
+    # A parabola through three samples finds a peak between them. Slopes taken beside a peak would mislead:
+    # they reward moving it along, and not only lowering it.
+    bend = ca.fmax(last.earlier_squared - 2 * last.last_squared + squared, 1e-12)
+    offset = clip((last.earlier_squared - squared) / (2 * bend), -0.5, 0.5)
+    vertex = frequency / ratio * (1 + offset * (ratio - 1))
     swept = _SWEEP.join(
-        least_squared=ca.fmin(squared, last.least_squared),
-        nearest=ca.if_else(squared < last.least_squared, frequency, last.nearest),
+        least_squared=ca.fmin(last.last_squared, last.least_squared),
+        nearest=ca.if_else(last.last_squared < last.least_squared, vertex, last.nearest),
+        last_squared=squared,
+        earlier_squared=last.last_squared,
         last_real=real,
         last_imag=imag,
         turns=last.turns + downwards - upwards,
     )
     last_frequency = ca.SX.sym("last_frequency")
-    ratio = ca.SX.sym("ratio")
     carried = ca.substitute(ca.vertcat(frequency, swept), frequency, last_frequency * ratio)
     inputs = [ca.vertcat(last_frequency, memory), ratio, log_gains, vehicle]
     return ca.Function("sweep_step", inputs, [carried], {"cse": True}), at_frequency

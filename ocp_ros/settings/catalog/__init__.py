@@ -3,6 +3,7 @@
 from ocp_ros.settings.catalog import (
     controller,
     crazyflie,
+    fleet,
     flight,
     logbook,
     onboard,
@@ -19,5 +20,6 @@ SETTINGS = (
     *flight.SETTINGS,
     *crazyflie.SETTINGS,
     *onboard.SETTINGS,
+    *fleet.SETTINGS,
     *logbook.SETTINGS,
 )
