@@ -20,7 +20,7 @@ from ocp_ros.kernels.filters import Filters
 from ocp_ros.quadrotor import rotations
 from ocp_ros.quadrotor.estimation.attitude import AttitudeCheck, gyro_doubt
 from ocp_ros.quadrotor.estimation.inertial import Doubt, Drive, InertialFilter, Measurement, Pose, Unknown
-from ocp_ros.quadrotor.estimation.monitor import Monitor, slip, slip_power
+from ocp_ros.quadrotor.estimation.monitor import Monitor, slip, slip_power, wander
 from ocp_ros.quadrotor.estimation.solution import Solution, unforeseen_acceleration
 from ocp_ros.quadrotor.records import Source
 
@@ -34,6 +34,9 @@ _VELOCITY_NOISE = (0.01, 1e-3)  # m/s, likewise.
 _POSITION_PER_SLIP = 1e-4  # s³
 _VELOCITY_PER_SLIP = 0.5  # s
 _ATTITUDE_PER_SLIP = 0.3  # s³
+# (m/s)²/s of the prediction. A position that walks with a density q is as good as the prediction at
+# ω² = this / q, and there its error has a density of q² / this.
+_USUAL_ERROR = 3e-4
 _SLIP_SMOOTHING = 0.04  # s: keeps the position's rounding out of the slip that corrects it.
 
 # A position has jumped if it is further than this from where it was expected.
@@ -77,7 +80,7 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
     position = Measurement(
         innovation=track.innovation,
         effect=tracked.position_error + motion.velocity * error.jitter - quick_slip * error.response,
-        variance=noise + _POSITION_PER_SLIP * power / dt,
+        variance=noise + (_POSITION_PER_SLIP * power + wander(filters, slipped) ** 2 / _USUAL_ERROR) / dt,
         counts=steady,
     )
     speed = Monitor(filters, "speed", unlagged - tracked.velocity)
@@ -94,7 +97,7 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
         variance=turn.noise + ca.logic_not(turn.gyro_wrong) * _ATTITUDE_PER_SLIP * turn.slip_power / dt,
         counts=steady * turn.counts,
     )
-    expected = 3 * position.variance + motion.variance("position") + jitter * ca.sumsqr(motion.velocity)
+    expected = ca.sum1(position.variance) + motion.variance("position") + jitter * ca.sumsqr(motion.velocity)
 
     # In the air, the gyro carries the attitude past a flip, unless the whole state has moved.
     reoriented = turn.flipped * ca.logic_or(jumped, ca.logic_not(drive.airborne))

@@ -17,6 +17,9 @@ _LEAST_SPEED = 0.05  # m/s, below which a track has no direction.
 _LEAST_JITTER = 2e-4  # s
 _SLIP_SMOOTHING = 0.15  # s, twice over: enough to leave little of white noise.
 _SLIP_MEMORY = 3.0  # s: about a lap.
+_WANDER_BAND = 0.06  # s
+_WANDER_MEMORY = 1.5  # s: about twenty independent samples of that band.
+_WHITE_MARGIN = 1.5  # So that the scatter of white noise is not taken for a walk.
 _SURPRISE = 4.0  # Standard deviations beyond which an innovation is weighed down.
 
 
@@ -71,6 +74,24 @@ def slip_power(filters: Filters, name: str, smoothed: ca.SX) -> ca.SX:
     """Return a slip's mean square. It rises at once, and falls slowly."""
     power = ca.sumsqr(smoothed)
     return ca.fmax(filters.low_pass(f"{name}_slip_power", power, _SLIP_MEMORY), power / 2)
+
+
+def wander(filters: Filters, change: ca.SX) -> ca.SX:
+    """Return the density, in m²/s on each axis, of a random walk whose steps are part of `change`.
+
+    A Flow deck's position walks so. It is measured around 16 rad/s, above the errors that drag causes. In a
+    band (τs)² / (τs + 1)⁴, a walk of density q has a power of q / 32τ, and a position's white noise of
+    density r has 5r / 32τ³.
+    """
+    band = change / filters.dt
+    for section in range(2):
+        band = filters.high_pass(f"wander_high_{section}", band, _WANDER_BAND)
+        band = filters.low_pass(f"wander_low_{section}", band, _WANDER_BAND)
+    white_noise = change**2 / 2 * filters.dt
+    density = 32 * _WANDER_BAND * band**2 - _WHITE_MARGIN * 5 * white_noise / _WANDER_BAND**2
+    pooled = ca.vertcat((density[0] + density[1]) / 2, density[2])
+    horizontal, vertical = ca.vertsplit(ca.fmax(filters.low_pass("wander", pooled, _WANDER_MEMORY), 0))
+    return ca.vertcat(horizontal, horizontal, vertical)
 
 
 def robust(variance: ca.SX, innovation: ca.SX, expected: Any) -> ca.SX:
