@@ -39,6 +39,7 @@ setup(
     ],
     install_requires=[
         "casadi>=3.7",
+        "clevercsv>=0.8",
         "joblib>=1.3",
         "matplotlib>=3.6",
         "mcap>=1.6",

@@ -44,7 +44,9 @@ _LOWER, _UPPER, _SPREAD = (
 _WIDEST = _SPREAD + UNKNOWNS.pack(bias=6)  # The largest standard deviations.
 # Random walks. The quick ones are in proportion to the noise, which fixes their bandwidth.
 _QUICK_DRIFT = UNKNOWNS.pack(thrust_scale=0.75 / GRAVITY**2, bias=(1, 1, 0.25))
-_SLOW_DRIFT = UNKNOWNS.pack(drag=3e-4, axial_drag=3e-4, bend=1e-4, extra_lag=1e-6, sensor_height=1e-7)  # Per s.
+_SLOW_DRIFT = UNKNOWNS.pack(
+    drag=3e-4, axial_drag=3e-4, bend=1e-4, extra_lag=1e-6, sensor_height=1e-7
+)  # Per s.
 # Until the loop is known, a wrong lag passes for these, so what is learned of them must not last.
 _PROVISIONAL_DRIFT = UNKNOWNS.pack(axial_drag=0.1, bend=0.02)
 _LEAST_NOISE = 2e-4  # (m/s²)²·s

@@ -36,7 +36,8 @@ _VELOCITY_PER_SLIP = 0.5  # s
 _ATTITUDE_PER_SLIP = 0.3  # s³
 # (m/s)²/s of the prediction. A position that walks with a density q is as good as the prediction at
 # ω² = this / q, and there its error has a density of q² / this.
-_USUAL_ERROR = 3e-4
+_USUAL_ERROR = 3e-5
+_MOST_WANDER = 2e-3  # m²·s: any more, and the estimate would stray from the position for many seconds.
 _SLIP_SMOOTHING = 0.04  # s: keeps the position's rounding out of the slip that corrects it.
 
 # A position has jumped if it is further than this from where it was expected.
@@ -77,10 +78,11 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
     track = Monitor(filters, "position", corrected - tracked.position)
     noise = track.white_noise(*_POSITION_NOISE, steady, track.across(motion.velocity))
     jitter = track.jitter(motion.velocity, noise, steady)
+    walking = ca.fmin(wander(filters, slipped) ** 2 / _USUAL_ERROR, _MOST_WANDER)
     position = Measurement(
         innovation=track.innovation,
         effect=tracked.position_error + motion.velocity * error.jitter - quick_slip * error.response,
-        variance=noise + (_POSITION_PER_SLIP * power + wander(filters, slipped) ** 2 / _USUAL_ERROR) / dt,
+        variance=noise + (_POSITION_PER_SLIP * power + walking) / dt,
         counts=steady,
     )
     speed = Monitor(filters, "speed", unlagged - tracked.velocity)
@@ -101,7 +103,10 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
 
     # In the air, the gyro carries the attitude past a flip, unless the whole state has moved.
     reoriented = turn.flipped * ca.logic_or(jumped, ca.logic_not(drive.airborne))
-    again = Pose(motion.position + report.position - tracked.position, ca.if_else(reoriented, report.quaternion_xyzw, motion.attitude))
+    again = Pose(
+        motion.position + report.position - tracked.position,
+        ca.if_else(reoriented, report.quaternion_xyzw, motion.attitude),
+    )
     restarting = ca.logic_or(ca.logic_not(steady), reoriented)
     motion.restart(restarting, again, _HEADING_SPREAD)
 

@@ -30,6 +30,7 @@ _LIMITS = TuningLimits(
     back_off=PerTerm(integral=0.4, position=0.55, velocity=0.75, attitude=0.82, rate=1.0),
 )
 _CONFIDENCE_SMOOTHING = 0.1  # s: the tuner's interval, so that its steps do not jolt the command.
+_ERROR_MEMORY = 1.5  # s: as long as the tuner averages its cost.
 _STEEPEST_FEEDBACK = 100.0  # rad/s² and m/s³: more than the vehicle could follow.
 _TILT_SHARE = 0.97  # Of `safety.max_tilt`: the rest is for the attitude loop's overshoot.
 
@@ -123,6 +124,7 @@ class Cascade:
                 "feedback_slope": slope,
                 "saturated": saturated,
                 "tilt_limited": rotations.norm(force[:2]) > 0.999 * setup.most_slope * force[2],
+                "error_power": filters.low_pass("error_power", ca.sumsqr(position_error), _ERROR_MEMORY),
                 "cascade_speed": speed,
             },
             motion=ca.vertcat(feed.gyro + feedback[:2], thesis.thrust),

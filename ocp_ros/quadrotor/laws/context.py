@@ -96,6 +96,7 @@ class RecordedStep(Sample):
     steady_thrust_scale: ca.SX
     bias: ca.SX
     cascade_speed: ca.SX
+    error_power: ca.SX
     thrust_bend: ca.SX
     force: ca.SX
     rate_error: ca.SX

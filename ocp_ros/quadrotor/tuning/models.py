@@ -40,6 +40,9 @@ INPUTS = Layout(
     constants=CONSTANTS.size,
 )
 _ACTION = Layout(thrust=1, rates=3)
+# The RMS feedback that leaves the motors enough for the trajectory.
+_LARGE_RATES = 0.6  # rad/s
+_LARGE_THRUST = 2.0  # m/s²
 _RECORDED_STATES = ("integral", "position_error", "velocity_error", "body_rates")
 
 
@@ -149,6 +152,18 @@ def _context(inputs: ca.SX, log_gains: ca.SX | None, confidence: ca.SX | None) -
     )
 
 
+def _charging_large_feedback(root_weights: _Residuals, error_power: ca.SX) -> _Residuals:
+    """Raise the weights on the feedback, so that a large one costs as much as the error, whatever that is.
+
+    Where the error is centimetres of a sensor's noise, any effort would otherwise look cheap.
+    """
+    error_cost = root_weights.position**2 * error_power
+    return root_weights._replace(
+        rate=ca.sqrt(root_weights.rate**2 + error_cost / _LARGE_RATES**2),
+        thrust=ca.sqrt(root_weights.thrust**2 + error_cost / _LARGE_THRUST**2),
+    )
+
+
 def _problem(
     vehicle: Callable[[ModelContext, Actuation, Law], _Residuals],
     policy_of: Callable[[ModelContext], Actuation],
@@ -166,6 +181,8 @@ def _problem(
     command = policy_of(model)
     residuals = vehicle(model, Actuation(action[_ACTION.thrust], action[_ACTION.rates]), law)
     root_weights = ca.vertsplit(inputs[INPUTS.root_weights])
+    if vehicle is _lagged_vehicle:
+        root_weights = _charging_large_feedback(_Residuals(*root_weights), model.record.error_power)
     recorded_state = {name: getattr(model.record, name) for name in _RECORDED_STATES}
     return Problem(
         state=model.filters.old,

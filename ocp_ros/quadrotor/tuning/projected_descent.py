@@ -25,12 +25,13 @@ _MEMORY = 1.5  # s that the cost is averaged over.
 _LARGEST_INNER_STEP = 0.07  # Of an inner gain's logarithm, whose useful range is half a cascade gain's.
 _FRACTION = 0.25  # Of the Gauss-Newton step, each interval.
 
-# These three are in proportion to the cost, so that they mean the same at a millimetre as at a metre.
+# These are in proportion to the cost, so that they mean the same at a millimetre as at a metre.
 _DAMPING = 0.4  # A gain that barely changes the cost moves slowly,
 _PRIOR = 0.004  # and stays near where it started.
 _GUSTS = 3.0  # Until the flight has shown its own disturbances, gains should resist broadband ones.
 _GUSTS_FADE = 4.0  # s: a lap.
 _GUSTS_LEFT = 0.5  # And a little after that, lest they fit this one trajectory only.
+_SOFTENING_PULL = 8.0  # Gains that the controller often has to soften are too high.
 _FLOOR = 0.5e-3**2  # m²: a cost below this is not worth tuning for.
 
 _SETTLED_PACE = 3  # Intervals for each step, once the gains have settled.
@@ -41,7 +42,9 @@ _MARGIN_RECOVERY = 0.5  # The share of a missing margin that one step asks back.
 _DISTRUST = 0.7  # What each widening of the margins leaves of the allowed sensitivity above 1,
 _LEAST_TRUST = 0.4  # down to this. Wider margins than that would only make the vehicle sluggish.
 _INHERITANCE_ENDS = 0.4  # A loop keeps none of its starting gains' thin margin once log Kᵖ has risen so far.
-_TOLERANCE = 0.02  # Of a margin. A step that leaves it thinner than is wanted by more than this is taken back,
+_TOLERANCE = (
+    0.02  # Of a margin. A step that leaves it thinner than is wanted by more than this is taken back,
+)
 _SHRINK = 0.4  # and later steps are this much shorter,
 _GROW = 1.25  # until enough of them have held.
 _LEAST_RADIUS = 0.05
@@ -51,6 +54,7 @@ _GAINS = Layout(**dict.fromkeys(GAIN_NAMES, 1))
 _TILT = LOOPS.index("tilt")
 _XY = LOOPS.index("xy")
 _MODE = INPUTS.record.start + RECORD.mode
+_CASCADE_SPEED = INPUTS.record.start + RECORD.cascade_speed
 # Making a cascade λ times faster multiplies its position, velocity and attitude gains by about λ², λ and λ.
 # That way is made cheap: one gain at a time, the cost has ridges that take many laps to get around.
 _FASTER = np.array(
@@ -95,6 +99,7 @@ class ProjectedDescent:
         self._anchor = np.zeros(len(GAIN_NAMES))  # The gains that the prior pulls towards.
         self._convergence = Convergence()
         self._decisions = 0
+        self._softness = 0.0  # By how much large corrections have lately slowed the cascade.
         self._shortfall_before = 0.0
         self._radius = 1.0  # The share of the largest step over which the margins have proved to be linear.
         self._unverified: Array | None = None  # The last step, until its margins have been checked.
@@ -145,6 +150,8 @@ class ProjectedDescent:
 
     def decide(self, conditions: Conditions, pauses: Pauses) -> Activity:
         self._decisions += 1
+        speed = self._learner.inputs.item(_CASCADE_SPEED) or 1.0  # An onboard law records none.
+        self._softness += INTERVAL / _MEMORY * (1 - speed - self._softness)
         if self._diverging:
             self._learner.forget()
             pauses.hold(Activity.DIVERGING, conditions.time)
@@ -217,6 +224,7 @@ class ProjectedDescent:
         cost_scale = 2 * learner.cost.item() + _FLOOR
         pull = _PRIOR * _METRIC.dot(learner.parameters - self._anchor)
         pull += self._gust_weight * margins.gust_slopes
+        pull += _SOFTENING_PULL * self._softness * _FASTER[0]
         self._gust_weight += INTERVAL / _GUSTS_FADE * (_GUSTS_LEFT - self._gust_weight)
         return learner.descend(
             fraction=fraction,
