@@ -42,8 +42,9 @@ SHARED_LIMITS = TuningLimits(
     # The vehicle takes new gains only four times a second. It multiplies all that it has summed by a new
     # integral gain, so one that moved as fast as the others would jolt it.
     largest_step=PerTerm(integral=0.01, position=0.06, velocity=0.06, attitude=0.06, rate=0.06),
-    # It is the attitude loop that rings, and no estimator would hold the position under a soft outer loop.
-    back_off=PerTerm(integral=0.7, position=0.75, velocity=0.75, attitude=0.45, rate=0.9),
+    # Every loop slows by the same fifth, Kʷ included, so that the position loop stays as well damped. With
+    # Kʳ alone lowered, the attitude would lag until the position swung instead.
+    back_off=PerTerm(integral=0.55, position=0.68, velocity=0.82, attitude=0.67, rate=0.8),
     # With slow motors the stock gains have little margin. Winning all of it back would double the
     # error in a wind.
     inherited_sensitivity=PerLoop(tilt=1.5, xy=1.5),
@@ -61,6 +62,7 @@ _SAME_GAIN = 0.005  # The relative difference below which a gain is still the ve
 _GYRO_CORRECTION = 0.3  # 1/s: how fast the gyro corrects the reconstructed ∫e.
 _GAP_PERIODS = 3.5  # A longer step is a gap of the radio, and not a lost packet or two.
 _CATCH_UP = 0.15  # s: slower than any attitude loop, and over before the tuner counts records again.
+_THRUST_PER_YAW_RATE = 1.5  # m/s² for each rad/s: a yaw swing of 0.8 rad/s counts as an oscillation.
 _TWICE_AS_RESTLESS = 0.25  # rad of trim, at which a change of thrust by 10% swings the tilt by 0.5 rad/s.
 _OWN_GAINS = [GAIN_NAMES.index(name) for name in OWN_GAINS]
 _ATTITUDE_Z = GAIN_NAMES.index("attitude_z")
@@ -189,6 +191,9 @@ class FirmwareLaw(ABC):
         # Under an off-centre load every change of thrust is a torque too. Those swings are no instability.
         trim = step.setup.constants[CONSTANTS.trim_torque] / step.gains.attitude[0]
         tilt_rates = expected_rates + (tilt_rates - expected_rates) / (1 + trim / _TWICE_AS_RESTLESS)
+        # A swing in yaw saturates the motors, and so shows as a loss of height.
+        yaw_swing = sample.body_rates[2] - sample.target_heading_rate
+        thrust = reconstructed["thrust"] / mass_ratio + _THRUST_PER_YAW_RATE * yaw_swing
         return Action(
             record_fields={
                 **reconstructed,
@@ -196,7 +201,7 @@ class FirmwareLaw(ABC):
                 "lead": step.loop.delay,
                 "probe": ca.vertcat(probe_rates[:2], mass_ratio * probe_thrust),
             },
-            motion=ca.vertcat(tilt_rates, reconstructed["thrust"] / mass_ratio),
+            motion=ca.vertcat(tilt_rates, thrust),
             expected_motion=ca.vertcat(expected_rates, reference_thrust),
             kernel_outputs={
                 "setpoint": setpoint,

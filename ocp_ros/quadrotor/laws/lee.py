@@ -16,9 +16,6 @@ from ocp_ros.quadrotor.laws.limits import PerTerm, TuningLimits
 
 _LIMITS = replace(
     SHARED_LIMITS,
-    # Every loop slows by the same fifth, Kʷ included, so that the position loop stays as well damped. With
-    # Kʳ alone lowered, the attitude would lag until the position swung instead.
-    back_off=PerTerm(integral=0.55, position=0.68, velocity=0.82, attitude=0.67, rate=0.8),
     # It is the attitude loop that rings. Kᵖ is all that resists a wind, so it nearly stays at first.
     first_back_off=PerTerm(integral=0.7, position=0.95, velocity=1.0, attitude=0.5, rate=0.66),
 )

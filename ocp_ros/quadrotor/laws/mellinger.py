@@ -13,10 +13,12 @@ from ocp_ros.quadrotor import policy
 from ocp_ros.quadrotor.laws.context import StepContext
 from ocp_ros.quadrotor.laws.firmware import SHARED_LIMITS, XYZ, FirmwareLaw
 from ocp_ros.quadrotor.laws.law import CONSTANTS
-from ocp_ros.quadrotor.laws.limits import TuningLimits
+from ocp_ros.quadrotor.laws.limits import PerTerm, TuningLimits
 
 _LIMITS = replace(
     SHARED_LIMITS,
+    # It is the attitude loop that rings, once the torque saturates, and a small step would not end that.
+    first_back_off=PerTerm(integral=0.5, position=0.6, velocity=0.72, attitude=0.55, rate=0.85),
     # A stale setpoint and the jump after it saturate a stiff attitude loop's torque, which costs thrust.
     tolerated_gaps=2,
     # Its D term allows a very stiff attitude loop, but only until the torque saturates. This is the

@@ -13,6 +13,7 @@ from ocp_ros.quadrotor.controller import Controller
 from ocp_ros.quadrotor.laws import law_for
 from ocp_ros.quadrotor.laws.law import CONSTANTS
 from ocp_ros.quadrotor.onboard.attitude_integral import AttitudeIntegral, TrimTorque
+from ocp_ros.quadrotor.onboard.own_gains_guard import OwnGainsGuard
 from ocp_ros.quadrotor.records import RECORD, SETPOINT
 from ocp_ros.quadrotor.signals import GRAVITY, Command, Mode, Reference, State
 from ocp_ros.settings import Config
@@ -56,6 +57,7 @@ class SetpointController(Controller):
         first_integral = self._law.attitude_integral(np.exp(start), self._constants)
         self._integral = AttitudeIntegral(config["onboard.attitude_integral"], first_integral, WRITE_PERIOD)
         super().__init__(config, self._law, start)
+        self._guard = OwnGainsGuard(start, self._law.limits)
         self._setup[SETUP.attitude_integral] = self._integral.value
 
     def reset(self, thrust_scale: float | None = None) -> None:
