@@ -24,6 +24,7 @@ from ocp_ros.quadrotor import gains, policy, rotations
 from ocp_ros.quadrotor.control.feed_forward import feed_forward
 from ocp_ros.quadrotor.control.probe import probe
 from ocp_ros.quadrotor.laws.context import ModelContext, RecordedStep, StepContext
+from ocp_ros.quadrotor.laws.full_state import FullState, ahead, without_jumps
 from ocp_ros.quadrotor.laws.law import CONSTANTS, Action, Actuation, least_thrust
 from ocp_ros.quadrotor.laws.limits import PerLoop, PerTerm, TuningLimits
 from ocp_ros.quadrotor.loop import Loop
@@ -52,6 +53,10 @@ SHARED_LIMITS = TuningLimits(
     frequencies_per_band=96,
     # These gains will fly other trajectories, with no estimator and no more tuning.
     gust_weight=1.6,
+    # The firmware aims the thrust along whatever force the feedback asks for, however small or downwards.
+    # These keep over a third of the weight in that force, after a setpoint has stood still for 0.1 s at
+    # 1 m/s, or with 0.4 m/s of error. More would tip the vehicle over on such a jolt.
+    highest_gains=(("position_z", 60.0), ("velocity_z", 16.0)),
 )
 
 _OVERDRIVE = FULL_SCALE / MAX_COUNTS  # The firmware's own controllers may use the motors' whole range.
@@ -60,8 +65,6 @@ _LEAST_INTEGRAL = 0.1  # 1/s: keeps a division finite where the attitude loop ha
 _SAFE_HEADING_GAIN = 4.01  # 1/s: Kʳ/Kʷ in yaw, just above Lee's stock value.
 _SAME_GAIN = 0.005  # The relative difference below which a gain is still the vehicle's own.
 _GYRO_CORRECTION = 0.3  # 1/s: how fast the gyro corrects the reconstructed ∫e.
-_GAP_PERIODS = 3.5  # A longer step is a gap of the radio, and not a lost packet or two.
-_CATCH_UP = 0.15  # s: slower than any attitude loop, and over before the tuner counts records again.
 _THRUST_PER_YAW_RATE = 1.5  # m/s² for each rad/s: a yaw swing of 0.8 rad/s counts as an oscillation.
 _TWICE_AS_RESTLESS = 0.25  # rad of trim, at which a change of thrust by 10% swings the tilt by 0.5 rad/s.
 _OWN_GAINS = [GAIN_NAMES.index(name) for name in OWN_GAINS]
@@ -150,50 +153,30 @@ class FirmwareLaw(ABC):
 
     def act(self, step: StepContext) -> Action:
         """Send the reference early by the radio's delay, and work out what the vehicle commands meanwhile."""
-        filters = step.filters
         sample = step.sample
         mass_ratio = step.setup.mass_ratio
-
         no_forces = step.forces._replace(bias=ca.DM.zeros(3), drag=0, axial_drag=0)
-        feed = feed_forward(filters, sample, step.rotation, no_forces, None, step.period)
+        feed = feed_forward(step.filters, sample, step.rotation, no_forces, None, step.period)
         reference_rates = ca.vertcat(feed.rates[:2], sample.target_heading_rate)
         reference_thrust = rotations.norm(feed.force)
-        reconstructed, attitude_error = self._reconstruct(
-            step, feed.force, self.fed_forward_rates(reference_rates)
-        )
 
         # The firmware takes no rate command, so the probe is the acceleration that would make it ask for one.
-        probe_thrust, probe_rates = probe(filters, step.probe_strength)
+        probe_thrust, probe_rates = probe(step.filters, step.probe_strength)
         probe_sideways = ca.cross(probe_rates, rotations.UP) * reference_thrust / tilt_bandwidth(step.gains)
         probe_acceleration = step.rotation @ (probe_sideways + probe_thrust * rotations.UP)
 
         lead = step.loop.delay + step.period / 2  # A setpoint is held for a period.
-        mean_velocity = sample.target_velocity + lead / 2 * sample.target_acceleration
-        mean_acceleration = sample.target_acceleration + lead / 2 * sample.target_jerk
-        motion = ca.horzcat(
-            sample.target_position + lead * mean_velocity,
-            sample.target_velocity + lead * mean_acceleration,
-            sample.target_acceleration + lead * sample.target_jerk + probe_acceleration,
-            reference_rates + lead * filters.slope("turning", reference_rates, step.period),
-        )
-        position, velocity, acceleration, setpoint_rates = ca.horzsplit(_without_jumps(step, motion))
+        sent, behind = without_jumps(step, ahead(step, lead, reference_rates, probe_acceleration))
+        reconstructed, attitude_error = self._reconstruct(step, feed.force, reference_rates, behind)
+        expected_rates = self.expected_tilt_rates(step, reference_rates)
         setpoint = SETPOINT.join(
-            position=position,
-            velocity=velocity,
-            acceleration=acceleration,
+            position=sent.position,
+            velocity=sent.velocity,
+            acceleration=sent.acceleration,
             log_gains=step.log_gains,
             attitude_integral=step.setup.attitude_integral,
             mass_ratio=mass_ratio,
         )
-        # A slow swing shows in the command and in the gyro, and the rate loop's ringing in the gyro alone.
-        tilt_rates = (reconstructed["rate_command"] + sample.body_rates)[:2] / 2
-        expected_rates = self.expected_tilt_rates(step, reference_rates)
-        # Under an off-centre load every change of thrust is a torque too. Those swings are no instability.
-        trim = step.setup.constants[CONSTANTS.trim_torque] / step.gains.attitude[0]
-        tilt_rates = expected_rates + (tilt_rates - expected_rates) / (1 + trim / _TWICE_AS_RESTLESS)
-        # A swing in yaw saturates the motors, and so shows as a loss of height.
-        yaw_swing = sample.body_rates[2] - sample.target_heading_rate
-        thrust = reconstructed["thrust"] / mass_ratio + _THRUST_PER_YAW_RATE * yaw_swing
         return Action(
             record_fields={
                 **reconstructed,
@@ -201,11 +184,11 @@ class FirmwareLaw(ABC):
                 "lead": step.loop.delay,
                 "probe": ca.vertcat(probe_rates[:2], mass_ratio * probe_thrust),
             },
-            motion=ca.vertcat(tilt_rates, thrust),
+            motion=_watched_motion(step, reconstructed, expected_rates),
             expected_motion=ca.vertcat(expected_rates, reference_thrust),
             kernel_outputs={
                 "setpoint": setpoint,
-                "setpoint_rates": setpoint_rates,
+                "setpoint_rates": sent.body_rates,
                 "tilt_error": attitude_error[:2],
             },
         )
@@ -259,19 +242,22 @@ class FirmwareLaw(ABC):
         return Actuation(thrust=mean[2], rates=mean[:2])
 
     def _reconstruct(
-        self, step: StepContext, feed_force: ca.SX, feed_rates: ca.SX
+        self, step: StepContext, feed_force: ca.SX, reference_rates: ca.SX, behind: FullState
     ) -> tuple[dict[str, Any], ca.SX]:
-        """Run the law on the reported state. Return what it was given and gave, as record fields, and e."""
+        """Run the law on the reported state. Return what it was given and gave, as record fields, and e.
+
+        The vehicle's setpoint differs from the reference by `behind`.
+        """
         filters = step.filters
         sample = step.sample
         setup = step.setup
         inputs = _LawInputs(
             integral=filters.recall("integral", ca.DM.zeros(3)),
-            position_error=sample.position - sample.target_position,
-            velocity_error=sample.velocity - sample.target_velocity,
+            position_error=sample.position - (sample.target_position + behind.position),
+            velocity_error=sample.velocity - (sample.target_velocity + behind.velocity),
             turn_integral=filters.recall("turn_integral", ca.DM.zeros(3)),
-            feed_force=feed_force,
-            feed_rates=feed_rates,
+            feed_force=feed_force + behind.acceleration,
+            feed_rates=self.fed_forward_rates(reference_rates + behind.body_rates),
             attitude_integral=setup.attitude_integral,
             mass_ratio=setup.mass_ratio,
         )
@@ -313,17 +299,18 @@ class FirmwareLaw(ABC):
         return Actuation(ca.dot(force, rotation[:, 2]), rates), attitude_error
 
 
-def _without_jumps(step: StepContext, setpoint: ca.SX) -> ca.SX:
-    """After a gap of the radio, go on from the setpoint that the vehicle has held, and catch up smoothly.
-
-    A jump to the present one would saturate a stiff attitude loop, whose swing slow motors cannot stop.
-    """
-    filters = step.filters
-    last_sent = filters.recall("sent", setpoint)
-    behind = filters.recall("behind", ca.DM.zeros(setpoint.shape)) * ca.exp(-filters.dt / _CATCH_UP)
-    after_gap = step.airborne * (filters.dt > _GAP_PERIODS * step.period)
-    behind = filters.store("behind", ca.if_else(after_gap, last_sent - setpoint, behind))
-    return filters.store("sent", setpoint + behind)
+def _watched_motion(step: StepContext, reconstructed: Mapping[str, Any], expected_rates: ca.SX) -> ca.SX:
+    """Return the roll rate, pitch rate and thrust in which the oscillation monitor counts swings."""
+    sample = step.sample
+    # A slow swing shows in the command and in the gyro, and the rate loop's ringing in the gyro alone.
+    tilt_rates = (reconstructed["rate_command"] + sample.body_rates)[:2] / 2
+    # Under an off-centre load every change of thrust is a torque too. Those swings are no instability.
+    trim = step.setup.constants[CONSTANTS.trim_torque] / step.gains.attitude[0]
+    tilt_rates = expected_rates + (tilt_rates - expected_rates) / (1 + trim / _TWICE_AS_RESTLESS)
+    # A swing in yaw saturates the motors, and so shows as a loss of height.
+    yaw_swing = sample.body_rates[2] - sample.target_heading_rate
+    thrust = reconstructed["thrust"] / step.setup.mass_ratio + _THRUST_PER_YAW_RATE * yaw_swing
+    return ca.vertcat(tilt_rates, thrust)
 
 
 def tilt_bandwidth(flown: Gains) -> ca.SX:

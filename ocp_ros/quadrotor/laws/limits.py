@@ -6,6 +6,11 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
+from ocp_ros.kernels.layout import Array
+from ocp_ros.settings.catalog.controller import GAIN_NAMES
+
 
 class PerTerm(NamedTuple):
     """One number for each of the five kinds of gain, in the order of `GAIN_NAMES`."""
@@ -49,3 +54,10 @@ class TuningLimits:
     # measured. The measurement is of small motions, and a large one saturates the motors.
     saturated_rate_gain: float = math.inf
     saturated_motor_lag: float = 0.0
+    # Gains by name, and what the tuner may raise each to. Linear margins know nothing of large jolts.
+    highest_gains: tuple[tuple[str, float], ...] = ()
+
+    def highest_log_gains(self) -> Array:
+        """Return `highest_gains` for every gain, with infinity for those that have no such limit."""
+        highest = dict(self.highest_gains)
+        return np.log([highest.get(name, math.inf) for name in GAIN_NAMES])

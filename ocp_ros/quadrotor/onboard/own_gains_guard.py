@@ -8,28 +8,25 @@ from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor import gains
 from ocp_ros.quadrotor.control.guard import Guard, Rollback
 
-_TILT_GAINS = gains.mask(["integral_xy", "position_xy", "velocity_xy", "attitude_xy", "rate_xy"])
 _THRUST_GAINS = gains.mask(["integral_z", "position_z", "velocity_z"])
 _YAW_GAINS = gains.mask(["attitude_z", "rate_z"])
-_STIFFER = 0.15  # Of a log gain. Going back by less would not calm an oscillation.
+_STIFFER = 0.15  # A rise of a log gain. Going back by less would not calm an oscillation.
 
 
 class OwnGainsGuard(Guard):
-    """Undoes all of the tuner's stiffening at the first alarm.
+    """Undoes all of the tuner's stiffening at the first alarm, whichever loop raised it.
 
     Tuned gains can fly calmly for laps, and then meet a gap of the radio or a swinging load. So the last ones
     that flew well prove little, and the writes are too slow to try one set after another.
     """
 
     def retreat(self, log_gains: Array, tilt: bool, thrust: bool, may_back_off: bool) -> Rollback | None:
-        suspects = tilt * _TILT_GAINS + thrust * _THRUST_GAINS
         own = self._start if self.lowered is None else np.minimum(self._start, self.lowered)
-        stiffening = suspects * np.maximum(log_gains - own, 0)
-        if not may_back_off or stiffening.max() < _STIFFER:
+        if not may_back_off or (log_gains - own).max() < _STIFFER:
             return super().retreat(log_gains, tilt, thrust, may_back_off)
         self.good = None
         self._recent.clear()
-        return Rollback(log_gains - stiffening, "gains no higher than the starting ones")
+        return Rollback(np.minimum(log_gains, own), "gains no higher than the starting ones")
 
     def _lower(self, log_gains: Array, suspects: Array) -> Rollback | None:
         """An alarm of the thrust may come from the yaw, whose torque uses up the most thrust."""

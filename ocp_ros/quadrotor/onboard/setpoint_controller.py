@@ -12,6 +12,7 @@ from ocp_ros.quadrotor.control.step import SETUP
 from ocp_ros.quadrotor.controller import Controller
 from ocp_ros.quadrotor.laws import law_for
 from ocp_ros.quadrotor.laws.law import CONSTANTS
+from ocp_ros.quadrotor.mission.motion import heading_of
 from ocp_ros.quadrotor.onboard.attitude_integral import AttitudeIntegral, TrimTorque
 from ocp_ros.quadrotor.onboard.own_gains_guard import OwnGainsGuard
 from ocp_ros.quadrotor.records import RECORD, SETPOINT
@@ -82,13 +83,18 @@ class SetpointController(Controller):
         return command
 
     def lift(self, command: Command, thrust: float) -> Command:
-        """Ask for the thrust as an acceleration: in attitude mode, Mellinger's integral would wind up."""
+        """Ask for the thrust as an acceleration: in attitude mode, Mellinger's integral would wind up.
+
+        The heading is the one that the vehicle believes it has. The floor keeps it from turning to any
+        other, and Lee would sum that error until its torque left too little thrust to lift a payload.
+        """
         if abs(command.stamp - self._last_lift) > _NEW_TAKE_OFF:
             self._trim.start(command.stamp)
         self._last_lift = command.stamp
         setpoint = command.onboard.copy()
         setpoint[SETPOINT.acceleration][2] += (thrust - command.thrust) / setpoint[SETPOINT.mass_ratio]
-        return replace(command, thrust=thrust, onboard=setpoint)
+        heading = heading_of(self.record[RECORD.reported_quaternion_xyzw])
+        return replace(command, thrust=thrust, heading=heading, onboard=setpoint)
 
     def fall_back(self, out_of_control: bool) -> None:
         """Go back to the vehicle's own gains, as far as the guard allows. The mass stays."""
