@@ -66,6 +66,8 @@ def _tuning(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         text = f"{length_text(summary[f'{side}_rms_error_m'])} by the estimate"
         if side == "before" and summary["starting_gains_lowered"]:
             text += ", at best: the guard had to lower the starting gains"
+        elif side == "before" and summary["conditions_changed"]:
+            text += ", in its best lap: the wind or the load changed in flight"
         elif (true := summary[f"true_{side}_rms_error_m"]) is not None:
             text += f"; {length_text(true)} true"
         yield side.capitalize(), text

@@ -8,8 +8,8 @@ import numpy as np
 
 from ocp_ros.flights.chart import PALETTE
 from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.mission.tuning_conditions import mass_ratio
 from ocp_ros.quadrotor.records import RECORD
-from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_ros.settings.catalog.controller import CASCADE_GAIN_NAMES, INNER_GAIN_NAMES
 
 UNSTABLE = 98.0  # The tuner reports a peak sensitivity above this for a loop that is unstable.
@@ -23,14 +23,8 @@ GAIN_COLOURS = {
 
 
 def apparent_mass(steps: Array, nominal_mass: float) -> Any:
-    """Return the mass that the estimated hover thrust holds up, m₀ (g − b_z) / (s g), in kg.
-
-    A hover cannot tell the thrust scale s from the vertical bias b_z, but it does determine this.
-    Weak motors and a downdraught count as mass.
-    """
-    scale = steps[..., RECORD.thrust_scale]
-    lift = steps[..., RECORD.bias][..., 2]
-    return nominal_mass * (GRAVITY - lift) / (GRAVITY * np.where(scale > 0, scale, np.nan))
+    """Return the mass that the estimated hover thrust holds up, in kg. Weak motors count as mass."""
+    return nominal_mass * mass_ratio(steps)
 
 
 def side_force(steps: Array) -> Any:

@@ -14,6 +14,8 @@ from ocp_ros.quadrotor.records import RECORD
 
 LONGEST_GAP = 0.25  # s: a lap still counts if so much of its start or end was lost.
 LONGEST_LAP = 120.0  # s: the most that a `LapStream` holds, so that the recorder's memory stays flat.
+_LARGEST_JITTER = 0.05  # Of a lap: 50 ms of the shortest one. A larger step back is a new start.
+_LEAST_SEEN = 0.5  # Of a lap, however short it is: with less, its error is not the lap's.
 _SAME_LENGTH = 0.005  # m: sizes that are nearer than this are alike, however small they are.
 _HOVER = 0.01  # m: a path that is smaller along every axis is a hover.
 _SAME_PATH = 0.05  # Paths whose sizes, speeds or lap times differ by a larger share are not compared.
@@ -69,13 +71,13 @@ def complete_laps(log: FlightLog) -> list[Lap]:
 
     Everything that shows laps to a user numbers them by their place in this list, from 1.
     """
-    count = log.steps[:, RECORD.lap]
+    count = _lap_count(log)
     number = np.where(log.tracking, np.floor(count), -1)
     restarted = (np.diff(count) < 0) & log.tracking[1:]
     starts = (np.flatnonzero((np.diff(number) != 0) | restarted) + 1).tolist()
     laps = []
     for start, stop in zip([0, *starts], [*starts, len(count)], strict=True):
-        if _is_whole(log, start, stop):
+        if _is_whole(count, log.elapsed, start, stop):
             steps = log.steps[start:stop]
             calm = not (steps[:, RECORD.oscillation] >= 1).any() and not np.ptp(steps[:, RECORD.rollbacks])
             gains = by_name(steps[len(steps) // 2, RECORD.log_gains])
@@ -83,12 +85,20 @@ def complete_laps(log: FlightLog) -> list[Lap]:
     return laps
 
 
-def _is_whole(log: FlightLog, start: int, stop: int) -> bool:
+def _lap_count(log: FlightLog) -> Array:
+    """Return each step's count of laps, which then falls only where a trajectory ends or begins anew.
+
+    As recorded, it also steps back a little when a stalled radio delivers its backlog.
+    """
+    count = np.nan_to_num(log.steps[:, RECORD.lap], nan=-1.0)
+    restarts = np.flatnonzero((np.diff(count) < -_LARGEST_JITTER) | (np.diff(log.tracking) != 0)) + 1
+    return np.concatenate([np.maximum.accumulate(part) for part in np.split(count, restarts)])
+
+
+def _is_whole(count: Array, time: Array, start: int, stop: int) -> bool:
     """Say whether rows with one lap number reach from the lap's start to its end."""
-    count = log.steps[:, RECORD.lap]
-    time = log.elapsed
     last = stop - 1
-    if last <= start or not 0 <= count[start] < count[last]:
+    if last <= start or count[start] < 0 or count[last] - count[start] < _LEAST_SEEN:
         return False
     seconds = time[last] - time[start]
     period = seconds / (count[last] - count[start])

@@ -68,6 +68,7 @@ def tuning_figures(log: FlightLog, result: TuningResult | None) -> dict[str, Any
         "after_rms_error_m": result.after if result else None,
         "improvement": result.improvement.ratio if result else None,
         "improvement_interval": [result.improvement.low, result.improvement.high] if result else None,
+        "conditions_changed": bool(result and not result.alike),
         "starting_gains_lowered": bool(result and result.lowered),
     }
     rows = last_tuning(log.steps)

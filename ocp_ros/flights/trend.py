@@ -6,17 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ocp_ros.flights.estimates import apparent_mass
-from ocp_ros.flights.laps import Lap, PathFlown, complete_laps, rms
+from ocp_ros.flights.laps import PathFlown, complete_laps, rms
 from ocp_ros.flights.log import FlightLog, once_per_flight
 from ocp_ros.quadrotor.gains import by_name
 from ocp_ros.quadrotor.improvement import Improvement, improvement
+from ocp_ros.quadrotor.mission.tuning_conditions import same_conditions
 from ocp_ros.quadrotor.mission.tuning_result import gains_moved
 from ocp_ros.quadrotor.records import RECORD
 
 _MOST_LAST_LAPS = 3  # Enough to show their scatter; earlier ones may be from before the gains settled.
-_OTHER_WIND = 0.5  # m/s² of side force: a Crazyflie in 1.3 m/s more wind.
-_OTHER_LOAD = 0.1  # Of the estimated mass: twice what that estimate is good to.
 _NOTICEABLE = 0.002  # m: a smaller rise of the error is below what positioning resolves.
 
 
@@ -51,7 +49,8 @@ def trend(log: FlightLog) -> Trend | None:
     if not on_path:
         return None
     first = laps[0]
-    alike = [number for number in on_path if _same_conditions(log, first, laps[number - 1])]
+    records = [log.steps[lap.rows] for lap in laps]
+    alike = [number for number in on_path if same_conditions(records[0], records[number - 1])]
     later = alike or on_path
     count = min(max((len(later) + 1) // 3, 1), _MOST_LAST_LAPS)  # The last third of the laps.
     last_laps = [laps[number - 1] for number in later[-count:]]
@@ -67,15 +66,3 @@ def trend(log: FlightLog) -> Trend | None:
         alike=bool(alike),
         left_out=len(later) < len(laps) - 1,
     )
-
-
-def _same_conditions(log: FlightLog, first: Lap, other: Lap) -> bool:
-    """Compare the estimated wind and mass. The wind at a lap's start shows a fan that has just switched."""
-    laps = [log.steps[lap.rows] for lap in (first, other)]
-    forces = [steps[:, RECORD.bias][:, :2] for steps in laps]
-    masses = [np.median(apparent_mass(steps, 1.0)) for steps in laps]
-    on_average = np.linalg.norm(forces[0].mean(axis=0) - forces[1].mean(axis=0))
-    at_the_start = np.linalg.norm(forces[0][0] - forces[1][0])
-    other_wind = max(on_average, at_the_start) > _OTHER_WIND
-    other_load = abs(masses[1] / masses[0] - 1) > _OTHER_LOAD
-    return not (other_wind or other_load)

@@ -77,6 +77,10 @@ def _of_tuning(log: FlightLog, decision: Decision, result: TuningResult) -> Verd
         before = (
             f"{length_text(result.before)} at best before tuning (the guard had to lower the starting gains)"
         )
+    elif not result.alike:
+        before = (
+            f"{length_text(result.before)} in the starting gains' best lap (the wind or the load changed)"
+        )
     sentences = [f"{before}, {length_text(result.after)} on the tuned ones.", decision.reason]
     sentences.append("They are saved." if decision.accepted else "The starting gains stay.")
     if log.setting("estimator.method") != "none":

@@ -5,10 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ocp_ros.flights.condition import weighed_mass
 from ocp_ros.flights.console import describe
 from ocp_ros.flights.laps import LapStream, complete_laps
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.metrics import summarise
+from ocp_ros.flights.verdict import verdict
+from ocp_ros.quadrotor.mission.phase import Phase
 from ocp_ros.quadrotor.records import RECORD
 
 
@@ -86,3 +89,16 @@ def test_a_users_own_vehicle_is_real_unless_it_says_that_it_is_simulated(circlin
     assert summarise(log)["where"] == "real"
     log.facts["simulated"] = True
     assert summarise(log)["where"] == "simulated"
+
+
+def test_laps_stay_whole_when_a_stalled_radio_makes_their_count_step_back(circling):
+    log = circling()
+    log.steps[[300, 501, 777], RECORD.lap] -= 0.004  # The second is just past a lap's start.
+    assert summarise(log)["lap_rms_error_m"] == pytest.approx([0.08, 0.04, 0.02])
+
+
+def test_a_flight_that_only_hovers_has_an_error_and_a_weight(circling):
+    log = circling([0.02], lap=-1, phase=Phase.HOVER, thrust_scale=39 / 45)
+    assert "RMS error   2.0 cm in a hover" in describe(summarise(log))
+    assert verdict(log).headline == "It hovered to 2.0 cm RMS"
+    assert weighed_mass(log) == pytest.approx(0.045)

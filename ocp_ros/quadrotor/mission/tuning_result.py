@@ -15,6 +15,7 @@ from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.gains import by_name
 from ocp_ros.quadrotor.improvement import Improvement, improvement
 from ocp_ros.quadrotor.mission.phase import Phase
+from ocp_ros.quadrotor.mission.tuning_conditions import same_conditions
 from ocp_ros.quadrotor.records import RECORD, Activity
 from ocp_ros.quadrotor.signals import Mode
 
@@ -57,6 +58,7 @@ class TuningResult:
     starting_gains: dict[str, float]  # Those of the laps before.
     calm: bool  # Whether the tuned gains flew with no oscillation and no rollback.
     lowered: bool  # Whether the guard changed the starting gains. `before` is then the best that was seen.
+    alike: bool  # Whether all laps had the same wind and load. If not, `before` is the best lap's.
     usable_error: float  # m: the most that a result may have.
 
     @property
@@ -114,25 +116,28 @@ def compare_laps(steps: Array) -> TuningResult | None:
         return None
     errors_before = [distance_from_target(lap) for lap in before]
     errors_after = [distance_from_target(lap) for lap in after]
+    alike = all(same_conditions(before[0], lap) for lap in [*before[1:], *after])
+    if not alike:  # A gust front, or a load that fell off, must not count against the starting gains.
+        errors_before = sorted(errors_before, key=_rms)[:LEAST_LAPS]
     error_before = _rms(np.concatenate(errors_before))
     change = improvement(errors_before, errors_after, lap_seconds)
 
     rollbacks = steps[: before_rows.stop, RECORD.rollbacks]
     lowered = bool(rollbacks[-1] != rollbacks[0])
+    fair_before = error_before if alike and not lowered else min(map(_rms, errors_before))
     if lowered:  # Lowered gains track worse than the user's own did, and so does a lap in which they swung.
         unlowered = steps[: np.argmax(rollbacks != rollbacks[0])]
-        least = min(_error_before_the_guard(unlowered), *map(_rms, errors_before))
-        change = change.scaled(least / error_before)
-        error_before = least
+        fair_before = min(fair_before, _error_before_the_guard(unlowered))
 
     return TuningResult(
-        before=error_before,
+        before=fair_before,
         after=_rms(np.concatenate(errors_after)),
-        improvement=change,
+        improvement=change.scaled(fair_before / error_before),
         gains=by_name(after[-1][-1, RECORD.log_gains]),
         starting_gains=by_name(before[-1][-1, RECORD.log_gains]),
         calm=_calm(steps[after_rows.start :]),
         lowered=lowered,
+        alike=alike,
         usable_error=usable_error(after[-1]),
     )
 

@@ -14,8 +14,11 @@ import numpy as np
 
 from ocp_ros.flights.acceptance import decide
 from ocp_ros.flights.laps import rms
+from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.onboard import learned_settings
 from ocp_ros.flights.verdict import verdict
+from ocp_ros.quadrotor.mission.tuning import PERIOD
+from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 from ocp_sim.experiments.cases import draw_case
@@ -23,7 +26,14 @@ from ocp_sim.lockstep import fly
 from ocp_sim.scenarios import load_scenario
 
 _TUNING = {"flight.auto_tune": True, "trajectory.name": "hover"}
-_AGAIN = {"tuner.method": "fixed", "trajectory.name": "figure8", "flight.duration": 24}
+_AGAIN = {
+    "tuner.method": "fixed",
+    "trajectory.name": "figure8",
+    "trajectory.period": PERIOD,
+    "flight.duration": 16,
+}
+_FIGURE_8_LENGTH = 1.5  # m along x, at its full size.
+_LEAST_SIZE = 0.05  # The least that `trajectory.size` takes.
 _OTHER_AIR = 1_000_000  # Added to a case's seed, so that it is flown again in other gusts and noise.
 # Tuned gains count as worse where their true error is larger by this factor. With a Flow deck, two flights
 # on the same gains differ by that much, since the error is mostly the estimate's drift.
@@ -59,7 +69,7 @@ def with_pinned_gains(flights: int, first_seed: int) -> dict[str, Any]:
 
 
 def flown_again(flights: int, first_seed: int) -> dict[str, Any]:
-    """Tune until so many results are kept, and fly each again beside its starting gains, both fixed."""
+    """Tune until so many results are kept, and fly each and its starting gains again, fixed, on that path."""
     outcomes: Counter[str] = Counter()
     ratios: dict[int, float] = {}
     for seed in itertools.count(first_seed):
@@ -74,7 +84,8 @@ def flown_again(flights: int, first_seed: int) -> dict[str, Any]:
         if decision.accepted:
             tuned = {f"gains.{name}": gain for name, gain in decision.gains.items()}
             tuned |= {"controller.gain_scale": 1.0, **learned_settings(log)}
-            ratios[seed] = _true_error(case.replace(tuned), seed) / _true_error(case, seed)
+            again = case.replace(_AGAIN | {"trajectory.size": _size_flown(log)})
+            ratios[seed] = _true_error(again.replace(tuned), seed) / _true_error(again, seed)
         if len(ratios) == flights:
             break
     values = np.array(list(ratios.values()))
@@ -93,7 +104,13 @@ def _case(seed: int) -> Config:
     return config.replace(draw_case(config, seed, {"trajectory.name": "figure8"}).overrides)
 
 
+def _size_flown(log: FlightLog) -> float:
+    """Return the `trajectory.size` of a tuning flight's figure-8, which was fitted to the vehicle."""
+    length = np.ptp(log.steps[log.tracking, RECORD.target_position][:, 0])
+    return max(float(length / _FIGURE_8_LENGTH), _LEAST_SIZE)
+
+
 def _true_error(config: Config, seed: int) -> float:
     """Return the true RMS error on fixed gains, in m. A flight that fails counts as the largest allowed."""
-    log = fly(config.replace(_AGAIN), seed + _OTHER_AIR)
+    log = fly(config, seed + _OTHER_AIR)
     return config["safety.max_error"] if log.crashed or log.failure else rms(log.error[log.tracking])

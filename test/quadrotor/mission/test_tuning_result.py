@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from ocp_ros.quadrotor.mission.tuning_result import Outcome, compare_laps
@@ -37,3 +38,25 @@ def test_laps_on_lowered_gains_do_not_flatter_the_result(tuning_log, roll_back):
 
 def test_one_lap_after_is_no_result(tuning_log):
     assert compare_laps(tuning_log().steps[:1900]) is None
+
+
+def test_one_long_lap_a_side_is_a_result(tuning_log):
+    steps = tuning_log(before=(0.08,), after=(0.02,)).steps
+    assert compare_laps(steps) is None
+    steps[:, RECORD.time] *= 5
+    assert compare_laps(steps).improvement.ratio == pytest.approx(4)
+
+
+@pytest.mark.parametrize(("field", "value"), [(RECORD.bias, (1.2, 0, 0)), (RECORD.thrust_scale, 0.8)])
+def test_a_fan_or_a_load_in_one_lap_before_does_not_flatter_the_result(tuning_log, field, value):
+    steps = tuning_log(before=(0.04, 0.09, 0.04), after=(0.02, 0.02)).steps
+    steps[500:900, field] = value
+    result = compare_laps(steps)
+    assert not result.alike and result.better
+    assert result.improvement.ratio == pytest.approx(2)
+
+
+def test_laps_of_a_tuning_that_was_broken_off_do_not_count_in_the_next(tuning_log):
+    broken_off = tuning_log(before=(0.09, 0.09)).steps[:1100]
+    result = compare_laps(np.vstack([broken_off, tuning_log(before=(0.04, 0.04)).steps]))
+    assert result.before == pytest.approx(0.04)
