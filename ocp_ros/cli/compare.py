@@ -5,10 +5,11 @@ from __future__ import annotations
 import argparse
 import math
 from collections.abc import Mapping
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
+from ocp_ros.cli import compare_sensing
 from ocp_ros.cli.comparison_files import write_figures, write_report, write_results
 from ocp_ros.cli.flight_options import add_flight_arguments, add_jobs_argument, number, resolve
 from ocp_ros.cli.progress import progress
@@ -27,6 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_flight_arguments(parser)
     add = parser.add_argument
     add("--seeds", metavar="N", type=number(1, 1, 200), default=5, help="how many seeds, from --seed on (5)")
+    add(
+        "--sensing",
+        metavar="KINDS",
+        help="set the controllers side by side on each of these, such as mocap,lighthouse,flow",
+    )
     add("--no-sweep", action="store_true", help="fly the baselines at their first settings only")
     add("--format", choices=FORMATS, default="pdf", type=str.lower, help="of the figures (pdf)")
     add_jobs_argument(parser)
@@ -37,6 +43,8 @@ def run(args: argparse.Namespace) -> Result:
     if scenario.lower().endswith(".py"):
         from ocp_ros.cli import compare_robot
 
+        if args.sensing is not None:
+            raise InputError("--sensing is for the quadcopter, not for a robot of your own")
         args.seed = args.seed or 0
         return compare_robot.run(args)
     config = resolve(args)
@@ -44,12 +52,20 @@ def run(args: argparse.Namespace) -> Result:
         raise InputError(
             "the published tuners cannot tune the firmware's controllers: use ocp tune or ocp sim"
         )
-    contest = Contest(config, range(args.seed, args.seed + args.seeds), not args.no_sweep)
+    seeds = range(args.seed, args.seed + args.seeds)
+    if args.sensing is not None:
+        return compare_sensing.run(args, scenario, config, seeds)
+    return _compare_tuners(args, scenario, Contest(config, seeds, not args.no_sweep))
+
+
+def _compare_tuners(args: argparse.Namespace, scenario: str, contest: Contest) -> Result:
+    config = contest.config
+    done = count(1)
     with (
         results_folder(args.out, f"compare_{Path(scenario).name}") as folder,
         progress(contest.flights, "flights") as report,
     ):
-        contest.run(args.jobs, report)
+        contest.run(args.jobs, lambda: report(next(done)))
         results = contest.summary()
         write_results(folder, results)
     charts = figures(contest)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ocp_ros.flights.metrics import rms
+from ocp_ros.flights.laps import rms
 
 pytest.importorskip("rotorpy")
 example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "rotorpy_flight.py"))

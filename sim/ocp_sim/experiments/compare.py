@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,14 +35,20 @@ from ocp_sim.rivals.mpc import MpcTuning
 
 RIVALS = ("mpc", *CONTROLLERS)
 
-# The MPC's best over `detuned`, `payload` and `fan` with motion capture, and others on each side of it.
-_MPC_TUNING = MpcTuning(tilt_bandwidth=15.5, thrust_bandwidth=26.0, force_drift=0.3)
+# For each kind of sensing, the MPC's best over `detuned`, `payload` and `fan` on seed 0.
+_MPC_TUNING = {
+    "mocap": MpcTuning(tilt_bandwidth=15.5, thrust_bandwidth=26.0, force_drift=0.3),
+    "lighthouse": MpcTuning(tilt_bandwidth=12.0, thrust_bandwidth=20.0, force_drift=0.3),
+    "flow": MpcTuning(tilt_bandwidth=8.0, thrust_bandwidth=14.0, force_drift=0.3),
+}
 _MPC_SWEEP = (
+    MpcTuning(tilt_bandwidth=5.5, thrust_bandwidth=10.0, force_drift=0.1),
     MpcTuning(tilt_bandwidth=8.0, thrust_bandwidth=14.0, force_drift=0.3),
     MpcTuning(tilt_bandwidth=12.0, thrust_bandwidth=20.0, force_drift=0.3),
+    MpcTuning(tilt_bandwidth=15.5, thrust_bandwidth=26.0, force_drift=0.3),
     MpcTuning(tilt_bandwidth=15.5, thrust_bandwidth=26.0, force_drift=1.0),
-    MpcTuning(tilt_bandwidth=18.0, thrust_bandwidth=30.0, force_drift=0.3),
 )
+_FILTER_FACTS = ("filter_drag", "filter_noise")  # What a flight with a deck did to the vehicle's own filter.
 _LEAST_ERROR = 1e-12  # m: keeps a ratio of errors finite.
 
 
@@ -52,19 +59,30 @@ class Effort(NamedTuple):
     thrust: float  # m/s²: the standard deviation of the commanded thrust, over the nominal mass.
 
 
+class Flown(NamedTuple):
+    """What is kept of one flight."""
+
+    trial: Trial
+    effort: Effort
+    tuned_filter: Overrides  # Starts another flight with the vehicle's filter as this one left it.
+
+
 @dataclass
 class Entry:
-    """One way to fly, and its trial and effort for each seed."""
+    """One way to fly, and its flight on each seed."""
 
     title: str
     overrides: Overrides
     mpc: MpcTuning | None = None  # Given where the MPC flies in place of the cascade.
-    trials: list[Trial] = field(default_factory=list)
-    efforts: list[Effort] = field(default_factory=list)
+    flights: list[Flown] = field(default_factory=list)
+
+    @property
+    def trials(self) -> list[Trial]:
+        return [flight.trial for flight in self.flights]
 
     @property
     def failures(self) -> int:
-        """How many of the flights crashed, or were ended by a failsafe."""
+        """How many of its flights crashed or were ended by a failsafe."""
         return sum(trial.failed for trial in self.trials)
 
     @property
@@ -84,33 +102,47 @@ class Contest:
     `start` holds the scenario's gains and `expert` the same gains unscaled, both with no estimator.
     `estimator`, `tuner` and `guarded` are the ablation. `expert_estimator` is `expert` with the estimator on.
     The `RIVALS` are other controllers. A name that ends in `_best` is the best of a sweep.
+    `only` names the entries to fly, which must include `guarded`, `mgaps` and `mpc`.
     """
 
-    def __init__(self, config: Config, seeds: Sequence[int], swept: bool = True) -> None:
+    def __init__(
+        self, config: Config, seeds: Sequence[int], swept: bool = True, only: Collection[str] | None = None
+    ) -> None:
         Simulation(config)  # Refuses what cannot fly, and compiles once for every worker.
         self.config = config
         self.seeds = seeds
-        self.scaled = config["controller.gain_scale"] != 1
-        self.entries = _entries(config, self.scaled)
-        self._sweeps = _sweeps(config, self.entries["mpc"]) if swept else {}
-        self._to_fly = list(self.entries.values())
-        for tried in self._sweeps.values():
-            self._to_fly += tried
+        self.entries = {
+            name: entry for name, entry in _entries(config).items() if only is None or name in only
+        }
+        self._sweeps = _sweeps(config, self.entries) if swept else {}
+        self._to_fly = list(chain(self.entries.values(), *self._sweeps.values()))
         self.flights = len(self._to_fly) * len(seeds)
 
-    def run(self, jobs: int = 0, progress: Callable[[float], None] | None = None) -> None:
-        """Fly them all. A sweep's best has the fewest failures, then the lowest error, on these seeds."""
-        flights = [(entry, seed) for entry in self._to_fly for seed in self.seeds]
-        calls = ((self.config.replace(entry.overrides), seed, entry.mpc) for entry, seed in flights)
-        for done, (trial, effort) in enumerate(run_all(_fly, calls, jobs)):
-            entry, _ = flights[done]
-            entry.trials.append(trial)
-            entry.efforts.append(effort)
-            if progress:
-                progress(done + 1)
+    def run(self, jobs: int = 0, flown: Callable[[], None] = lambda: None) -> None:
+        """Fly them all, and call `flown` after each flight.
+
+        A sweep's best has the fewest failures, then the lowest error, on these seeds.
+        """
+        cascades = [entry for entry in self._to_fly if not entry.mpc]
+        self._fly_round(cascades, [{}] * len(self.seeds), jobs, flown)
+        # The MPC does not tune the vehicle's filter, so it is handed the one that our flight ended with.
+        filters = [flight.tuned_filter for flight in self.entries["guarded"].flights]
+        self._fly_round([entry for entry in self._to_fly if entry.mpc], filters, jobs, flown)
         for method, tried in self._sweeps.items():
             best = min([self.entries[method], *tried], key=lambda entry: (entry.failures, entry.rms_error))
             self.entries[f"{method}_best"] = replace(best, title=tried[0].title)
+
+    def _fly_round(
+        self, entries: list[Entry], by_seed: list[Overrides], jobs: int, flown: Callable[[], None]
+    ) -> None:
+        """Fly each entry on each seed, with that seed's further settings."""
+        flights = list(product(entries, zip(self.seeds, by_seed, strict=True)))
+        calls = (
+            (self.config.replace(entry.overrides | more), seed, entry.mpc) for entry, (seed, more) in flights
+        )
+        for (entry, _), flight in zip(flights, run_all(_fly, calls, jobs), strict=True):
+            entry.flights.append(flight)
+            flown()
 
     def summary(self) -> dict[str, dict[str, Any]]:
         """Return each entry's results, by name."""
@@ -118,13 +150,14 @@ class Contest:
 
     def _results(self, name: str, entry: Entry) -> dict[str, Any]:
         errors = [trial.rms_error for trial in entry.trials]
-        effort = Effort(*np.mean(entry.efforts, axis=0).tolist())
+        effort = Effort(*np.mean([flight.effort for flight in entry.flights], axis=0).tolist())
         results = {
             "title": entry.title,
             "rms_error_m": entry.rms_error,
             "rms_error_sd_m": float(np.std(errors, ddof=1)) if len(errors) > 1 else math.nan,
             "seed_rms_error_m": errors,
             "lap_rms_error_m": lap_errors(entry).mean(axis=0).tolist(),
+            "lap_time_s": float(np.mean([trial.lap_time for trial in entry.trials])),
             "rate_effort": effort.rates,
             "thrust_effort": effort.thrust,
             "failures": entry.failures,
@@ -137,7 +170,7 @@ class Contest:
                 {"settings": tried.settings, "rms_error_m": tried.rms_error, "failures": tried.failures}
                 for tried in self._sweeps[method]
             ]
-        if self.scaled and not name.startswith("expert") and method not in RIVALS:
+        if "expert" in self.entries and not name.startswith("expert") and method not in RIVALS:
             results["time_to_expert_s"] = self._time_to_expert(entry)
         return results
 
@@ -148,50 +181,55 @@ class Contest:
         return float(np.mean([trial.time_to_reach(goal.rms_error) for trial, goal in pairs]))
 
 
-Comparison = Contest
-
-
 def lap_errors(entry: Entry) -> Array:
     """Return the RMS errors as seeds × laps, for the laps that every seed completed."""
     laps = min(len(trial.lap_errors) for trial in entry.trials)
     return np.array([trial.lap_errors[:laps] for trial in entry.trials])
 
 
-def _entries(config: Config, scaled: bool) -> dict[str, Entry]:
+def _entries(config: Config) -> dict[str, Entry]:
     guarded = {"tuner.method": "guarded"}
+    weighed = {"nominal.payload": config["plant.payload"]}
     entries = {}
-    if scaled:
+    if config["controller.gain_scale"] != 1:
         entries["expert"] = Entry("Expert", HELD_FIXED | NO_ESTIMATOR | UNSCALED)
         entries["expert_estimator"] = Entry("Expert with estimator", HELD_FIXED | UNSCALED)
     entries["start"] = Entry("Starting gains", HELD_FIXED | NO_ESTIMATOR)
     for method, overrides in PUBLISHED.items():
         entries[method] = Entry(TITLES[method], overrides)
-    entries["estimator"] = Entry("Estimator alone", HELD_FIXED)
+    if config["nominal.payload"] != config["plant.payload"]:
+        entries["mgaps_weighed"] = Entry(f"{TITLES['mgaps']}, told the mass", PUBLISHED["mgaps"] | weighed)
+    entries["estimator"] = Entry("Estimator, fixed gains", HELD_FIXED)
     entries["tuner"] = Entry("Tuner alone", guarded | NO_ESTIMATOR)
-    entries["guarded"] = Entry("Guarded (both)", guarded)
-    entries["mpc"] = Entry("Nonlinear MPC", HELD_FIXED | UNSCALED, _MPC_TUNING)
+    entries["guarded"] = Entry("Guarded (default)", guarded)
+    tuning = _MPC_TUNING.get(config["plant.sensing"], _MPC_TUNING["mocap"])
+    entries["mpc"] = Entry("Nonlinear MPC", HELD_FIXED | UNSCALED | weighed, tuning)
     if config["nominal.rate_loop"] == "firmware":
         for controller in CONTROLLERS:
-            entries[controller] = Entry(f"Stock {controller.title()}", stock(config, controller))
+            entries[controller] = Entry(f"Stock {controller.title()}", stock(config, controller) | weighed)
     return entries
 
 
-def _sweeps(config: Config, mpc: Entry) -> dict[str, list[Entry]]:
+def _sweeps(config: Config, entries: dict[str, Entry]) -> dict[str, list[Entry]]:
     thrust_to_weight = expected_thrust_to_weight(config)
     lap, _ = Trajectory.from_config(config, thrust_to_weight).fitted(thrust_to_weight)
     sweeps = {
         method: [Entry(f"{TITLES[method]}, swept", overrides) for overrides in sweep(method, lap.duration)]
         for method in PUBLISHED
+        if method in entries
     }
-    sweeps["mpc"] = [Entry(f"{mpc.title}, swept", mpc.overrides, tuning) for tuning in _MPC_SWEEP]
+    mpc = entries["mpc"]
+    others = [tuning for tuning in _MPC_SWEEP if tuning != mpc.mpc]
+    sweeps["mpc"] = [Entry(f"{mpc.title}, swept", mpc.overrides, tuning) for tuning in others]
     return sweeps
 
 
-def _fly(config: Config, seed: int, mpc: MpcTuning | None) -> tuple[Trial, Effort]:
+def _fly(config: Config, seed: int, mpc: MpcTuning | None) -> Flown:
     """Fly `config` with this seed for the plant and for the tuner."""
     config = config.replace({"tuner.seed": seed})
     log = fly_mpc(config, seed, mpc) if mpc else fly(config, seed)
-    return reduce(log), _effort(log)
+    tuned_filter = {f"onboard.{name}": log.facts[name] for name in _FILTER_FACTS if name in log.facts}
+    return Flown(reduce(log), _effort(log), tuned_filter)
 
 
 def _effort(log: FlightLog) -> Effort:
