@@ -19,13 +19,11 @@ from ocp_ros.quadrotor.trajectories.spline import (
     hermite,
 )
 from ocp_ros.settings import InputError
-from ocp_ros.settings.files import user_path
 from ocp_ros.settings.tables import Table
 
 COLUMNS = ("duration", *(f"{axis}^{power}" for axis in ("x", "y", "z", "yaw") for power in POWERS))
 MAX_PIECES = 20_000  # A Crazyflie's own memory holds 31.
 MAX_GAP = 0.5  # m, between one piece's end and the next one's start. More is a mistake in the file.
-MAX_BYTES_IN_FLIGHT = 500_000  # There a file is read between two control steps, so it must not take long.
 
 _SHORTEST_PIECE = 1e-4  # s
 _LONGEST_PIECE = 86_400.0  # s
@@ -80,14 +78,6 @@ def mended(pieces: Spline, table: Table, blend_corners: bool) -> tuple[Spline, l
 def has_corners(path: Spline) -> bool:
     """Return whether the velocity or the acceleration steps between two pieces, by more than rounding."""
     return bool((np.abs(_steps(path)) > _HARSH).any())
-
-
-def check_quick_to_read(path: str) -> None:
-    """Refuse a file that would hold up the controller of a flying vehicle."""
-    if (file := user_path(path)).is_file() and (size := file.stat().st_size) > MAX_BYTES_IN_FLIGHT:
-        raise InputError(
-            f"{path} has {size:,} bytes; in flight the limit is {MAX_BYTES_IN_FLIGHT:,}: land first"
-        )
 
 
 def _steps(path: Spline) -> Array:

@@ -11,7 +11,7 @@ from ocp_ros.flights.log import FlightLog
 from ocp_ros.quadrotor.loop import GYRO_LAG
 from ocp_ros.quadrotor.mission import Flight, Phase
 from ocp_ros.quadrotor.records import RECORD
-from ocp_ros.quadrotor.signals import Command, Mode, State
+from ocp_ros.quadrotor.signals import GRAVITY, Command, Mode, State
 from ocp_ros.settings import Config
 from ocp_sim.lockstep import Simulation
 from ocp_sim.plant.firmware import FULL_SCALE
@@ -19,6 +19,7 @@ from ocp_sim.rivals.actuation import Actuation
 from ocp_sim.rivals.mpc import MpcTuning, NonlinearMpc
 
 _SHORTEST_PERIOD = 0.01  # s: where states come faster, the rival answers only some, as its cost would force.
+_NEARLY = 0.85  # Of a period, after which the rival is due: stamps jitter.
 _RIVAL_PHASES = (Phase.ENTRY, Phase.TRAJECTORY)
 
 
@@ -36,7 +37,8 @@ def true_actuation(config: Config) -> Actuation:
         )
     proportional, integral, derivative = config["plant.rate_pid"]
     # The PID works in degrees and counts. Each of four motors takes half of a count, on a lever of arm / √2.
-    newtons_per_count = config["plant.motor_thrust"] * config["plant.thrust_scale"] / FULL_SCALE
+    motor_thrust = config["plant.motor_thrust"] * config["plant.thrust_scale"]
+    newtons_per_count = motor_thrust * _slope_in_hover(config, 4 * motor_thrust) / FULL_SCALE
     torque_per_count = 2 * newtons_per_count * config["plant.arm"] / math.sqrt(2)
     return Actuation(
         **limits,
@@ -47,6 +49,13 @@ def true_actuation(config: Config) -> Actuation:
         rate_integral=integral / proportional,
         gyro_lag=GYRO_LAG,
     )
+
+
+def _slope_in_hover(config: Config, full_thrust: float) -> float:
+    """Return the slope of the thrust's curve, u + c u (u − 1) for a command u, where it holds the weight."""
+    curve = config["plant.thrust_curve"]
+    weight = GRAVITY * (config["plant.mass"] + config["plant.payload"])
+    return math.sqrt((1 - curve) ** 2 + 4 * curve * min(weight / full_thrust, 1))
 
 
 def fly_mpc(config: Config, seed: int, tuning: MpcTuning) -> FlightLog:
@@ -77,7 +86,7 @@ class _HandedOver:
         if record[RECORD.mode] == Mode.GROUNDED:
             return command
         in_command = flight.phase in _RIVAL_PHASES
-        if estimate is not None and estimate.time - self._command.stamp > 0.85 * self._period:
+        if estimate is not None and estimate.time - self._command.stamp > _NEARLY * self._period:
             self._mpc.observe(estimate)
             self._command = command
             if in_command:

@@ -186,7 +186,21 @@ def test_a_lap_may_tilt_as_far_as_the_safety_setting_allows(max_tilt, period):
     assert note is None if period == 3 else "a tilt of 65°, where safety.max_tilt allows 44°" in note
 
 
-def test_loading_in_flight_answers_at_once_or_from_another_process(trajectory_file):
+@pytest.mark.parametrize("seconds", [4, 100])
+def test_a_short_and_a_long_path_load_aside_as_they_would_on_the_ground(seconds):
+    path = ocp_ros.Path(np.linspace(0, seconds, 3), [[0, 0, 0], [1, 0, 0], [1, 1, 0]])
+    loaded = loading.load(load_config(), 1.7, ROOM, loop=False, path=path).result()
+    expected = Trajectory.from_path(path, load_config(), 1.7, loop=False).placed(*ROOM)
+    assert (loaded.path.coefficients == expected.path.coefficients).all()
+
+
+def test_a_refusal_comes_back_from_the_planning_process():
+    path = ocp_ros.Path([0, 100, 100.1], [[0, 0, 0], [0, 0, 0], [1, 1, 0]])
+    with pytest.raises(InputError, match="at 100.* s its velocity changes too abruptly"):
+        loading.load(load_config(), 1.7, ROOM, loop=False, path=path).result()
+
+
+def test_loading_a_name_in_flight_answers_at_once_or_later(trajectory_file):
     def request(file):
         return loading.load(load_config(overrides={"trajectory.name": file}), 1.7, ROOM)
 

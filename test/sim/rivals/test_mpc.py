@@ -54,8 +54,12 @@ def test_the_jacobian_is_the_slope_of_the_prediction():
 
 
 def test_it_is_told_the_simulators_truth_and_not_the_profiles_guess():
-    told = true_actuation(load_scenario(overrides={"plant.delay": 0.035, "plant.rate_pid": (125, 500, 2.5)}))
+    truth = {"plant.delay": 0.035, "plant.rate_pid": (125, 500, 2.5), "plant.thrust_curve": 0}
+    told = true_actuation(load_scenario(overrides=truth))
     assert (told.delay, told.rate_integral, told.rate_gain) == pytest.approx((0.035, 4, 76), rel=0.01)
+    # A thrust that goes as the command squared has a slope of 2u, and u² = 0.531 holds the weight.
+    curved = true_actuation(load_scenario(overrides=truth | {"plant.thrust_curve": 1}))
+    assert curved.rate_gain / told.rate_gain == pytest.approx(2 * math.sqrt(0.531), rel=0.01)
 
 
 @pytest.mark.parametrize(
