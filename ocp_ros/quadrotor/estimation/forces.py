@@ -64,7 +64,7 @@ _LONGEST_GRADIENT_STEP = 0.02  # s: a longer one would overshoot.
 
 _SLOWEST = 8.0  # rad/s
 _FASTEST = 35.0  # rad/s: about where a Crazyflie's rate loop rings.
-_UNMEASURED = 3.0  # rad/s, vertically, until the loop is known: through a wrong lag it would ring.
+_UNMEASURED = 7.0  # rad/s, vertically, until the loop is known: through a wrong lag it would ring.
 _GUST_SMOOTHING = 0.2  # s, twice over. What passes is disturbance.
 _ROUGH = 0.05  # s. What is faster is noise, or an oscillation that this estimator may be feeding.
 _ATTACK = 0.1  # s in which the power of either rises,

@@ -154,9 +154,7 @@ class ProbeScheduler:
 
     def _cautious(self) -> Loop:
         loop = self.loop
-        if self._taken_as_known:
-            doubt = 3 * _SPARE_DELAY
-        else:
-            doubt = min(2 * self._spread.delay, _MOST_DELAY_DOUBT)
+        measured_doubt = min(2 * self._spread.delay, _MOST_DELAY_DOUBT)
+        doubt = 3 * _SPARE_DELAY if self._taken_as_known else measured_doubt
         velocity_lag = (1.0 if self._law.runs_on_board else _LEFT_LAG) * loop.velocity_lag
         return loop._replace(delay=loop.delay + _SPARE_DELAY + doubt, velocity_lag=velocity_lag)

@@ -42,12 +42,11 @@ _MARGIN_RECOVERY = 0.5  # The share of a missing margin that one step asks back.
 _DISTRUST = 0.7  # What each widening of the margins leaves of the allowed sensitivity above 1,
 _LEAST_TRUST = 0.4  # down to this. Wider margins than that would only make the vehicle sluggish.
 _INHERITANCE_ENDS = 0.4  # A loop keeps none of its starting gains' thin margin once log Kᵖ has risen so far.
-_TOLERANCE = (
-    0.02  # Of a margin. A step that leaves it thinner than is wanted by more than this is taken back,
-)
-_SHRINK = 0.4  # and later steps are this much shorter,
+_SPARE_MARGIN = 0.012  # Each step aims at this much more margin than it must keep, since its slopes are linear.
+_SHRINK = 0.4  # A step that still leaves too little is taken back, and later ones are this much shorter,
 _GROW = 1.25  # until enough of them have held.
-_LEAST_RADIUS = 0.05
+_LEAST_RADIUS = 0.05  # Of the largest step.
+_THIN = 0.03  # A shortfall of margin that is mended even while nothing is learned.
 _LOST = 6.0  # Beyond this peak sensitivity, a margin's slope may point deeper into instability.
 
 _GAINS = Layout(**dict.fromkeys(GAIN_NAMES, 1))
@@ -116,6 +115,9 @@ class ProjectedDescent:
         # The inner gains act on the host's commands to a vehicle with a delay and a lag.
         over_radio = not self._law.runs_on_board and config["nominal.rate_loop"] == "firmware"
         hold_gains(self._learner, config, INNER_GAIN_NAMES if over_radio else ())
+        learner = self._learner
+        highest = np.maximum(self._law.limits.highest_log_gains(), learner.parameters)
+        np.minimum(learner.upper, highest, out=learner.upper)
 
     def restart(self, log_gains: Array) -> None:
         self._learner.forget()
@@ -165,7 +167,7 @@ class ProjectedDescent:
             return self._progress(loops)
         # Nothing is learned now, but gains that this method raised must keep the margins of the newest loop.
         own_gains = self._convergence.steps > 0
-        if own_gains and conditions.loop_is_known and self._shortfall(loops, self.log_gains) > 2 * _TOLERANCE:
+        if own_gains and conditions.loop_is_known and self._shortfall(loops, self.log_gains) > _THIN:
             self._step(loops, learning=False)
         return hindrance
 
@@ -175,7 +177,7 @@ class ProjectedDescent:
         if step is None:
             return
         self._unverified = None
-        if self._shortfall(loops, self.log_gains) > max(self._shortfall_before, _TOLERANCE):
+        if self._shortfall(loops, self.log_gains) > self._shortfall_before:
             self._learner.move(-step)
             self._radius = max(_SHRINK * self._radius, _LEAST_RADIUS)
         else:
@@ -226,13 +228,14 @@ class ProjectedDescent:
         pull += self._gust_weight * margins.gust_slopes
         pull += _SOFTENING_PULL * self._softness * _FASTER[0]
         self._gust_weight += INTERVAL / _GUSTS_FADE * (_GUSTS_LEFT - self._gust_weight)
+        wanted = self._least_margins(loops) + _SPARE_MARGIN
         return learner.descend(
             fraction=fraction,
             limit=self._radius * self._largest_step,
             damping=_DAMPING * cost_scale * _METRIC,
             pull=cost_scale * pull,
             slopes=margins.slopes.reshape(margins.distances.size, -1),
-            needs=_MARGIN_RECOVERY * (self._least_margins(loops) - margins.distances).ravel(),
+            needs=_MARGIN_RECOVERY * (wanted - margins.distances).ravel(),
         )
 
     def _least_margins(self, loops: Loops) -> Array | float:
