@@ -12,7 +12,7 @@ from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.estimation.integrity.layouts import EVIDENCE, RECKONED, TRUST, Aid, RateSource
 from ocp_ros.quadrotor.estimation.integrity.navigator import Navigator
 from ocp_ros.quadrotor.mission.fence import Fence
-from ocp_ros.quadrotor.mission.motion import body_axes
+from ocp_ros.quadrotor.mission.motion import body_axes, heading_of
 from ocp_ros.quadrotor.mission.touchdown import CONTACT
 from ocp_ros.quadrotor.signals import GRAVITY, Command
 
@@ -35,7 +35,8 @@ _FADE = 0.14  # leaving out this much more each second.
 _JOLT = 10.0  # m/s²: a touchdown at 0.3 m/s gives as much, and no motor can.
 _JOLT_HEIGHT = 0.9  # m: more than the reckoning is off by. Higher up, a jolt is something else.
 _SETTLING_TIME = 0.1  # s from any other sign of the floor to the cut.
-_FLOOR_PUSH = 0.3 * GRAVITY  # m/s² upwards: a push this much stronger than in the air is the floor's.
+_FLOOR_PUSH = 0.3 * GRAVITY  # m/s² upwards: a push this much stronger than in the air is the floor's,
+_FLOOR_PUSH_TIME = 0.2  # if it lasts for more s than a late accelerometer trails the thrust.
 _SLOWEST = 0.3  # m/s: a descent that is slower on average, with a few seconds to brake, is not working.
 _BRAKING_TIME = 4.0  # s
 
@@ -55,6 +56,7 @@ class Descent:
         self._most_thrust = most_thrust
         self._time_left = _BRAKING_TIME + max(self.height, 0.0) / _SLOWEST + _FADE_TIME
         self._sinking_push = math.nan  # The vertical push when it last sank freely.
+        self._held_up_for = 0.0
         self.intended = last  # The latest command, before its thrust was cut short.
         self.sinking = True  # While false it only holds the vehicle, and its time does not run.
 
@@ -84,8 +86,8 @@ class Descent:
         away = math.hypot(forward, left)
         rates = TILT_GAIN * math.atan2(away, up) / max(away, 1e-9) * np.array([-left, forward, 0.0])
         thrust = min(float(hover * force[2] / GRAVITY / max(axes[2, 2], _LEAST_UPRIGHT)), self._most_thrust)
-        sees_attitude = fresh and trust.rate_source != RateSource.COMMANDS
-        tilt = None if sees_attitude else _roll_and_pitch(axes) + _TILT_LEAD * rates[:2]
+        sees_attitude = fresh and trust.rate_source == RateSource.GYRO
+        tilt = None if sees_attitude else _tilt_along(force, heading_of(now.quaternion_xyzw))
         self.intended = replace(
             self.intended, thrust=thrust, body_rates=rates, stamp=stamp, onboard=None, tilt=tilt
         )
@@ -103,9 +105,10 @@ class Descent:
             self._time_left = 0.0
         if climb < -SPEED / 2:
             self._sinking_push = push
-        elif climb < SPEED / 2 and (
-            push - self._sinking_push > _FLOOR_PUSH or (measured and abs(height) < CONTACT)
-        ):
+        stopped = abs(climb) < SPEED / 2
+        held_up = stopped and push - self._sinking_push > _FLOOR_PUSH
+        self._held_up_for = self._held_up_for + dt if held_up else 0.0
+        if self._held_up_for > _FLOOR_PUSH_TIME or (measured and stopped and abs(height) < CONTACT):
             self._time_left = min(self._time_left, _SETTLING_TIME)
 
     def _force(self, position: Array, velocity: Array, push: Array) -> Array:
@@ -128,6 +131,14 @@ def rates_towards(tilt: Sequence[float], attitude_xyzw: Sequence[float]) -> Arra
 
 def _shortened(vector: Array, longest: float) -> Array:
     return vector * longest / max(math.hypot(*vector), longest)
+
+
+def _tilt_along(force: Array, heading: float) -> Array:
+    """Return the roll and pitch at which a vehicle with this heading thrusts along a force."""
+    x, y, up = force
+    ahead = math.cos(heading) * x + math.sin(heading) * y
+    left = math.cos(heading) * y - math.sin(heading) * x
+    return np.array([math.atan2(-left, math.hypot(ahead, up)), math.atan2(ahead, up)])
 
 
 def _roll_and_pitch(axes: Array) -> Array:

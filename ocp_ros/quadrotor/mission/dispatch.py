@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from concurrent.futures import Future
 
 import numpy as np
 
@@ -127,12 +126,12 @@ class Dispatcher:
         pilot = self._pilot
         settings = planning.path_settings(goal, pilot.config)
         loop = goal.laps != 1
-        future: Future[Trajectory] = Future()
+        place = self._status.fence.place(0.0)
         if isinstance(goal.path, Path):
-            future.set_result(Trajectory.from_path(goal.path, settings, pilot.thrust_to_weight, loop))
+            future = loading.load(settings, pilot.thrust_to_weight, place, loop, goal.path)
         elif isinstance(goal.path, str | os.PathLike):
             settings = settings.replace({"trajectory.name": os.fspath(goal.path)})
-            future = loading.load(settings, pilot.thrust_to_weight, self._status.fence.place(0.0), loop)
+            future = loading.load(settings, pilot.thrust_to_weight, place, loop)
         else:
             raise InputError(
                 f"a path is a file's name, a built-in's name or a Path, not {type(goal.path).__name__}"

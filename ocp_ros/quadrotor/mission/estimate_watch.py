@@ -16,6 +16,7 @@ from ocp_ros.quadrotor.estimation.integrity.layouts import (
     Footing,
     Positioning,
 )
+from ocp_ros.quadrotor.estimation.integrity.link import LinkWatch
 from ocp_ros.quadrotor.estimation.integrity.poses import PoseWatch
 from ocp_ros.quadrotor.mission.faults import Fault, Response
 from ocp_ros.quadrotor.mission.motion import upright_of
@@ -31,7 +32,7 @@ _MOST_ACCELERATION = 10.0  # m/s²: what may have happened unseen in a gap.
 _LASTING = 0.5  # s: a flip of the orientation, or an error of the vehicle's own filter, that is no glitch.
 _REPORT_ERROR = 0.6  # m between the vehicle's own position and motion capture's, which stalls never cause.
 _ONBOARD_REPORT_ERROR = 0.3  # m, likewise, where the vehicle steers by its own position.
-_MOST_LATENESS = 0.06  # s more than the link's least delay: beyond the delay margin of tuned gains.
+_SUSPECT_LINK = 0.5  # The link's own level at which any alarm is put down to it.
 _LOWEST_REVIEW = 0.3  # m: lower, a descent may be on the floor, which makes nonsense of the evidence.
 _DISCREDITED = 0.6  # rad between the reported attitude and the gyro, after which it is never believed again.
 
@@ -52,8 +53,7 @@ class EstimateWatch:
         """Begin a flight."""
         self._pilot.navigator.reset()
         self._judge.reset()
-        self._least_age = math.inf
-        self._late_for = 0.0
+        self._link = LinkWatch(1 / self._pilot.config["nominal.rate"])
         self._small_jumps = np.zeros(3)
         self._jumped_at = -math.inf
         self._jumps = 0
@@ -89,7 +89,9 @@ class EstimateWatch:
             positioning,
             jumped,
             age,
+            self.poses.position if with_poses else None,
         )
+        self._link.observe(motion.dt, age)
         if pilot.navigator.evidence.item(EVIDENCE.gyro_attitude) > _DISCREDITED:
             self._attitude_discredited = True
         if motion.upright < 0 and upright_of(report.quaternion_xyzw) < 0 and not self._attitude_discredited:
@@ -97,17 +99,24 @@ class EstimateWatch:
                 "tilt", f"The vehicle turned over, to {math.degrees(motion.tilt):.0f}°.", Response.CUT
             )
         if pilot.navigator.trust.item(TRUST.aid) == Aid.NONE:
-            if pilot.navigator.reckoned[RECKONED.position][2] - self._status.floor > _LOWEST_REVIEW:
-                self._judge.review()
+            height = pilot.navigator.reckoned[RECKONED.position][2] - self._status.floor
+            self._judge.review(clear_of_floor=height > _LOWEST_REVIEW, link_is_poor=self._link.level >= 1)
             return None
-        if self.trusted and jumped and (fault := self._check_jump(with_poses)):
+        if (
+            self.trusted
+            and jumped
+            and not self._judge.doubts_accelerometer
+            and (fault := self._check_jump(with_poses))
+        ):
             return fault
-        if level >= 1:
+        alarm = level >= self._judge.alarm_level
+        if self.trusted and self._link.level >= (_SUSPECT_LINK if alarm else 1):
+            self._judge.blame_link()
+            return Fault("stale", self._link.cause, Response.DESCEND)
+        if alarm or (jumped and self._judge.doubts_accelerometer):
             return Fault("estimate", self._judge.convict(pilot.hover_thrust), Response.DESCEND)
         if pilot.ramp and pilot.ramp.rose_unseen:
             return self.give_up("estimate", causes.stands_still(with_poses))
-        if fault := self._check_age(age, motion.dt):
-            return fault
         return self._check_motion_capture(with_poses, motion.dt) if self.poses.expected else None
 
     def coast(self, seconds: float, report: State | None, command: Command) -> None:
@@ -146,16 +155,6 @@ class EstimateWatch:
         if self._height() < _NEAR_FLOOR and self._pilot.navigator.trust.item(TRUST.aid) != Aid.NONE:
             return Footing.LEAVING if status.phase is Phase.TAKE_OFF else Footing.NEAR_FLOOR
         return Footing.LANDING if status.phase in (Phase.LANDING, Phase.BLIND_DESCENT) else Footing.FLYING
-
-    def _check_age(self, age: float, dt: float) -> Fault | None:
-        """Return the fault, if the states have been later than the controller can bear for some time."""
-        self._least_age = min(self._least_age, max(age, 0.0))
-        lateness = age - self._least_age
-        self._late_for = self._late_for + dt if lateness > _MOST_LATENESS else 0.0
-        if self._late_for < _LASTING:
-            return None
-        message = f"The states come {1000 * lateness:.0f} ms late: check the radio, and this computer's load."
-        return Fault("stale", message, Response.DESCEND)
 
     def _check_jump(self, with_poses: bool) -> Fault | None:
         """Add up the recent jumps. If they are too far, move the fence with them: the room has not moved."""

@@ -100,7 +100,8 @@ class Fence:
         excess = reach[side, axis] - room[side, axis]
         if excess <= _ROUNDING:
             return None
-        advice = "raise flight.height" if (side, axis) == (0, 2) else "enlarge safety.space"
+        too_low = (side, axis) == (0, 2) and reach[:, 2].sum() <= room[:, 2].sum()
+        advice = "raise flight.height" if too_low else "enlarge safety.space"
         shrink = math.floor(100 * (room / np.maximum(reach, 1e-9))[reach > room].min()) / 100
         if trajectory.origin == "world":
             advice = "move the vehicle or enlarge safety.space"

@@ -23,7 +23,10 @@ from ocp_ros.quadrotor.estimation.integrity.navigator import Navigator
 _LONGEST_WAY_BACK = 2.5  # s: over longer, dead reckoning drifts more than a slow fault has.
 _MARGIN = 0.5  # s before the residuals began to grow, since they trail the fault.
 _ONSET = 0.35  # The alarm level that counts as that beginning.
-_SUSPECT_GYRO = 0.5  # The level of the gyro's own alarm at which another alarm is put down to it.
+_SUSPECT_GYRO = 0.35  # The level of the gyro's own alarm at which another alarm is put down to it.
+_SUSPECT_LATE = 0.6  # Likewise, of the delay's.
+_SUSPECT_FORCE = 0.3  # Likewise, of the accelerometer's.
+_ALARM_UNDER_SUSPICION = 0.5  # The level that convicts an estimate which has already jumped.
 _LOST_TURN = 0.35  # rad: two sources of the rates that differ by this much are not both right.
 # m/s by which the two witnesses of the velocity must differ before one is blamed: at an alarm, and in a
 # descent, over which they drift apart with no fault.
@@ -48,10 +51,24 @@ class Judge:
         """Begin a flight."""
         self._anchor = 0  # The last step before the fault.
         self._latest_anchor = math.inf
+        self._tried_reports = False  # Once they have been dropped, they are not taken up again.
+        self.alarm_level = 1.0
 
     def suspect(self) -> None:
         """Take note that the estimate has done something odd, so that no later step is gone back to."""
         self._latest_anchor = min(self._latest_anchor, self._navigator.steps - 2)
+        self.alarm_level = _ALARM_UNDER_SUSPICION
+
+    @property
+    def doubts_accelerometer(self) -> bool:
+        """Whether it is reading what the thrust cannot give, which upsets the estimate before the alarm."""
+        return bool(
+            self._trust[TRUST.accelerometer] and self._navigator.evidence[EVIDENCE.force] > _SUSPECT_FORCE
+        )
+
+    def blame_link(self) -> None:
+        """Leave the attitude to the vehicle's own loop, and let its late reports correct the model slowly."""
+        self._fall_back_on_reports(RateSource.COMMANDS)
 
     def convict(self, hover: float) -> str:
         """After an alarm, stop trusting whatever is most likely wrong, and return the cause in words.
@@ -63,16 +80,14 @@ class Judge:
         alarms = ALARMS.split(navigator.alarms.copy())
         first_verdict = trust[TRUST.aid] == Aid.ESTIMATE
         source = self._rate_source(EVIDENCE.split(navigator.evidence))
-        if first_verdict and alarms.frozen < 1:
-            if source is RateSource.REPORTED_ATTITUDE:
-                return self._fall_back_on_reports(source, causes.GYRO)
-            if alarms.late >= 1 and navigator.evidence[EVIDENCE.gyro_attitude] < _LOST_TURN:
-                return self._fall_back_on_reports(RateSource.COMMANDS, causes.LATE)
-            if alarms.force >= 1:
-                return self._fall_back_on_reports(source, causes.ACCELEROMETER)
+        may_be_inertial = first_verdict and alarms.frozen < 1
+        if may_be_inertial and (cause := self._inertial_cause(source)):
+            self._fall_back_on_reports(source)
+            return cause
         self.give_up(hover)
-        if first_verdict and alarms.frozen < 1 and self._accelerometer_is_outvoted(_APART_AT_ALARM):
-            return self._fall_back_on_reports(source, causes.ACCELEROMETER)
+        if may_be_inertial and self._accelerometer_is_outvoted(_APART_AT_ALARM):
+            self._fall_back_on_reports(source)
+            return causes.ACCELEROMETER
         readings, _ = navigator.recent()
         return causes.of_estimate(alarms, readings[self._anchor - navigator.steps :], navigator.reckoned)
 
@@ -96,31 +111,52 @@ class Judge:
         trust[TRUST.aid] = Aid.NONE
         navigator.replay(self._anchor)
 
-    def review(self) -> None:
+    def review(self, clear_of_floor: bool, link_is_poor: bool) -> None:
         """With no position, go on weighing the other sources, and reckon anew if one is found wrong."""
-        before = self._trust.copy()
-        self._vote()
-        if self._accelerometer_is_outvoted(_APART_IN_DESCENT):
-            self._trust[TRUST.accelerometer] = 0
-        if not np.array_equal(before, self._trust):
+        trust = self._trust
+        before = trust.copy()
+        if link_is_poor:
+            trust[TRUST.rate_source] = RateSource.COMMANDS
+            trust[TRUST.accelerometer] = 0
+        elif clear_of_floor or self._navigator.evidence[EVIDENCE.force] >= 1:
+            self._vote()
+        outvoted = clear_of_floor and self._accelerometer_is_outvoted(_APART_IN_DESCENT)
+        gyro_was_wrong = trust[TRUST.rate_source] == RateSource.REPORTED_ATTITUDE != before[TRUST.rate_source]
+        if outvoted:
+            trust[TRUST.accelerometer] = 0
+        if (outvoted or gyro_was_wrong) and not self._tried_reports:
+            self._fall_back_on_reports(RateSource(trust[TRUST.rate_source]))
+        elif not np.array_equal(before, trust):
             self._navigator.replay(self._anchor)
 
-    def _fall_back_on_reports(self, source: RateSource, cause: str) -> str:
+    def _inertial_cause(self, source: RateSource) -> str | None:
+        """Return what is wrong with the inertial sensors, if they and not the position raised the alarm."""
+        evidence = EVIDENCE.split(self._navigator.evidence)
+        if source is RateSource.REPORTED_ATTITUDE:
+            return causes.GYRO
+        if evidence.late >= _SUSPECT_LATE and evidence.gyro_attitude < _LOST_TURN:
+            return causes.LATE
+        return causes.ACCELEROMETER if self.doubts_accelerometer else None
+
+    def _fall_back_on_reports(self, source: RateSource) -> None:
         """Drop the inertial sensors and the estimate that was made from them, and keep the vehicle's own."""
-        if self._trust[TRUST.aid] != Aid.NONE:
+        trust = self._trust
+        if trust[TRUST.aid] != Aid.NONE:
             self._find_anchor()
-        self._trust[TRUST.aid] = Aid.REPORTS
-        self._trust[TRUST.rate_source] = source
-        self._trust[TRUST.accelerometer] = 0
+        self._tried_reports = True
+        trust[TRUST.aid] = Aid.REPORTS
+        trust[TRUST.rate_source] = source
+        # A wrong gyro leaves the accelerometer to judge the reports' height by.
+        if source is not RateSource.REPORTED_ATTITUDE or self.doubts_accelerometer:
+            trust[TRUST.accelerometer] = 0
         self._navigator.replay(self._anchor)
-        return cause
 
     def _vote(self) -> None:
-        """Choose the source of the rates. The accelerometer is on the gyro's chip, and falls with it."""
+        """Choose the source of the rates. Whatever makes all of them useless, makes the accelerometer so."""
         trust = self._trust
         evidence = EVIDENCE.split(self._navigator.evidence)
         trust[TRUST.rate_source] = self._rate_source(evidence)
-        if trust[TRUST.rate_source] != RateSource.GYRO or evidence.force >= 1:
+        if evidence.all_frozen or evidence.late >= _SUSPECT_LATE or evidence.force >= 1:
             trust[TRUST.accelerometer] = 0
 
     def _rate_source(self, evidence: SimpleNamespace) -> RateSource:
@@ -135,7 +171,10 @@ class Judge:
         if source is RateSource.GYRO:
             if evidence.gyro > _SUSPECT_GYRO:
                 return RateSource.REPORTED_ATTITUDE
-            if evidence.late >= 1 or min(evidence.gyro_attitude, evidence.gyro_commands) > _LOST_TURN:
+            if (
+                evidence.late >= _SUSPECT_LATE
+                or min(evidence.gyro_attitude, evidence.gyro_commands) > _LOST_TURN
+            ):
                 return RateSource.COMMANDS
         elif evidence.attitude_commands > _LOST_TURN:
             return RateSource.COMMANDS

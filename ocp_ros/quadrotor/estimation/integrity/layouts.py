@@ -62,6 +62,7 @@ READING = Layout(
     footing=1,
     positioning=1,
     jumped=1,  # 1 where the estimator started again somewhere else.
+    pose_position=3,  # Motion capture's latest.
 )
 
 # What is believed. It changes only at a verdict.

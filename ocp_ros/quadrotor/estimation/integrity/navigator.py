@@ -95,6 +95,7 @@ class Navigator:
         positioning: Positioning = Positioning.REPORTS,
         jumped: float = 0.0,
         age: float = 0.0,
+        pose_position: Sequence[float] | None = None,
     ) -> float:
         """Take one step that `command` led to, and return the highest alarm. The first needs an estimate."""
         if estimate is None:
@@ -122,6 +123,7 @@ class Navigator:
             footing,
             positioning,
             jumped,
+            *(_MISSING if pose_position is None else pose_position),
         )
         self._history[self._steps % len(self._history)] = self._row
         self._steps += 1

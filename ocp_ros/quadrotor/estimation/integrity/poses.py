@@ -6,7 +6,7 @@ import math
 
 from ocp_ros.quadrotor.estimation.integrity.layouts import Positioning
 from ocp_ros.quadrotor.estimation.pose_gate import PoseGate
-from ocp_ros.quadrotor.signals import Pose
+from ocp_ros.quadrotor.signals import Pose, Vector
 
 
 class PoseWatch:
@@ -19,6 +19,7 @@ class PoseWatch:
         self.flipped_for = 0.0  # s for which the orientation of those that did has not.
         self.arriving = False  # Whether poses came meanwhile, which did not pass.
         self.positioning = Positioning.MARKER
+        self.position: Vector | None = None  # Of the last pose that passed.
         self._flipped = False
 
     def observe(self, pose: Pose) -> None:
@@ -29,6 +30,7 @@ class PoseWatch:
         if believed is None:
             return
         self.missing_for = 0.0
+        self.position = believed.position
         if believed.quaternion_xyzw is not None:
             self.positioning = Positioning.BODY
             self.flipped_for = 0.0

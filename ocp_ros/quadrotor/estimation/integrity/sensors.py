@@ -11,7 +11,7 @@ from ocp_ros.kernels.filters import Filters
 from ocp_ros.quadrotor import rotations
 from ocp_ros.quadrotor.estimation import timing
 from ocp_ros.quadrotor.estimation.integrity.layouts import Footing, Positioning
-from ocp_ros.quadrotor.estimation.integrity.reckoning import Rates, Reckoning
+from ocp_ros.quadrotor.estimation.integrity.reckoning import Reckoning
 from ocp_ros.quadrotor.signals import GRAVITY
 
 _RATE_MEMORY = 2.0  # s over which the disagreements of the body rates add up.
@@ -23,6 +23,7 @@ _AGREE = (0.6, 0.9)
 _TRIAL_DELAYS = (0.11, 0.18, 0.28, 0.45)  # s: the least is more than a slow motor and a slow link add up to.
 _SWING_MEMORY = 0.5  # s: a swing is the rates' integral over this long, so that an offset does not count,
 _SWING_SMOOTHING = 0.08  # smoothed twice over so many s, so that neither does a limit cycle at 4 Hz.
+_FORCE_WEIGHT = 0.3  # rad/s for each m/s² of thrust: either then strays from its model about as much.
 _FIT_TIME = 0.5  # s over which each fit is judged: about one period of the swings that a delay causes.
 _LEAST_MISFIT = 0.09  # rad RMS between the swings of the gyro and of the commands,
 _EXPLAINED = 0.25  # of whose square a delay must leave no more than this share.
@@ -38,8 +39,10 @@ _THRUST_MOVES = 1.0  # m/s³: a change of the thrust that any accelerometer show
 _WRONG_FORCE_TIME = 0.06  # s: longer than a bump.
 
 _FROZEN_TIME = 0.15  # s for which no real sensor repeats itself.
+_FROZEN_AXIS_TIME = 1.0  # s, likewise for one coordinate, which a good hover can hold for a moment.
 _LIVELY = 2e-3  # rad/s: a gyro that changes this much from one sample to the next is a real one.
 _LIVELINESS_SMOOTHING = 0.1  # s
+_LEAST_JOLT = 5.0  # m/s² more than gravity: with less, an accelerometer has only come back to life.
 _JOLT_SMOOTHING = 0.05  # s: a touchdown is quicker than this, and the motors are slower.
 
 
@@ -82,26 +85,35 @@ def check_sensors(filters: Filters, reading: Any, trust: Any, reckoning: Reckoni
     motion = ca.vertcat(reading.reported_position, reading.reported_velocity)
     motion_unchanged = _unchanged_for(filters, "motion", motion)
     flown_on = (reading.positioning == Positioning.REPORTS) * ca.logic_not(standing)
+    axis_frozen = airborne * _axis_unchanged_for(filters, reading, gyro) / _FROZEN_AXIS_TIME
     all_unchanged = (rotations.norm(gyro) > _LIVELY) * ca.fmin(motion_unchanged, gyro_unchanged)
+    frozen_for = ca.fmax(flown_on * lively * motion_unchanged, all_unchanged)
 
     force = ca.if_else(reckoning.has_force, reading.specific_force, 0)
     return SensorCheck(
-        frozen=clear_of_floor * ca.fmax(flown_on * lively * motion_unchanged, all_unchanged) / _FROZEN_TIME,
+        frozen=ca.fmax(clear_of_floor * frozen_for / _FROZEN_TIME, axis_frozen),
         all_frozen=clear_of_floor * (all_unchanged > _FROZEN_TIME / 2),
         gyro=airborne * ca.if_else(stuck, gyro_attitude, outvoted * against_gyro) / _WRONG_GYRO,
-        late=trust.follows_rates * airborne * _lateness(filters, rates, commanded),
+        late=trust.follows_rates * airborne * _lateness(filters, reading, reckoning, commanded),
         force=_wrong_force(filters, reading, reckoning) / _WRONG_FORCE_TIME,
         gyro_attitude=gyro_attitude,
         gyro_commands=gyro_commands,
         attitude_commands=attitude_commands,
-        jolt=reckoning.has_force * filters.high_pass("jolt", force[2], _JOLT_SMOOTHING),
+        jolt=trust.accelerometer
+        * reckoning.has_force
+        * (force[2] > GRAVITY + _LEAST_JOLT)
+        * filters.high_pass("jolt", force[2], _JOLT_SMOOTHING),
     )
 
 
-def _lateness(filters: Filters, rates: Rates, counts: ca.SX) -> ca.SX:
-    """Return how clearly the gyro follows the commands with a long delay, over the limit for that."""
-    both = ca.horzcat(rates.gyro[:2], ca.if_else(counts, rates.commands, rates.gyro)[:2])
-    swings = filters.recall("swings", ca.DM.zeros(2, 2)) * (1 - filters.dt / _SWING_MEMORY)
+def _lateness(filters: Filters, reading: Any, reckoning: Reckoning, counts: ca.SX) -> ca.SX:
+    """Return how clearly the inertial sensors follow the commands with a long delay, over its limit."""
+    force = ca.if_else(reckoning.has_force, reading.specific_force[2], reckoning.lift)
+    thrusts = _FORCE_WEIGHT * filters.high_pass("thrusts", ca.vertcat(force, reckoning.lift), _SWING_MEMORY)
+    felt = ca.vertcat(reckoning.rates.gyro[:2], thrusts[0])
+    commanded = ca.vertcat(reckoning.rates.commands[:2], thrusts[1])
+    both = ca.horzcat(felt, ca.if_else(counts, commanded, felt))
+    swings = filters.recall("swings", ca.DM.zeros(3, 2)) * (1 - filters.dt / _SWING_MEMORY)
     swings = filters.store("swings", swings + filters.dt * both)
     swings = filters.low_pass("swings_1", swings, _SWING_SMOOTHING)
     felt, commanded = ca.horzsplit(filters.low_pass("swings_2", swings, _SWING_SMOOTHING))
@@ -111,6 +123,21 @@ def _lateness(filters: Filters, rates: Rates, counts: ca.SX) -> ca.SX:
     misfits = ca.vertcat(*(ca.sumsqr(felt - trial) for trial in trials))
     misfits = filters.low_pass("misfits", counts * misfits, _FIT_TIME)
     return misfits[0] / ca.fmax(ca.mmin(misfits[1:]) / _EXPLAINED, _LEAST_MISFIT**2)
+
+
+def _axis_unchanged_for(filters: Filters, reading: Any, gyro: ca.SX) -> ca.SX:
+    """Return for how long one coordinate of the measured motion has repeated itself, while noise shakes all.
+
+    In a hover nothing else tells a vehicle that drifts along a frozen axis from one that leans into a wind.
+    """
+    changes = ca.fabs(gyro - filters.previous("gyro_axes", gyro))
+    noisy = ca.mmin(filters.low_pass("axis_liveliness", changes, _FROZEN_AXIS_TIME)) > _LIVELY / 2
+    by_poses = ca.horzcat(reading.pose_position, ca.DM.zeros(3))
+    by_reports = ca.horzcat(reading.reported_position, reading.reported_velocity)
+    measured = ca.if_else(reading.positioning == Positioning.REPORTS, by_reports, by_poses)
+    flying = reading.footing != Footing.STANDING
+    times = [_unchanged_for(filters, f"axis_{axis}", measured[axis, :].T, flying) for axis in range(3)]
+    return noisy * ca.mmax(ca.vertcat(*times))
 
 
 def _wrong_force(filters: Filters, reading: Any, reckoning: Reckoning) -> ca.SX:
@@ -152,6 +179,6 @@ def _tally(filters: Filters, name: str, holds: ca.SX) -> ca.SX:
     return filters.store(name, ca.fmax(filters.recall(name, 0) + filters.dt * (2 * holds - 1), 0))
 
 
-def _unchanged_for(filters: Filters, name: str, values: ca.SX) -> ca.SX:
-    same = ca.sumsqr(values - filters.previous(f"{name}_repeated", values)) == 0
+def _unchanged_for(filters: Filters, name: str, values: ca.SX, counts: Any = 1) -> ca.SX:
+    same = counts * (ca.sumsqr(values - filters.previous(f"{name}_repeated", values)) == 0)
     return filters.store(f"{name}_unchanged", same * (filters.recall(f"{name}_unchanged", 0) + filters.dt))
