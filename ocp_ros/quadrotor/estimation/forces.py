@@ -13,7 +13,7 @@ than the position loop. It is as fast as the disturbances need and the sensors' 
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import casadi as ca
 
@@ -42,11 +42,10 @@ _LOWER, _UPPER, _SPREAD = (
     UNKNOWNS.pack(**{name: values[column] for name, values in _RANGES.items()}) for column in range(3)
 )
 _WIDEST = _SPREAD + UNKNOWNS.pack(bias=6)  # The largest standard deviations.
-# Random walks. The quick ones are in proportion to the noise, which fixes their bandwidth.
+# Random walks, in variance per s.
+# The quick ones are in proportion to the noise, which fixes their bandwidth.
 _QUICK_DRIFT = UNKNOWNS.pack(thrust_scale=0.75 / GRAVITY**2, bias=(1, 1, 0.25))
-_SLOW_DRIFT = UNKNOWNS.pack(
-    drag=3e-4, axial_drag=3e-4, bend=1e-4, extra_lag=1e-6, sensor_height=1e-7
-)  # Per s.
+_SLOW_DRIFT = UNKNOWNS.pack(drag=3e-4, axial_drag=3e-4, bend=1e-4, extra_lag=1e-6, sensor_height=1e-7)
 # Until the loop is known, a wrong lag passes for these, so what is learned of them must not last.
 _PROVISIONAL_DRIFT = UNKNOWNS.pack(axial_drag=0.1, bend=0.02)
 _LEAST_NOISE = 2e-4  # (m/s²)²·s
@@ -62,21 +61,33 @@ _GRADIENT_BANDWIDTH = 10.0
 _GRADIENT_RATES = UNKNOWNS.pack(thrust_scale=0.5 / GRAVITY**2, bias=(1, 1, 0.5), drag=0.1, axial_drag=0.1)
 _LONGEST_GRADIENT_STEP = 0.02  # s: a longer one would overshoot.
 
-_SLOWEST = 8.0  # rad/s
+_SLOWEST = 3.0  # rad/s
+_EVEN = 8.0  # rad/s, where gusts and noise weigh the same.
 _FASTEST = 35.0  # rad/s: about where a Crazyflie's rate loop rings.
 _UNMEASURED = 7.0  # rad/s, vertically, until the loop is known: through a wrong lag it would ring.
-_GUST_SMOOTHING = 0.2  # s, twice over. What passes is disturbance.
-_ROUGH = 0.05  # s. What is faster is noise, or an oscillation that this estimator may be feeding.
-_ATTACK = 0.1  # s in which the power of either rises,
+_ATTACK = 0.1  # s in which the power of gusts or of noise rises,
 _RELEASE = 2.0  # and in which it falls again.
-_NOISE_WEIGHT = 2.5  # 1/s²: a little more than the gust's power that noise alone gives, over its own.
-_CALM = 0.008  # (m/s³)²: a disturbance that changes more slowly than this is not worth hurrying for.
+
+
+class _GustTest(NamedTuple):
+    """How gusts are told from noise."""
+
+    smoothing: Any  # s, twice over. What passes is disturbance.
+    rough: Any  # s. What is faster is noise.
+    noise_weight: Any  # 1/s²: a little more than the gust's power that noise alone gives, over its own.
+    calm: Any  # (m/s³)²: a disturbance that changes more slowly than this is not worth hurrying for.
+
+
+_FELT = _GustTest(smoothing=0.08, rough=0.02, noise_weight=4.0, calm=0.02)
+# Without an accelerometer, a fast estimate can feed an oscillation of some hertz, so that counts as noise.
+_INFERRED = _GustTest(smoothing=0.2, rough=0.05, noise_weight=2.5, calm=0.008)
 
 
 class Motion(NamedTuple):
     """What the state estimator has found, in the world frame."""
 
     force: ca.SX  # v̇ + g over the last step.
+    felt: ca.SX  # 1 if that force is an accelerometer's.
     velocity: ca.SX
     thrust_axis: ca.SX
     angular_velocity: ca.SX
@@ -145,7 +156,7 @@ def estimate_forces(
     slow[UNKNOWNS.thrust_scale] = filters.low_pass("scale", estimate[UNKNOWNS.thrust_scale], _MASS_MEMORY)
     disturbance = observed - smooth @ slow
     if method == "kalman":
-        bandwidth = _bandwidth(filters, disturbance, rollbacks)
+        bandwidth = _bandwidth(filters, disturbance, motion.felt, rollbacks)
     else:
         bandwidth = ca.SX(_GRADIENT_BANDWIDTH * ca.DM.ones(3))
     bandwidth[2] = ca.if_else(loop_is_measured, bandwidth[2], _UNMEASURED)
@@ -201,16 +212,17 @@ def _regressors(
     )
 
 
-def _bandwidth(filters: Filters, disturbance: ca.SX, rollbacks: ca.SX) -> ca.SX:
+def _bandwidth(filters: Filters, disturbance: ca.SX, felt: ca.SX, rollbacks: ca.SX) -> ca.SX:
     """Return how fast to follow each axis: the more its changes stand out from its noise, the faster.
 
     An oscillation may be this estimator's doing, so each of the guard's rollbacks halves the most.
     """
-    smooth = filters.low_pass("gust_smooth", disturbance, _GUST_SMOOTHING)
-    change = filters.slope("gust_change", smooth, _GUST_SMOOTHING)
+    test = _GustTest(*(ca.if_else(felt, *pair) for pair in zip(_FELT, _INFERRED, strict=True)))
+    smooth = filters.low_pass("gust_smooth", disturbance, test.smoothing)
+    change = filters.slope("gust_change", smooth, test.smoothing)
     gusts = _peak_power(filters, "gust", change)
-    noise = _peak_power(filters, "rough", filters.high_pass("rough", disturbance, _ROUGH))
-    wanted = _SLOWEST * ca.sqrt(gusts / (_NOISE_WEIGHT * noise + _CALM))
+    noise = _peak_power(filters, "rough", filters.high_pass("rough", disturbance, test.rough))
+    wanted = _EVEN * ca.sqrt(gusts / (test.noise_weight * noise + test.calm))
     horizontal, vertical = ca.vertsplit(ca.fmax(ca.fmin(wanted, _FASTEST * 0.5**rollbacks), _SLOWEST))
     return ca.vertcat(horizontal, horizontal, vertical)
 
