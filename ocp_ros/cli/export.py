@@ -12,11 +12,10 @@ from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.onboard import Proven, proven_parameters
 from ocp_ros.flights.provenance import EMULATED, REAL, sensing_text
 from ocp_ros.flights.recording import read_flight
-from ocp_ros.quadrotor.onboard.filter_tuner import PARAMETERS as FILTER_PARAMETERS
+from ocp_ros.quadrotor.onboard.filter_values import PARAMETERS as FILTER_PARAMETERS
 from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.catalog import SETTINGS
 from ocp_ros.vehicles.crazyflie.crazyswarm import firmware_params
-from ocp_ros.vehicles.crazyflie.onboard.maps import SELECTOR
 from ocp_ros.vehicles.crazyflie.requirements import check_hardware
 from ocp_ros.vehicles.crazyflie.uri import check_uri, is_emulator
 
@@ -81,7 +80,7 @@ def _describe(log: FlightLog, proven: Proven) -> list[str]:
         )
     if proven.parameters.keys() & set(FILTER_PARAMETERS):
         lines.append(
-            f"The kalman values are for {sensing_text(origin.sensing)}. Remove them for motion capture."
+            f"The filter's values are for {sensing_text(origin.sensing)}. Remove them for motion capture."
         )
     return lines
 
@@ -98,6 +97,7 @@ def _store(log: FlightLog, proven: Proven, uri: str) -> None:
     # Imported only now that cflib is known to be there.
     from ocp_ros.vehicles.crazyflie.onboard.vehicle import store_parameters
 
-    store_parameters(config, proven.parameters)
-    reminder = f"{SELECTOR} cannot be stored: set it to {proven.parameters[SELECTOR]} after each start."
-    print(f"Stored on {uri}. {reminder}", file=sys.stderr)
+    left_out = store_parameters(config, proven.parameters)
+    print(f"Stored on {uri}.", file=sys.stderr)
+    for name, value in left_out.items():
+        print(f"{name} cannot be stored: set it to {value} after each start.", file=sys.stderr)

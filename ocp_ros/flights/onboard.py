@@ -11,14 +11,13 @@ from ocp_ros.flights.log import FlightLog
 from ocp_ros.quadrotor.gains import by_name
 from ocp_ros.quadrotor.laws import LAWS
 from ocp_ros.quadrotor.laws.law import CONSTANTS
-from ocp_ros.quadrotor.onboard.filter_tuner import DRAG, NOISE
+from ocp_ros.quadrotor.onboard.filter_values import FACTS, SWEEP_RATE
 from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.settings import InputError
 from ocp_ros.settings.catalog import SETTINGS
 from ocp_ros.settings.catalog.onboard import OWN_GAINS
 from ocp_ros.vehicles.crazyflie.onboard.maps import SELECTOR, ParameterMap
 
-_FILTER_FACTS = ("filter_drag", "filter_noise")
 # A weighing is off by as much as the motors differ from the profile. Within this share, an announced
 # payload is believed over it.
 _WEIGHING_TOLERANCE = 0.25
@@ -37,7 +36,7 @@ class Proven:
 
 def learned_settings(log: FlightLog) -> dict[str, Any]:
     """Return the settings that the flight's gains rely on, which belong in a file beside them."""
-    filter_values = {f"onboard.{name}": log.facts[name] for name in _FILTER_FACTS if name in log.facts}
+    filter_values = {f"onboard.{name}": log.facts[name] for name in FACTS if name in log.facts}
     return filter_values | _measured_loop(log) | _attitude_integral(log)
 
 
@@ -86,11 +85,15 @@ def proven_parameters(log: FlightLog) -> Proven:
     mass = _true_mass(log, halfway.mass_ratio)
     mapping = ParameterMap(log.settings)
     parameters = {SELECTOR: mapping.number, **mapping.to_firmware(halfway, mass)}
-    if "filter_drag" in log.facts:
-        parameters |= dict.fromkeys(DRAG, log.facts["filter_drag"])
-    if "filter_noise" in log.facts:
-        parameters[NOISE] = log.facts["filter_noise"]
+    parameters |= _filter_parameters(log)
     return Proven(controller, parameters, lap.rms_error, mass)
+
+
+def _filter_parameters(log: FlightLog) -> dict[str, float]:
+    parameters = {name: log.facts[fact] for fact in FACTS if fact in log.facts for name in FACTS[fact]}
+    if SWEEP_RATE in parameters:  # The firmware holds a whole number, and Crazyswarm2 goes by the type.
+        parameters[SWEEP_RATE] = round(parameters[SWEEP_RATE])
+    return parameters
 
 
 def _accepted_lap(log: FlightLog) -> Lap:

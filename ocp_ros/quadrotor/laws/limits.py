@@ -44,7 +44,8 @@ class TuningLimits:
     # A loop whose starting gains exceed `tuner.max_sensitivity` may go on doing so, up to this factor,
     # as long as it gets no stiffer. Zero allows nothing.
     inherited_sensitivity: PerLoop = PerLoop()  # noqa: RUF009  (A named tuple is immutable.)
-    # How finely the margins sample each band of the Nyquist curve.
+    # How many points of the Nyquist curve the margins sample.
+    frequencies: int = 144
     frequencies_per_band: int = 24
     # The weight on resisting disturbances that the flight has not shown.
     gust_weight: float = 1.0

@@ -2,7 +2,7 @@
 
 In flight that filter predicts from the accelerometer's z axis alone, so it takes drag and wind for errors of
 its velocity and tilt, and no gain can remove those. Told the drag, it predicts that part. With more process
-noise, it follows the deck sooner for the rest.
+noise, it follows the deck sooner for the rest. A Lighthouse's sweeps are let through at their full rate.
 
 A filter that gets its poses by radio is left alone. It takes a late pose for the present one, and a filter
 that trusts such poses more jumps with every stall of the radio.
@@ -14,46 +14,39 @@ import math
 import statistics
 from collections import deque
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.control.guard import CALM
+from ocp_ros.quadrotor.onboard.filter_values import (
+    DRAG,
+    FACTS,
+    LEAST_NOISE,
+    NOISE,
+    PARAMETERS,
+    SWEEP_RATE,
+    FilterValues,
+    rounded,
+)
 from ocp_ros.quadrotor.records import RECORD, UPDATE, Activity
 from ocp_ros.quadrotor.signals import Event, Mode
 from ocp_ros.settings import Config
 from ocp_ros.settings.catalog.tuner import METHODS
 
-# The firmware has these two from release 2026.04. Its third, along the thrust, would count twice what
-# the accelerometer already measures.
-DRAG = ("kalman.dragB_x", "kalman.dragB_y")  # 1/s
-NOISE = "kalman.pNAcc_xy"  # m/s²
-PARAMETERS = (*DRAG, NOISE)
-
-# The process noise that suits each deck, in m/s². The stock value is 0.5. With twice as much, the noise of
-# a Lighthouse starts to show in the flight. The measurements of a Flow deck are rougher.
-_FITTING_NOISE = {"lighthouse": 5.0, "flow": 2.0}
+# What suits each deck. The drag is learned, and a vehicle's own value stays if it is higher.
+# The stock noise is 0.5. With twice as much as here, a Lighthouse's own noise starts to show in the flight;
+# the measurements of a Flow deck are rougher. The stock rate is half of what two base stations give.
+_FITTING = {
+    "lighthouse": FilterValues(drag=0.0, noise=5.0, sweep_rate=100.0),
+    "flow": FilterValues(drag=0.0, noise=2.0, sweep_rate=0.0),
+}
 _PERIOD = 0.25  # s between changes, as for an onboard law's gains.
-_LARGEST_DRAG_STEP = 0.05  # 1/s in a period: at 1 m/s, as much as a tilt of 0.3°.
-_LARGEST_NOISE_RATIO = 1.35  # In a period. The filter's bandwidth then changes by 16% at most.
-_LEAST_NOISE = 0.1  # m/s²: where the steps start, from a vehicle that has less.
-_DRAG_WORTH_WRITING = 0.01  # 1/s
+_DRAG_WORTH_WRITING = 0.01  # 1/s: less than its estimate scatters by.
 _MOST_DRAG = 1.5  # 1/s: a bare Crazyflie has 0.4, and one with a cardboard panel about 1.
 _DRAG_SAMPLES = 16  # Periods that the drag is averaged over: a lap, so that it adds no feedback.
 _LEAST_SPEED = 0.2  # m/s of the reference. Slower flight does not show the drag.
 _CALM_PERIODS = 16  # Values have flown well once this many calm periods have followed them.
-_CALM = 0.7  # Of the oscillation monitor's level.
 _TUNER_TIMEOUT = 1.0  # s: the filter is tuned only beside a live tuner.
 _MAY_MOVE = (Activity.LEARNING, Activity.CONVERGED, Activity.IDENTIFYING, Activity.UNEXCITED)
-
-
-class FilterValues(NamedTuple):
-    """The two numbers that are tuned."""
-
-    drag: float  # 1/s
-    noise: float  # m/s²
-
-    def parameters(self) -> dict[str, float]:
-        """Return them by the firmware's names."""
-        return {**dict.fromkeys(DRAG, self.drag), NOISE: self.noise}
 
 
 class FilterTuner:
@@ -65,15 +58,14 @@ class FilterTuner:
 
     def __init__(self, config: Config, sensing: str, own: Mapping[str, float]) -> None:
         self.events: deque[Event] = deque(maxlen=100)
-        fed_by_deck = sensing in _FITTING_NOISE and NOISE in own
-        self._own = {name: own[name] for name in PARAMETERS if name in own and fed_by_deck}
-        self._found = FilterValues(own.get(DRAG[0], 0.0), own.get(NOISE, 0.0))
-        self._start = FilterValues(
-            drag=config["onboard.filter_drag"] or self._found.drag,
-            noise=config["onboard.filter_noise"] or self._found.noise,
-        )
+        fed_by_deck = sensing in _FITTING and NOISE in own
+        tuned = [name for name in PARAMETERS if name != SWEEP_RATE or sensing == "lighthouse"]
+        self._own = {name: own[name] for name in tuned if name in own and fed_by_deck}
+        self._found = FilterValues.of(self._own)
+        saved = (config[f"onboard.{fact}"] for fact in FACTS)
+        self._start = FilterValues(*(value or found for value, found in zip(saved, self._found, strict=True)))
         self._enabled = fed_by_deck and config["onboard.tune_filter"]
-        self._noise_goal = max(_FITTING_NOISE.get(sensing, 0.0), self._start.noise)
+        self._goal = FilterValues(*map(max, _FITTING.get(sensing, self._start), self._start))
         self._values = self._start
         self._going_back_to: FilterValues | None = None
         self._recent: deque[FilterValues] = deque([self._start], maxlen=_CALM_PERIODS)
@@ -104,11 +96,11 @@ class FilterTuner:
         self._rollbacks = record[RECORD.rollbacks]
 
         if self._going_back_to is not None and self._going_back_to != self._values:
-            self._values = _towards(self._values, self._going_back_to)
+            self._values = self._values.towards(self._going_back_to)
             return
         self._going_back_to = None
         permitted = learning and abs(time - self._last_permission) < _TUNER_TIMEOUT
-        if permitted and record[RECORD.oscillation] < _CALM:
+        if permitted and record[RECORD.oscillation] < CALM:
             self._learn(record, time)
 
     def writes(self, held: Mapping[str, float]) -> dict[str, float]:
@@ -118,8 +110,7 @@ class FilterTuner:
     def facts(self, held: Mapping[str, float]) -> dict[str, float]:
         """Return what a flight's recording keeps: the values in `held` that are not the vehicle's own."""
         changed = {name for name, value in self._own.items() if held.get(name, value) != value}
-        keys = {"filter_drag": DRAG[0], "filter_noise": NOISE}
-        return {key: held[name] for key, name in keys.items() if name in changed}
+        return {fact: held[names[0]] for fact, names in FACTS.items() if names[0] in changed}
 
     def _wanted(self) -> dict[str, float]:
         """A value that has not moved stays as it was found, to the last digit and for each axis."""
@@ -134,21 +125,21 @@ class FilterTuner:
         drag = self._values.drag
         learned_drag = statistics.fmean(self._drags) if self._drags else drag
         if abs(learned_drag - drag) > _DRAG_WORTH_WRITING:
-            drag = _rounded(learned_drag)
-        goal = FilterValues(drag, self._noise_goal)
+            drag = rounded(learned_drag)
+        goal = self._goal._replace(drag=drag)
         if self._values == self._start and goal != self._start:
             what = "drag and process noise" if DRAG[0] in self._own else "process noise"
             self._tell(time, "tuning", f"Tuning the {what} of the vehicle's own Kalman filter.")
-        self._values = _towards(self._values, goal)
+        self._values = self._values.towards(goal)
 
     def _retreat(self, time: float) -> None:
         """The filter may be what oscillated. Return to values that flew well, and aim lower from now on."""
         if self._values == self._start:
             return
-        halfway = math.sqrt(max(self._start.noise, _LEAST_NOISE) * self._values.noise)
-        self._noise_goal = _rounded(halfway)
+        halfway = math.sqrt(max(self._start.noise, LEAST_NOISE) * self._values.noise)
+        self._goal = self._goal._replace(noise=rounded(halfway))
         proven = self._recent[0]
-        self._aim_back(proven._replace(noise=min(proven.noise, self._noise_goal)))
+        self._aim_back(proven._replace(noise=min(proven.noise, self._goal.noise)))
         self._tell(time, "retreat", "The vehicle's Kalman filter goes back to gentler values too.")
 
     def _go_back(self, time: float) -> None:
@@ -164,19 +155,3 @@ class FilterTuner:
 
     def _tell(self, time: float, kind: str, message: str) -> None:
         self.events.append(Event(time, "tuner", f"filter_{kind}", message))
-
-
-def _towards(values: FilterValues, goal: FilterValues) -> FilterValues:
-    """Return the values one period later. The goal is reached exactly."""
-    drag = goal.drag
-    if abs(goal.drag - values.drag) > _LARGEST_DRAG_STEP:
-        drag = _rounded(values.drag + math.copysign(_LARGEST_DRAG_STEP, goal.drag - values.drag))
-    noise = max(values.noise, _LEAST_NOISE)
-    lowest = _rounded(noise / _LARGEST_NOISE_RATIO) if noise > _LEAST_NOISE else 0.0
-    highest = _rounded(noise * _LARGEST_NOISE_RATIO)
-    return FilterValues(drag, min(max(goal.noise, lowest), highest))
-
-
-def _rounded(value: float) -> float:
-    """Three digits, which is what an export shows."""
-    return float(f"{value:.3g}")

@@ -35,4 +35,12 @@ SETTINGS = (
     Setting(
         "onboard.filter_noise", 0.0, "The process noise to start it with; 0 keeps its own.", "m/s²", 0, 30
     ),
+    Setting(
+        "onboard.filter_sweep_rate",
+        0,
+        "The most Lighthouse sweeps that it takes at the start; 0 keeps its own limit.",
+        "1/s",
+        0,
+        200,
+    ),
 )

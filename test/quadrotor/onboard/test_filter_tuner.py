@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ocp_ros import load_config
-from ocp_ros.quadrotor.onboard.filter_tuner import DRAG, NOISE, FilterTuner
+from ocp_ros.quadrotor.onboard.filter_tuner import FilterTuner
+from ocp_ros.quadrotor.onboard.filter_values import DRAG, NOISE
 from ocp_ros.quadrotor.records import RECORD, UPDATE, Activity
 from ocp_ros.quadrotor.signals import Mode
 from ocp_ros.settings.catalog.tuner import METHODS

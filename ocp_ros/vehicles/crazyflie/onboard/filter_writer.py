@@ -6,7 +6,8 @@ import threading
 from contextlib import suppress
 
 from ocp_ros.kernels.layout import Array
-from ocp_ros.quadrotor.onboard.filter_tuner import PARAMETERS, FilterTuner
+from ocp_ros.quadrotor.onboard.filter_tuner import FilterTuner
+from ocp_ros.quadrotor.onboard.filter_values import PARAMETERS
 from ocp_ros.vehicles.crazyflie.connection import Connection
 from ocp_ros.vehicles.crazyflie.errors import LinkError
 

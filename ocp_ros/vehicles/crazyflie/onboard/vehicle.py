@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+from ocp_ros.quadrotor.onboard.filter_values import SWEEP_RATE
 from ocp_ros.settings import Config
 from ocp_ros.vehicles.crazyflie.connection import Connection, visit
 from ocp_ros.vehicles.crazyflie.conversions import Status
@@ -13,6 +14,7 @@ from ocp_ros.vehicles.crazyflie.onboard.builds import MASS_PARAMETER, Build
 from ocp_ros.vehicles.crazyflie.onboard.maps import SELECTOR, ParameterMap
 from ocp_ros.vehicles.waiting import wait_for
 
+_NOT_STORABLE = (SELECTOR, SWEEP_RATE)
 _FIRST_STATE = 3.0  # s to wait for the state that says whether the vehicle is flying.
 
 
@@ -31,17 +33,18 @@ def read_build(connection: Connection) -> Build:
     return Build(identity.release, identity.protocol, default_mass)
 
 
-def store_parameters(config: Config, values: Mapping[str, float]) -> None:
-    """Make `values` the vehicle's own, through restarts. The choice of controller cannot be stored."""
+def store_parameters(config: Config, values: Mapping[str, float]) -> dict[str, float]:
+    """Make `values` the vehicle's own, through restarts. Return those that no firmware can store."""
     with _connected(config) as connection:
         if not wait_for(lambda: connection.feed.states, _FIRST_STATE):
             raise LinkError("the vehicle does not say whether it is flying: move the radio closer")
         if connection.feed.status & Status.FLYING:
             raise LinkError("the vehicle is flying, and writing its memory would stall it: land first")
-        stored = {name: value for name, value in values.items() if name != SELECTOR}
+        stored = {name: value for name, value in values.items() if name not in _NOT_STORABLE}
         connection.parameters.apply(stored)
         for name in stored:
             connection.parameters.store(name)
+    return {name: value for name, value in values.items() if name in _NOT_STORABLE}
 
 
 @contextmanager

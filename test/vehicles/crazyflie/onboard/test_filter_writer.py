@@ -7,7 +7,7 @@ from fixtures.emulator import config_for, wait_until
 
 pytest.importorskip("cflib")
 
-from ocp_ros.quadrotor.onboard.filter_tuner import NOISE
+from ocp_ros.quadrotor.onboard.filter_values import NOISE
 from ocp_ros.vehicles.crazyflie.connection import visit
 from ocp_ros.vehicles.crazyflie.onboard.filter_writer import FilterWriter
 
