@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> Result:
     # SciPy is slow to import, and `--help` does not need it.
     from ocp_ros.flights.identify.prediction import predict
     from ocp_ros.flights.identify.profile import profile_text
-    from ocp_ros.flights.identify.vehicle import identify
+    from ocp_ros.flights.identify.vehicle_fit import identify
 
     out = user_path(args.out) if args.out else None
     logs = [user_path(log).resolve() for log in (args.log, args.predict) if log]

@@ -146,6 +146,8 @@ def _learning(log: FlightLog) -> Iterator[str]:
             "The vehicle's own rate loop is slow, which limits what any gains can do: "
             "raise its roll and pitch rate gains on the vehicle, and tune again."
         )
+    elif (tilted := share_of(states, Activity.TILT_LIMITED)) > _OFTEN:
+        yield f"The tilt was at its limit for {tilted:.0%} of the flight, which stops the tuner: fly slower."
     elif share_of(states, Activity.UNEXCITED) > _TOO_GENTLE:
         yield "The flight was too gentle to learn from: fly a figure-8, or a faster one."
     elif decision.tuning and decision.tuning.outcome is Outcome.UNDECIDED:

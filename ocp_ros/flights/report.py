@@ -32,6 +32,7 @@ _STATES = {
     Activity.PAUSED: ("paused by the user", PALETTE[6]),
     Activity.UNEXCITED: ("too little motion", PALETTE[5]),
     Activity.SATURATED: ("thrust at its limit", PALETTE[4]),
+    Activity.TILT_LIMITED: ("tilt at its limit", "#f2c879"),
     Activity.OVERRULED: ("gains were reset", PALETTE[3]),
     Activity.IDENTIFYING: ("measuring the loop", PALETTE[7]),
     Activity.STALE: ("states late", ALARM),
@@ -138,7 +139,9 @@ def _tuner_strip(log: FlightLog) -> Iterator[Html]:
     states = tuner_states(log)
     if not states or log.elapsed[-1] <= 0:
         return
-    looks = {state: _STATES.get(state, (state.name.lower(), ALARM)) for _, _, state in states}
+    looks = {
+        state: _STATES.get(state, (state.name.lower().replace("_", " "), ALARM)) for _, _, state in states
+    }
     stretches = [Stretch(start, end, state.sentence, looks[state][1]) for start, end, state in states]
     keys = [key(f"{word} {share_of(states, state):.0%}", colour) for state, (word, colour) in looks.items()]
     yield figure(Chart("The tuner's state", TIME, " ", (), stretches=stretches), 6, keys)

@@ -26,7 +26,8 @@ def log():
 @pytest.fixture
 def foreign(log, tmp_path):
     """The flight as another logger might keep it, with one cell missing."""
-    steps, path = log.steps, tmp_path / "theirs.csv"
+    steps = log.steps
+    path = tmp_path / "theirs.csv"
     angles = Rotation.from_quat(steps[:, RECORD.quaternion_xyzw]).as_euler("xyz", degrees=True)
     rows = np.column_stack(
         [1000 * steps[:, RECORD.time], steps[:, RECORD.position], angles, 0.039 * steps[:, RECORD.thrust]]

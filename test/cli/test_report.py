@@ -33,6 +33,13 @@ def test_several_flights_with_their_tables_and_figures(saved_flight, tmp_path, c
     assert {"lap_error.pdf", "lap_error.csv"} <= {path.name for path in tmp_path.glob("figures/*")}
 
 
+def test_a_whole_logbook_is_not_read_into_one_page(tmp_path, capsys):
+    for number in range(51):
+        (tmp_path / str(number) / "recording").mkdir(parents=True)
+    assert main(["report", str(tmp_path)]) == 2
+    assert "51 flights are too many" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("words", [["absent"], ["."], [str(VERSION_1), "--out", "file/report.html"]])
 def test_bad_input_is_one_line(tmp_path, monkeypatch, capsys, words):
     monkeypatch.chdir(tmp_path)

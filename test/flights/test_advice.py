@@ -31,7 +31,10 @@ def test_steps_that_support_advice(circling, changes, words):
     [
         ("delay", 0.05, "50 ms"),
         ("activity", Activity.UNEXCITED, "too gentle"),
-        ("activity", 1, "still falling"),
+        ("activity", Activity.LEARNING, "still falling"),
+        ("activity", Activity.SLOW_RATE_LOOP, "own rate loop is slow"),
+        ("activity", Activity.TILT_LIMITED, "tilt was at its limit"),
+        ("activity", Activity.STARVED, "could not keep up"),
     ],
 )
 def test_updates_that_support_advice(circling, field, value, words):
@@ -44,7 +47,8 @@ def test_updates_that_support_advice(circling, field, value, words):
 @pytest.mark.parametrize("ending", [(True, None), (False, "The vehicle turned over.")])
 def test_unstable_starting_gains_are_blamed_and_not_the_load(circling, ending):
     log = circling(saturated=1)
-    log.updates[:, UPDATE.peak_sensitivity], (log.crashed, log.failure) = 99, ending
+    log.updates[:, UPDATE.peak_sensitivity] = 99
+    log.crashed, log.failure = ending
     [line] = advise(log)
     assert "starting gains are too high" in line
 

@@ -26,7 +26,8 @@ def test_a_figure_comes_with_its_data(tmp_path, suffix, magic):
 
 
 def test_long_names_stay_inside_the_figure(tmp_path):
-    x, name = np.arange(3), "2. figure8, cf21_upgrade, guarded, kalman"
+    x = np.arange(3)
+    name = "2. figure8, cf21_upgrade, guarded, kalman"
     chart = Chart(f"{name}, and a second time", "lap", "m", [Series(f"{n} {name}", x, x) for n in "abc"])
     picture = imread(save_figure(chart, tmp_path / "long.png"))
     assert (picture[:, [0, 1, -2, -1]] == 1).all()

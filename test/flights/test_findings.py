@@ -13,7 +13,8 @@ def test_the_findings_recover_what_the_simulator_planted(saved_flight):
 
 def test_a_crash_does_not_pass_for_a_heavy_load(circling):
     log = circling([0.02, 0.02, 0.5])
-    log.steps[-400:, RECORD.thrust_scale], log.crashed = 0.5, True
+    log.steps[-400:, RECORD.thrust_scale] = 0.5
+    log.crashed = True
     assert {item.subject: item.value for item in findings(log)}["Estimated mass"] == "39.0 g"
 
 

@@ -2,10 +2,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 from ocp_ros.flights.acceptance import decide
 from ocp_ros.flights.folder import new_folder, save, save_and_summarise
 from ocp_ros.flights.gains import load_gains
+from ocp_ros.quadrotor.trajectories.shapes import sine_loop
 from ocp_ros.settings import InputError
 from ocp_sim.lockstep import fly
 from ocp_sim.scenarios import load_scenario
@@ -46,6 +48,19 @@ def test_a_trajectory_file_travels_with_the_settings(tmp_path, circling):
 
 def test_version_1_settings_open():
     assert load_scenario(Path(__file__).parent / "version1/settings.yaml")["controller.gain_slew"] == 2
+
+
+def test_a_version_1_flight_on_a_file_replays_where_it_flew(tmp_path, trajectory_file):
+    """It added the file's own coordinates to the hover point, where a file now starts at the vehicle."""
+    Path(trajectory_file(sine_loop("circle", 8).shifted([0.3, 0, 0.2, 0]))).rename(
+        tmp_path / "trajectory.csv"
+    )
+    settings = yaml.safe_load((Path(__file__).parent / "version1/settings.yaml").read_text())
+    settings["trajectory"]["name"] = "trajectory.csv"
+    settings["flight"] |= {"duration": 8, "auto_take_off": True}
+    (tmp_path / "settings.yaml").write_text(yaml.safe_dump(settings))
+    log = fly(load_scenario(tmp_path / "settings.yaml"))
+    assert log.target[log.tracking].mean(axis=0) == pytest.approx([0.3, 0, 1.4], abs=0.02)
 
 
 def test_a_result_that_cannot_be_saved_is_still_told(tmp_path, circling):

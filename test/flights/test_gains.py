@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ocp_ros
-from ocp_ros.flights.gains import is_saved_gains, load_gains, save_gains
+from ocp_ros.flights.gains import is_saved_gains, load_gains, mismatches, origin_of, save_gains
 from ocp_ros.settings import InputError
-from ocp_ros.settings.catalog.controller import GAINS
+from ocp_ros.settings.catalog.controller import GAINS, INNER_GAINS
 
 SAMPLE = Path(__file__).parent / "version1" / "gains.yaml"
 CONFIG = ocp_ros.load_config("cf21_upgrade")
@@ -103,3 +103,43 @@ def test_a_folder_of_flights_serves_while_it_holds_one(tmp_path):
     save_gains(tmp_path / "second" / "gains.yaml", {"position_xy": 6}, "cf21_upgrade", "second")
     with pytest.raises(ocp_ros.InputError, match=r"holds 2 flights.*second"):
         load_gains(tmp_path, CONFIG)
+
+
+def test_gains_from_before_the_inner_ones_put_those_back_to_neutral():
+    tuned_since = CONFIG.replace({"gains.rate_feedback": 3, "gains.thrust_feedback": 2})
+    loaded = tuned_since.replace(load_gains(SAMPLE, tuned_since))
+    assert [loaded[setting.name] for setting in INNER_GAINS] == [1, 1, 1]
+
+
+ALPHA = {"logbook.airframe": "alpha", "logbook.serial": "01", "crazyflie.uri": "radio://0/80/2M"}
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "words"),
+    [
+        ({}, {}, None),
+        ({}, {"logbook.airframe": "renamed", "crazyflie.uri": "radio://0/60/2M"}, None),
+        ({}, {"logbook.serial": "02"}, "another airframe: alpha radio://0/80/2M 01, not"),
+        ({}, {"logbook.serial": "", "logbook.airframe": "beta"}, "another airframe"),
+        ({}, {"nominal.payload": 0.002}, None),
+        ({}, {"nominal.payload": 0.01}, "39 g announced, against 49 g announced now"),
+        ({"weighed_mass_g": 54}, {}, "39 g announced and 54 g weighed"),
+        ({"weighed_mass_g": 54}, {"nominal.payload": 0.015}, None),
+        ({"where": "simulated"}, {}, "have never flown"),
+        ({"sensing": "flow"}, {"crazyflie.mocap": "/poses"}, "other sensing: flow, not mocap"),
+        ({"accepted": False, "reason": "It crashed."}, {}, "only their flight's fallback. It crashed."),
+    ],
+)
+def test_gains_that_belong_to_another_flight_say_so(tmp_path, then, now, words):
+    origin = origin_of(CONFIG.replace(ALPHA)) | then
+    path = save_gains(tmp_path / "g.yaml", {"position_xy": 9}, "cf21_upgrade", "flight", origin=origin)
+    sentences = mismatches(path, CONFIG.replace(ALPHA | now))
+    assert [words in sentence for sentence in sentences] == ([True] if words else [])
+
+
+def test_pins_survive_even_on_another_vehicle_but_what_was_measured_does_not(tmp_path):
+    carried = {"tuner.pinned": ("position_z",), "nominal.delay": 0.03}
+    path = save_gains(tmp_path / "g.yaml", {"position_xy": 9}, "cf21_upgrade", "flight", settings=carried)
+    assert load_gains(path, CONFIG).items() >= carried.items()
+    forced = load_gains(path, ocp_ros.load_config("cf21"), force=True)
+    assert forced["tuner.pinned"] == ("position_z",) and "nominal.delay" not in forced

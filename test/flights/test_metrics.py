@@ -38,7 +38,8 @@ def test_a_lap_counts_if_a_short_gap_took_its_end_but_not_if_it_was_joined_late(
 
 @given(st.integers(1, 150))
 def test_streamed_laps_equal_those_of_the_whole_log(circling, batch):
-    log, stream = circling([0.08, 0.04, 0.02, 0.01]), LapStream()
+    log = circling([0.08, 0.04, 0.02, 0.01])
+    stream = LapStream()
     stretches = [stream.add(log.steps[start : start + batch]) for start in range(0, 1500, batch)]
     errors = [lap.rms_error for stretch in stretches if stretch for lap in complete_laps(stretch)]
     assert errors == pytest.approx([0.08, 0.04, 0.02])

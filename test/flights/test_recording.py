@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 from rosbags.highlevel import AnyReader
 
 from ocp_ros.flights import bag, recording
+from ocp_ros.flights.laps import rms
+from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.metrics import summarise
 from ocp_ros.flights.recording import Recorder, find_flights, read_flight
 from ocp_ros.kernels.layout import Layout
@@ -53,7 +55,8 @@ def test_a_flight_comes_back_exactly(saved_flight):
 
 def test_a_log_is_written_in_stretches_with_nothing_lost(tmp_path, saved_flight, monkeypatch):
     monkeypatch.setattr(recording, "STRETCH_ROWS", 333)
-    log, recorder = saved_flight[0], Recorder(tmp_path, {})
+    log, _ = saved_flight
+    recorder = Recorder(tmp_path, {})
     recorder.add_log(log)
     back = read_flight(tmp_path)
     for table in ("steps", "updates", "truth"):
@@ -112,6 +115,47 @@ def test_version_1_opens():
     assert (log.facts["seed"], len(log.truth), log.updates[0, UPDATE.delay]) == (7, 90, 0.02)
 
 
+def test_version_1_reads_as_it_flew_where_it_lacks_todays_fields():
+    log = read_flight(VERSION_1)
+    assert (log.steps[:, RECORD.log_gains][:, 10:] == 0).all() and (
+        log.updates[:, UPDATE.rate_kick] == 0
+    ).all()
+    np.testing.assert_array_equal(log.steps[:, RECORD.reported_position], log.steps[:, RECORD.position])
+
+
+def test_it_holds_the_raw_measurements_and_errors_are_on_the_estimate_made_from_them(saved_flight):
+    log = read_flight(saved_flight[1])
+    flown = log.steps[log.tracking]
+    reported, pose, best = (
+        rms(np.linalg.norm(flown[:, field] - log.position[log.tracking], axis=1))
+        for field in (RECORD.reported_position, RECORD.pose_position, RECORD.position)
+    )
+    assert best < min(reported, pose) <= max(reported, pose) < 0.1
+    as_on_hardware = summarise(FlightLog(log.settings, log.steps))
+    assert as_on_hardware["rms_error_m"] == pytest.approx(summarise(log)["rms_error_m"], rel=0.25)
+
+
+def test_a_recording_over_the_limit_is_refused_unread(saved_flight, monkeypatch):
+    monkeypatch.setattr(recording, "MAX_RECORDING_BYTES", 1000)
+    with pytest.raises(InputError, match="the limit is 1,000"):
+        read_flight(saved_flight[1])
+
+
+@given(st.floats(0, 1, exclude_max=True), st.binary(min_size=1, max_size=8))
+def test_a_damaged_file_gives_true_rows_or_one_line(streamed, place, junk):
+    log, folder = streamed
+    content = bytearray((folder / "recording/recording_0.mcap").read_bytes())
+    start = int(place**2 * len(content))  # The notes, which have no checksum, are at the start.
+    content[start : start + len(junk)] = junk
+    (folder / "damaged.mcap").write_bytes(content)
+    try:
+        steps = read_flight(folder / "damaged.mcap").steps
+    except InputError as error:
+        assert "damaged.mcap" in str(error)
+    else:
+        assert np.isin(steps[:, RECORD.sequence], log.steps[:, RECORD.sequence]).all()
+
+
 def test_a_newer_version_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(recording, "RECORDING_VERSION", 2)
@@ -145,7 +189,8 @@ def test_sigkill_loses_nothing_that_was_flushed_and_a_new_recorder_carries_on(tm
 
 
 def test_a_file_that_is_still_being_written_is_not_mended(tmp_path, circling):
-    log, recorder = circling([0.05]), Recorder(tmp_path, {})
+    log = circling([0.05])
+    recorder = Recorder(tmp_path, {})
     stream(recorder, log.steps[:200])
     bag.mend(tmp_path / "recording", recording.TYPES)
     stream(recorder, log.steps[200:])
@@ -154,7 +199,8 @@ def test_a_file_that_is_still_being_written_is_not_mended(tmp_path, circling):
 
 
 def test_a_full_disk_loses_only_what_came_while_it_was_full(tmp_path, circling):
-    log, recorder = circling(), Recorder(tmp_path, {})
+    log = circling()
+    recorder = Recorder(tmp_path, {})
     stream(recorder, log.steps[:500])
     size = (tmp_path / "recording/recording_0.mcap").stat().st_size
     with disk_full_at(size + 300):
@@ -175,7 +221,8 @@ def test_a_full_disk_loses_only_what_came_while_it_was_full(tmp_path, circling):
 
 @pytest.fixture(scope="module")
 def streamed(tmp_path_factory, circling):
-    folder, log = tmp_path_factory.mktemp("streamed"), circling([0.05])
+    folder = tmp_path_factory.mktemp("streamed")
+    log = circling([0.05])
     recorder = Recorder(folder, log.settings)
     for count, steps in enumerate(np.split(log.steps, 10)):
         recorder.note(count=count)
@@ -196,7 +243,8 @@ def test_a_file_cut_anywhere_gives_its_beginning(streamed, fraction):
 
 def test_a_long_flight_spans_files_in_order_even_if_the_clock_jumps_back(tmp_path, circling, monkeypatch):
     monkeypatch.setattr(bag, "WRITES_PER_FILE", 2)
-    log, recorder = circling(start=100), Recorder(tmp_path, {})
+    log = circling(start=100)
+    recorder = Recorder(tmp_path, {})
     log.steps[620:, RECORD.time] -= 50
     stream(recorder, log.steps)
     recorder.close()

@@ -1,14 +1,18 @@
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.plots import flight_charts
+from ocp_ros.flights.recording import read_flight
 from ocp_ros.flights.report import flight_report
 from ocp_ros.flights.side_by_side import comparison_report, labelled, ranking
-from ocp_ros.quadrotor.records import RECORD
+from ocp_ros.flights.verdict import verdict
+from ocp_ros.quadrotor.records import RECORD, UPDATE, Activity
 from ocp_ros.quadrotor.signals import Event
+from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
 MARKUP = '</title></script><!--<img src=x onerror="document.title=1"> & <b>'
 POINT_AND_DRAG = """
@@ -32,7 +36,7 @@ def test_a_browser_draws_every_chart_zooms_them_together_and_shows_names_as_text
     settings = flown.settings | {"logbook.airframe": MARKUP, "logbook.note": MARKUP}
     log = FlightLog(settings, flown.steps, flown.updates, events, flown.truth, name=MARKUP)
     page = browse(flight_report(log), POINT_AND_DRAG)
-    assert re.fullmatch(r"Tracking got [\d.]+× better", page["headline"])
+    assert page["headline"] == verdict(log).headline
     assert page["text"].count(MARKUP) == 5
     assert page["mark"] == MARKUP
     assert float(page["mass"]) == pytest.approx(47, abs=2)
@@ -53,7 +57,8 @@ def test_a_browser_draws_every_chart_zooms_them_together_and_shows_names_as_text
 
 
 def test_flights_side_by_side(circling, browse):
-    good, crashed = circling([0.08, 0.02]), circling([0.01], overrides={"tuner.method": "mgaps"})
+    good = circling([0.08, 0.02])
+    crashed = circling([0.01], overrides={"tuner.method": "mgaps"})
     crashed.crashed = True
     page = browse(comparison_report([crashed, good, FlightLog(good.settings, [])]))
     assert "Lowest RMS error: 5.8 cm, in flight 2." in page["text"]
@@ -93,6 +98,25 @@ def test_an_event_is_marked_at_its_time(circling):
         Event(1.8e9, "flight", "take_off", "Up."),
     ]
     assert [(mark.at, mark.label) for mark in flight_charts(log)["gains"].x_marks] == [(6.5, "Back.")]
+
+
+def test_the_chart_has_the_gains_that_acted(circling):
+    def shown(log):
+        return [series.label for series in flight_charts(log)["gains"].series]
+
+    assert shown(circling(overrides={"nominal.tunable": GAIN_NAMES[:10]})) == list(GAIN_NAMES)
+    assert shown(circling()) == [*GAIN_NAMES[:7], *GAIN_NAMES[10:]]
+    assert shown(circling(overrides={"onboard.controller": "lee"})) == list(GAIN_NAMES[:7])
+    assert shown(read_flight(Path(__file__).parent / "version1")) == list(GAIN_NAMES[:7])
+
+
+@pytest.mark.parametrize("activity", list(Activity))
+def test_each_state_of_the_tuner_has_its_own_words(circling, activity):
+    log = circling([0.02])
+    log.updates[:, UPDATE.activity] = activity
+    page = re.search("<main>.*</main>", flight_report(log), re.DOTALL)[0]
+    assert ("Converged" in page) == (activity is Activity.CONVERGED)
+    assert "_" not in re.search(r"</i>([^<]*) 100%</span>", page)[1]
 
 
 def test_confidences_are_shown_only_with_a_forecast(circling):

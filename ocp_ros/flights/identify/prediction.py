@@ -7,7 +7,7 @@ from pathlib import Path
 from ocp_ros.flights.identify.forces import Forces
 from ocp_ros.flights.identify.profile import plant_vector
 from ocp_ros.flights.identify.trace import Trace
-from ocp_ros.flights.identify.vehicle import Identified
+from ocp_ros.flights.identify.vehicle_fit import Identified
 from ocp_ros.settings import Config
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from ocp_ros.flights.identify.vehicle import Identified
+from ocp_ros.flights.identify.vehicle_fit import Identified
 from ocp_ros.settings import Config, Setting, load_config
 from ocp_ros.settings.files import built_in_names, locate, read_settings
 from ocp_ros.settings.profiles import PROFILE_VERSION

@@ -16,7 +16,7 @@ import numpy as np
 from ocp_ros.flights.identify.columns import read_trace
 from ocp_ros.flights.identify.fitting import Estimate
 from ocp_ros.flights.identify.prediction import predict
-from ocp_ros.flights.identify.vehicle import identify
+from ocp_ros.flights.identify.vehicle_fit import identify
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.settings import InputError, load_config
 from ocp_sim.lockstep import fly

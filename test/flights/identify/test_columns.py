@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from ocp_ros.flights.identify.columns import read_trace
 from ocp_ros.flights.identify.usd_log import read_usd_log
-from ocp_ros.flights.identify.vehicle import identify
+from ocp_ros.flights.identify.vehicle_fit import identify
 from ocp_ros.settings import InputError, load_config
 from ocp_sim.benchmarks.identify import without_voltage
 

@@ -26,7 +26,8 @@ def test_tuning_with_an_unannounced_payload_improves_the_gains_within_a_minute(r
 
 def test_a_tuner_that_never_converges_and_does_harm_is_timed_out_and_undone(rig):
     flown = rig(safety__space=(1.2, 1.0, 1.2), **TUNE)
-    start, update = flown.flight.controller.gains, rig(tuner=True).fly(0.5).tuner.update.copy()
+    start = flown.flight.controller.gains
+    update = rig(tuner=True).fly(0.5).tuner.update.copy()
 
     def meddle():
         update[UPDATE.epoch] = -1  # It is heard, and its gains are not.

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from ocp_ros.flights.identify.trace import Trace
-from ocp_ros.flights.identify.vehicle import identify
+from ocp_ros.flights.identify.vehicle_fit import identify
 from ocp_ros.settings import InputError
 from ocp_sim.benchmarks.identify import cross_predict
 from ocp_sim.lockstep import fly
