@@ -24,6 +24,7 @@ from ocp_ros.nodes.messages import ERROR, OK, Report
 from ocp_ros.nodes.process import run
 from ocp_ros.nodes.timing import FIGURES
 from ocp_ros.quadrotor.gains import by_name
+from ocp_ros.quadrotor.onboard.filter_values import FACTS as FILTER_FACTS
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.settings import InputError, Setting
 
@@ -37,7 +38,6 @@ OPTIONS = (
 SAVED_GAINS = "saved_gains.yaml"
 _FLUSH_PERIOD = 0.5  # s: the most that a killed recorder loses, besides what was on its way.
 _GROUND_SECONDS = 2.0  # So much is recorded of each wait on the ground, which can last for hours.
-_OF_THE_FILTER = ("filter_drag", "filter_noise")  # In its status only while they are tuned.
 
 
 class RecorderNode(FollowerNode):
@@ -116,7 +116,7 @@ class RecorderNode(FollowerNode):
         self._vehicle_flies_until = time.monotonic() + SILENCE if values.get("flying") else -math.inf
         self.writer.note(**{name: values[name] for name in (*FIGURES, *OF_THE_VEHICLE) if name in values})
         if values.get("flying"):  # The vehicle's filter is put back once it has landed.
-            self.writer.note(**{name: values.get(name) for name in _OF_THE_FILTER})
+            self.writer.note(**{name: values.get(name) for name in FILTER_FACTS})
         if "seed" in values:
             self.writer.note(seed=int(values["seed"]))
         if values.get("battery_v") and self._last_step is not None:
