@@ -11,7 +11,7 @@ from typing import Any
 import ocp_sim.benchmarks
 from ocp_ros.cli.result import Result
 
-_QUICK = ("kernel", "autopilot", "report", "mpc")
+_QUICK = ("kernel", "autopilot", "report", "mpc")  # Each takes seconds, and needs no ROS or data set.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

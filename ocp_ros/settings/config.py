@@ -15,17 +15,27 @@ class Config(Mapping[str, Any]):
     def __init__(self, settings: Iterable[Setting], values: Mapping[str, Any] | None = None) -> None:
         self.settings = {setting.name: setting for setting in settings}
         self._values = {name: setting.default for name, setting in self.settings.items()}
-        for name, value in flatten(values or {}).items():
+        self._values |= self._checked(values or {})
+
+    def _checked(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Return `values` by dotted name and in their settings' types, or raise InputError."""
+        checked = {}
+        for name, value in flatten(values).items():
             if name in self.settings:
-                self._values[name] = self.settings[name].check(value)
-            elif not (members := [known for known in self.settings if known.startswith(f"{name}.")]):
+                checked[name] = self.settings[name].check(value)
+                continue
+            members = [known for known in self.settings if known.startswith(f"{name}.")]
+            if not members:
                 raise InputError(f"unknown setting {name!r}{suggestion(name, self.settings)}")
-            elif value is not None:  # A section may have nothing under it.
+            if value is not None:  # A section may have nothing under it.
                 raise InputError(f"{name} is a section: name a setting in it, such as {members[0]}")
+        return checked
 
     def replace(self, values: Mapping[str, Any]) -> Config:
         """Return a copy with `values`, dotted or nested, in place of the present ones."""
-        return Config(self.settings.values(), {**self._values, **flatten(values)})
+        changed = Config(self.settings.values())
+        changed._values = self._values | self._checked(values)
+        return changed
 
     def section(self, prefix: str) -> dict[str, Any]:
         """Return the values under `prefix`, by the rest of their names."""
@@ -34,8 +44,9 @@ class Config(Mapping[str, Any]):
 
     def without(self, prefix: str) -> Config:
         """Return a copy that lacks a section, such as the simulator's `plant`."""
-        kept = {name: value for name, value in self.items() if not name.startswith(f"{prefix}.")}
-        return Config((self.settings[name] for name in kept), kept)
+        rest = Config(setting for name, setting in self.settings.items() if not name.startswith(f"{prefix}."))
+        rest._values = {name: self._values[name] for name in rest.settings}
+        return rest
 
     def __getitem__(self, name: str) -> Any:
         return self._values[name]

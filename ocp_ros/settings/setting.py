@@ -9,6 +9,7 @@ from typing import Any
 
 from ocp_ros.settings.errors import InputError
 
+# The words that people type for a switch.
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "off": False, "0": False}
 
@@ -18,6 +19,7 @@ class Setting:
     """A named value whose type is its default's: bool, int, float, str, or a tuple.
 
     A tuple of floats has its default's length. Any other tuple is a list of names out of `choices`.
+    A `live` setting may be changed in flight.
     """
 
     name: str
@@ -77,6 +79,7 @@ class Setting:
 
 
 def _items(value: Any) -> list[Any]:
+    """Return a list's items. Where semicolons separate them, a comma is a decimal one."""
     if isinstance(value, str):
         separator = r"[;\s]+" if ";" in value else r"[,\s]+"
         return [item for item in re.split(separator, value.strip("[]() ")) if item]

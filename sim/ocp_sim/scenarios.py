@@ -7,18 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from ocp_ros.settings import Config, InputError, load_config
+from ocp_ros.settings.config import flatten
 from ocp_ros.settings.errors import about
 from ocp_ros.settings.files import locate, over_base, read_settings, user_path
 from ocp_ros.settings.profiles import PROFILE_VERSION
 from ocp_ros.vehicles.crazyflie.onboard.maps import start_onboard
 from ocp_sim.airframes import complete_airframe
-from ocp_sim.settings import SETTINGS
+from ocp_sim.settings import FILTERED, SETTINGS
 
 SCENARIO_VERSION = 1
 DEFAULT_SCENARIO = "figure8"
 DEFAULT_VEHICLE = "cf21_upgrade"
 
-_UNATTENDED = {"flight.auto_take_off": True, "flight.duration": 40.0}
+_UNATTENDED = {"flight.auto_take_off": True, "flight.duration": 40.0}  # 40 s: ten laps of the figure-8.
+# Errors that are added to the true state. The firmware's filter makes its own, and has no use for these.
+_OF_DIRECT_SENSING = ("plant.attitude_bias", "plant.velocity_lag")
 
 
 def load_scenario(
@@ -33,11 +36,18 @@ def load_scenario(
     path = locate(scenario, "scenarios")
     values = _read_scenario(path)
     own_vehicle = values.pop("vehicle", DEFAULT_VEHICLE)
-    config = _load_vehicle(vehicle or own_vehicle)
-    config = start_onboard(config, (values | dict(overrides or {})).get("onboard.controller"))
+    overrides = flatten(overrides or {})
+    config, profile = _load_vehicle(vehicle or own_vehicle)
+    stated = profile | values | overrides
+    config = start_onboard(config, (values | overrides).get("onboard.controller"))
     with about(path):
         config = config.replace(_UNATTENDED | values)
-    return config.replace(overrides or {})
+    config = config.replace(overrides)
+    # Whoever asks for such an error and names no sensing means the sensing in which it acts.
+    left_open = "plant.sensing" not in stated and config["plant.sensing"] in FILTERED
+    if left_open and any(config[name] for name in _OF_DIRECT_SENSING):
+        return config.replace({"plant.sensing": "clean"})
+    return config
 
 
 def _read_scenario(path: Path) -> dict[str, Any]:
@@ -55,7 +65,7 @@ def _read_scenario(path: Path) -> dict[str, Any]:
     return over_base(path, values, "scenarios", _read_scenario)
 
 
-def _load_vehicle(vehicle: str | Path) -> Config:
-    """Return a profile, with a whole airframe."""
+def _load_vehicle(vehicle: str | Path) -> tuple[Config, dict[str, Any]]:
+    """Return a profile with a whole airframe, and the values that its own file states."""
     stated = read_settings(locate(vehicle, "vehicles"), PROFILE_VERSION)
-    return complete_airframe(load_config(vehicle, plant=SETTINGS), stated)
+    return complete_airframe(load_config(vehicle, plant=SETTINGS), stated), stated

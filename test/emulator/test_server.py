@@ -32,7 +32,9 @@ def test_unmodified_cflib_connects_to_the_command_logs_and_sets_parameters(clean
 
     if not crtp.CLASSES:
         crtp.init_drivers()
-    cf, connected, rows = Crazyflie(), [], []
+    cf = Crazyflie()
+    connected = []
+    rows = []
     cf.fully_connected.add_callback(connected.append)
     cf.open_link(uri)
     try:

@@ -1,7 +1,9 @@
+from pathlib import Path
+
 import pytest
 
 from ocp_ros import InputError, load_config
-from ocp_ros.settings.files import built_in_names
+from ocp_ros.settings.files import built_in_names, read_settings
 from ocp_sim.scenarios import load_scenario
 
 
@@ -35,7 +37,8 @@ def test_a_users_profile_is_true_unless_it_says_otherwise(tmp_path):
 
 
 def test_a_file_as_people_save_it_equals_the_clean_one(tmp_path):
-    clean, saved = tmp_path / "clean.yaml", tmp_path / "saved.yaml"
+    clean = tmp_path / "clean.yaml"
+    saved = tmp_path / "saved.yaml"
     clean.write_text("base: fan\nplant:\n  payload: 0.001\n  wind: [1.5, 0.0, 0.0]\n")
     saved.write_bytes(b"\xef\xbb\xbfBase: FAN\r\n\r\nPlant:\r\n  Payload: 1e-3\r\n  wind: 1,5; 0; 0\r\n")
     assert load_scenario(saved) == load_scenario(clean)
@@ -78,3 +81,29 @@ def test_a_large_vehicle_gets_a_large_airframe_but_for_what_it_states(tmp_path):
     assert plant["arm"] == 0.17
     assert plant["inertia"][0] == pytest.approx(3.65e-3, rel=0.25)  # A Hummingbird's, which is this size.
     assert plant["drag"][0] / 0.5 == pytest.approx(0.4)
+
+
+def test_the_settings_that_the_first_release_saved_open_whole():
+    path = Path(__file__).parents[1] / "flights" / "version1" / "settings.yaml"
+    saved = read_settings(path, 1)
+    config = load_scenario(path)
+    assert len(saved) == 66
+    assert {name: config[name] for name in saved} == {
+        name: tuple(value) if isinstance(value, list) else value for name, value in saved.items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("plant", "sensing"),
+    [
+        ("{velocity_lag: 0.03}", "clean"),
+        ("{attitude_bias: 0.01}", "clean"),
+        ("{velocity_lag: 0.03, sensing: mocap}", "mocap"),
+        ("{velocity_lag: 0, noise: 2}", "mocap"),
+    ],
+)
+def test_an_error_of_the_true_state_brings_the_sensing_in_which_it_acts(tmp_path, plant, sensing):
+    path = tmp_path / "mine.yaml"
+    path.write_text(f"version: 1\nplant: {plant}\n")
+    assert load_scenario(path)["plant.sensing"] == sensing
+    assert load_scenario(vehicle=path)["plant.sensing"] == sensing

@@ -15,7 +15,8 @@ from ocp_ros.learning.problem import Problem
 from ocp_ros.learning.tuners import make_tuner
 
 SIZES = ((5, 10), (10, 20), (25, 50), (5, 100), (50, 10), (50, 100))  # States, parameters.
-_STEPS = 3000
+_STEPS = 3000  # Enough to take in the tuner's slower decisions many times.
+_DECAY = 0.8  # Of the state in a step: stable, with a memory of a few steps.
 
 
 def run() -> dict[str, Any]:
@@ -32,11 +33,15 @@ def run() -> dict[str, Any]:
 
 def dense_problem(states: int, parameters: int) -> Problem:
     """Return a stable robot in which every state drives every other, and each parameter is a gain."""
-    random, actions = np.random.default_rng(0), max(2, parameters // states)
-    a, b = random.normal(size=(states, states)), random.normal(size=(states, actions)) / np.sqrt(states)
-    x, u, k = ca.SX.sym("x", states), ca.SX.sym("u", actions), ca.SX.sym("k", parameters)
+    random = np.random.default_rng(0)
+    actions = max(2, parameters // states)
+    rotation, _ = np.linalg.qr(random.normal(size=(states, states)))
+    action_matrix = random.normal(size=(states, actions)) / np.sqrt(states)
+    x = ca.SX.sym("x", states)
+    u = ca.SX.sym("u", actions)
+    k = ca.SX.sym("k", parameters)
     gains = ca.vertcat(k, ca.SX(states * actions - parameters, 1)).reshape((actions, states))
-    dynamics = 0.8 * np.linalg.qr(a)[0] @ ca.tanh(x) + b @ u
+    dynamics = _DECAY * rotation @ ca.tanh(x) + action_matrix @ u
     return Problem(
         state=x,
         action=u,
@@ -49,7 +54,8 @@ def dense_problem(states: int, parameters: int) -> Problem:
 
 
 def _case(method: str, states: int, parameters: int) -> dict[str, float]:
-    problem, builds = dense_problem(states, parameters), []
+    problem = dense_problem(states, parameters)
+    builds = []
     for _ in range(2):
         start = time.perf_counter()
         tuner = make_tuner(problem, method)

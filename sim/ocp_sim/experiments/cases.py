@@ -33,6 +33,7 @@ UNIFORM = {
     "trajectory.period": (4.0, 8.0),
 }
 TRAJECTORIES = {"figure8": 0.4, "circle": 0.25, "line": 0.25, "hover": 0.1}  # The share of each.
+_LEVEL = ("circle", "line", "hover")  # These keep their height.
 SENSING = {"mocap": 0.45, "lighthouse": 0.25, "flow": 0.15, "clean": 0.15}  # The share of each.
 
 # Drawn wherever the firmware's filter runs,
@@ -57,7 +58,23 @@ STALL_RATE = (0.1, 0.9)  # 1/s, up to NanoBench's,
 STALLING = 0.4  # on this share of the radios.
 STRING = (0.05, 0.25)  # m
 HANGING = 0.15  # The share of the payloads that are on a string.
+LOW_HEIGHT = (0.2, 0.3)  # m: as low as a flight may be set,
+FLYING_LOW = 0.15  # for this share of the level trajectories with no string.
 SINGLE_MARKER_HEADING = 0.5  # rad: a vehicle that is set down this near +x may have a single marker.
+_DROPPED = 0.25  # The share of the payloads that fall off,
+_FIRST_DROP = 10.0  # no sooner than this many s from the start, when the trajectory is well under way.
+_OFF_CENTRE = 0.005  # m: how far a payload that is taped on by hand may be from the centre,
+_UNDERSLUNG = 0.01  # and how far below it.
+_TOGGLED_FANS = 0.2  # The share of the winds that come from fans,
+_FAN_TOGGLE = 12.0  # which stay off and then on for this many s, as the thesis's did.
+_MOST_GUSTS = 0.15  # Of the wind's speed.
+_LEAST_THRUST = 1.02  # Times the weight: a vehicle with less gets the slowest lap, and may not take off.
+
+# The envelope of everyday flights, within which the campaign also expects a small error.
+_ENVELOPE_MASS = 1.35  # Times the profile's.
+_ENVELOPE_LAG = 0.13  # s
+_ENVELOPE_DELAY = 0.035  # s
+_ENVELOPE_WIND = 3.0  # m/s
 
 
 @dataclass(frozen=True)
@@ -68,7 +85,7 @@ class Case:
     overrides: Overrides
     mass_ratio: float
     wind_m_s: float
-    in_envelope: bool  # Up to 1.35 times the mass, 130 ms of lag, 35 ms of delay and 3 m/s of wind.
+    in_envelope: bool
 
 
 def draw_case(config: Config, seed: int, given: Mapping[str, Any] | None = None) -> Case:
@@ -94,7 +111,8 @@ def draw_case(config: Config, seed: int, given: Mapping[str, Any] | None = None)
     if "trajectory.period" not in (given or {}) and case["trajectory.name"].lower() in TRAJECTORIES:
         overrides["trajectory.period"] = _flyable_period(case, mass, wind)
     ratio = mass / config["plant.mass"]
-    inside = ratio <= 1.35 and case["plant.motor_lag"] <= 0.13 and case["plant.delay"] <= 0.035 and wind <= 3
+    inside = ratio <= _ENVELOPE_MASS and wind <= _ENVELOPE_WIND
+    inside &= case["plant.motor_lag"] <= _ENVELOPE_LAG and case["plant.delay"] <= _ENVELOPE_DELAY
     return Case(seed, overrides, ratio, wind, inside and case["onboard.controller"] == "none")
 
 
@@ -119,33 +137,38 @@ def _sensing(
     effects |= {name: random.uniform(*limits) for name, limits in POSITIONING[sensing].items()}
     if sensing == "mocap" and abs(drawn["plant.heading"]) < SINGLE_MARKER_HEADING:
         effects["plant.markers"] = "single"
+    level = given.get("trajectory.name", drawn["trajectory.name"]) in _LEVEL and not effects.get(
+        "plant.string"
+    )
+    if level and random.random() < FLYING_LOW:
+        effects["flight.height"] = random.uniform(*LOW_HEIGHT)
     return effects
 
 
 def _load(random: np.random.Generator, config: Config) -> Overrides:
-    """Return a lighter vehicle, or an unannounced payload up to 5 mm off centre. One in four falls off."""
+    """Return a lighter vehicle, or an unannounced payload that is off centre and may fall off."""
     extra = config["plant.mass"] * (random.uniform(*MASS) - 1)
-    offset = (*random.uniform(-0.005, 0.005, 2), -0.01)
-    drop = (random.random() < 0.25) * (10 + random.uniform(0.1, 0.8) * config["flight.duration"])
+    offset = (*random.uniform(-_OFF_CENTRE, _OFF_CENTRE, 2), -_UNDERSLUNG)
+    drop = (random.random() < _DROPPED) * (_FIRST_DROP + random.uniform(0.1, 0.8) * config["flight.duration"])
     if extra < 0:
         return {"plant.mass": config["plant.mass"] + extra}
     return {"plant.payload": extra, "plant.payload_offset": offset, "plant.payload_drop": drop}
 
 
 def _air(random: np.random.Generator) -> Overrides:
-    """Return a wind with gusts of up to 15% of it or, one time in five, fans that are toggled."""
+    """Return a wind with gusts, or fans that are toggled."""
     speed = random.uniform(*WIND)
     bearing = random.uniform(0, 2 * math.pi)
     wind = (speed * math.cos(bearing), speed * math.sin(bearing), 0.0)
-    if random.random() < 0.2:
-        return {"plant.fan": wind, "plant.fan_toggle": 12.0}
-    return {"plant.wind": wind, "plant.gust": speed * random.uniform(0, 0.15)}
+    if random.random() < _TOGGLED_FANS:
+        return {"plant.fan": wind, "plant.fan_toggle": _FAN_TOGGLE}
+    return {"plant.wind": wind, "plant.gust": speed * random.uniform(0, _MOST_GUSTS)}
 
 
 def _flyable_period(case: Config, mass: float, wind: float) -> float:
     """Return the lap time, slowed if the true mass and wind leave too little thrust for it."""
     holding = math.hypot(mass * GRAVITY, case["plant.drag"][0] * wind)
-    thrust_to_weight = max(case["nominal.max_thrust"] / holding, 1.02)
+    thrust_to_weight = max(case["nominal.max_thrust"] / holding, _LEAST_THRUST)
     path, _ = Trajectory.from_config(case, thrust_to_weight).fitted(thrust_to_weight)
     return round(min(path.duration, case.settings["trajectory.period"].high), 1)
 
@@ -155,6 +178,7 @@ def _log_uniform(random: np.random.Generator, low: float, high: float) -> float:
 
 
 def _short(value: Any) -> Any:
+    """Return a value with its numbers rounded to three digits."""
     if isinstance(value, tuple):
         return tuple(map(_short, value))
     return float(f"{value:.3g}") if isinstance(value, float) else value

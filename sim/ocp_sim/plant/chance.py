@@ -9,7 +9,7 @@ import numpy as np
 
 from ocp_ros.kernels.layout import Array
 
-_BLOCK = 1024
+_BLOCK = 1024  # Draws at once: enough that the cost of the call does not count.
 
 
 def generator(seed: int, purpose: str) -> np.random.Generator:

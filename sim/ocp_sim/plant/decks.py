@@ -31,7 +31,7 @@ DRAWS = 9  # The most that a deck needs in a cycle.
 
 _STATION = ca.DM([2.0, 2.0, 2.5])  # m from the start. The second base station is in the opposite corner.
 _SWEEP_TILT = math.radians(30)  # A base station's two planes of light lean this far each way.
-_PHOTODIODES = 4
+_PHOTODIODES = 4  # On the deck. Each sees both sweeps.
 _ROTOR_PERIODS = (959_000 / 48e6, 957_000 / 48e6)  # s: those of base stations on channels 1 and 2.
 _SWEEP_NOISE = 0.0002  # rad: under a millimetre in the middle of the room, as Bitcraze measured.
 _SWEEP_STD = 0.001  # rad: what the filter assumes (`lighthouse.sweepStd2`).

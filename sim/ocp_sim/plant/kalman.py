@@ -48,11 +48,12 @@ TUNING = Layout(
 _NOISE_INTERVAL = 0.001  # s: the firmware adds its process noise at every turn of its 1 kHz loop.
 _GYRO_STD = 0.1  # rad/s: the process noise of the attitude.
 _LEAST_VARIANCE = 1e-6  # In each state's own unit, squared. This floor sets the gain of a precise sensor.
-_MOST_VARIANCE = 100.0
+_MOST_VARIANCE = 100.0  # The firmware's cap, in the same units.
 _REVERSION = 0.001  # The share of the way to the first attitude that each cycle on the floor takes.
 _LARGEST_ROTATION = 10.0  # rad: a correction beyond this is thrown away.
 _FARTHEST = 100.0  # m along any axis, beyond which the filter starts afresh,
 _FASTEST = 10.0  # m/s: and likewise.
+# After a reset: it may be anywhere near the floor, and it is level and at rest.
 _FIRST_VARIANCES = (_MOST_VARIANCE, _MOST_VARIANCE, 1.0, *[0.01**2] * 6)
 _UPPER = [(row, column) for row in range(STATES.size) for column in range(row, STATES.size)]
 

@@ -9,7 +9,7 @@ import casadi as ca
 from ocp_ros.quadrotor.signals import GRAVITY
 
 # A lithium cell at rest falls steadily from 4.2 V, and steeply once it is nearly empty.
-_FULL_V = 4.2
+_FULL_V = 4.2  # When full.
 _STEADY_FALL_V = 0.7  # Over the whole charge.
 _KNEE = 0.1  # The share of the charge below which it falls steeply,
 _STEEP_FALL_V = 5.0  # by this much more for each whole charge: to 3.0 V when empty.

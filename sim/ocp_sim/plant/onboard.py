@@ -20,7 +20,7 @@ from ocp_sim.plant.plant import STOP_AFTER, Plant
 from ocp_sim.plant.sensing import ESTIMATE
 
 _RELEASE = (2026, 8)  # Of the firmware that is simulated.
-_PROTOCOL = 12
+_PROTOCOL = 12  # That release's.
 _MOTION = ("position", "velocity", "acceleration")
 _OFF = (0.0,) * SETPOINT.size
 

@@ -52,6 +52,8 @@ def test_cases_cover_every_kind_of_sensing_and_its_troubles(cases):
     assert {case["plant.sensing"] for case in drawn} == {"mocap", "lighthouse", "flow", "clean"}
     for trouble in ("string", "stall_rate", "markers", "lighthouse_warp", "occlusion_rate", "thrust_curve"):
         assert 5 < sum(bool(case.get(f"plant.{trouble}")) for case in drawn) < 190
+    low = [case for case in drawn if "flight.height" in case]
+    assert len(low) > 5 and all(case["trajectory.name"] != "figure8" for case in low)
 
 
 def test_the_sensing_changes_nothing_else_that_a_seed_draws(cases):

@@ -17,7 +17,8 @@ def flat(value):
 @given(vectors, vectors)
 def test_agrees_with_scipy(rotation_vector, vector):
     rotation = Rotation.from_rotvec(rotation_vector)
-    q, v = ca.DM(rotation.as_quat()), ca.DM(vector)
+    q = ca.DM(rotation.as_quat())
+    v = ca.DM(vector)
     assert flat(attitude.to_world(q, v)) == pytest.approx(rotation.apply(vector))
     assert flat(attitude.to_body(q, v)) == pytest.approx(rotation.inv().apply(vector))
     assert float(attitude.heading(q)) == pytest.approx(rotation.as_euler("ZYX")[0])

@@ -40,7 +40,8 @@ def test_each_motor_turns_the_body_as_on_a_crazyflie(bench_config, motor, signs)
 
 
 def test_a_free_body_keeps_its_angular_momentum(bench_config):
-    inertia, rates = np.array([16e-6, 20e-6, 30e-6]), np.array([1.0, 2.0, 1.5])
+    inertia = np.array([16e-6, 20e-6, 30e-6])
+    rates = np.array([1.0, 2.0, 1.5])
     body = spin(bench_config(inertia=inertia), 0, 1, body_rates=rates)
     momentum = Rotation.from_quat(body.quaternion_xyzw).apply(inertia * body.body_rates)
     assert momentum == pytest.approx(inertia * rates, abs=2e-7)
@@ -99,14 +100,17 @@ def test_a_fast_or_tilted_fall_is_a_crash(bench_config, height, roll, crashed):
 
 def test_the_ideal_vehicle_is_equation_5_18_with_drag(bench_config):
     vehicle = Vehicle(bench_config("ideal"))
-    rotation, v, w = Rotation.from_rotvec([0.3, -0.2, 1]), np.array([1, -2, 0.5]), np.array([1, 2, -1.0])
+    rotation = Rotation.from_rotvec([0.3, -0.2, 1])
+    v = np.array([1, -2, 0.5])
+    w = np.array([1, 2, -1.0])
     vehicle.body[BODY.span("velocity", "body_rates")] = [*v, *rotation.as_quat(), *w]
     vehicle.advance()  # The onboard estimate catches up.
     before = BODY.split(vehicle.body.copy())
     vehicle.hold([12, 3, 1, 0, 0, 237.5, 29.7])
     vehicle.advance()
 
-    after, rotation = BODY.split(vehicle.body), Rotation.from_quat(before.quaternion_xyzw)
+    after = BODY.split(vehicle.body)
+    rotation = Rotation.from_quat(before.quaternion_xyzw)
     clamp = np.array([268, 268, 56])
     torque = clamp * np.tanh(np.array([237.5, 237.5, 29.7]) * ([3, 1, 0] - w) / clamp)
     acceleration = rotation.apply([0, 0, 12]) - [0, 0, 9.81] - 0.6 * before.velocity

@@ -54,7 +54,8 @@ def test_only_mellinger_follows_a_roll_rate():
 
 
 def test_only_mellinger_limits_its_integral():
-    lee, mellinger = fly(LEE, 20, {"mass": 0.0325}), fly(MELLINGER, 20, {"mass": 0.02})
+    lee = fly(LEE, 20, {"mass": 0.0325})
+    mellinger = fly(MELLINGER, 20, {"mass": 0.02})
     assert lee.memory[LEE.memory.integral][2] > 2 * lee.parameters[LEE.parameters.Kpos_I_limit]
     assert mellinger.memory[MELLINGER.memory.integral][2] == pytest.approx(0.4)
 

@@ -47,7 +47,9 @@ def test_scalar_corrections_in_turn_equal_one_textbook_update(seed):
 def test_the_covariance_of_position_and_velocity_moves_as_an_error_does(seed):
     random = np.random.default_rng(seed)
     attitude = Rotation.random(random_state=seed)
-    velocity, gyro, error = random.normal(size=3), random.normal(size=3), random.normal(size=9)
+    velocity = random.normal(size=3)
+    gyro = random.normal(size=3)
+    error = random.normal(size=9)
 
     def predicted(size):
         turned = attitude * Rotation.from_rotvec(size * error[6:])

@@ -38,7 +38,9 @@ def test_a_low_passed_velocity_trails_a_fall_by_its_lag(bench_config):
 
 
 def test_the_gyro_filter_is_a_butterworth_at_80_hz():
-    samples, state, outputs = np.random.default_rng(0).normal(size=50), (0, 0), []
+    samples = np.random.default_rng(0).normal(size=50)
+    state = (0, 0)
+    outputs = []
     for sample in samples:
         output, *state = sensing._butterworth(sample, *state, 80 * 0.002)
         outputs.append(output)
