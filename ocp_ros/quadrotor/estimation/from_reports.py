@@ -32,11 +32,11 @@ _POSITION_NOISE = (1e-3, 1e-4)  # m: a first guess, and the least that is believ
 _VELOCITY_NOISE = (0.01, 1e-3)  # m/s, likewise.
 # Errors that last are worth many samples of white noise. These turn a slip's power into spectral densities.
 _POSITION_PER_SLIP = 1e-4  # s³
-_VELOCITY_PER_SLIP = 0.5  # s
-_ATTITUDE_PER_SLIP = 0.3  # s³
+_VELOCITY_PER_SLIP = 2.0  # s
+_ATTITUDE_PER_SLIP = 2.0  # s³
 # (m/s)²/s of the prediction. A position that walks with a density q is as good as the prediction at
 # ω² = this / q, and there its error has a density of q² / this.
-_USUAL_ERROR = 3e-5
+_USUAL_ERROR = 2e-4
 _MOST_WANDER = 2e-3  # m²·s: any more, and the estimate would stray from the position for many seconds.
 _SLIP_SMOOTHING = 0.04  # s: keeps the position's rounding out of the slip that corrects it.
 

@@ -102,7 +102,7 @@ def margins_kernel(law: Law, thread: int) -> Kernel:
     steady_forces = ca.MX.sym("steady_forces")
     sweep_step, at_frequency = _functions(law)
 
-    points = law.limits.frequencies_per_band // 2
+    points = law.limits.frequencies // BANDS
     highest = ca.fmin(math.pi / vehicle[VEHICLE.period], _HIGHEST_FREQUENCY)
     ratio = (highest / _LOWEST_FREQUENCY) ** (1 / (BANDS * points - 1))
     sweep_band = sweep_step.fold(points)
