@@ -22,6 +22,9 @@ _RISE = 0.03  # m: beyond the noise of a height,
 _CLIMB = 0.05  # and m/s, beyond that of a velocity. With both, the vehicle has left the floor.
 _SURE_RISE = 0.12  # m: it has, even if it then weighs less than the ramp's first thrust holds.
 
+_HELD = 0.1  # rad/s: a vehicle that turns no faster is taken to be held by the floor,
+_HELD_TIME = 0.15  # and its commanded rates fade over so many s, which is slow beside the rocking.
+
 # With no accelerometer, the vehicle is asked to rock. The floor keeps it from that, so the gyro shows when
 # it is free, whatever the estimate says.
 _ROCKING = 0.25  # m/s²: a degree and a half of tilt.
@@ -45,6 +48,7 @@ class LiftOff:
         self._applied = [0.0]  # The command at each step, lagged,
         self._steps = [0.0]  # and each step's length.
         self._freed_at: float | None = None  # The applied thrust at which the vehicle began to rock.
+        self._refused_rates = np.zeros(3)
         self.lifted = False
 
     def step(self, dt: float, height: float, climb: float) -> float:
@@ -68,6 +72,16 @@ class LiftOff:
             self._freed_at = self._applied[-1] - _ROCKING_DELAY * _SLOPE * self._expected
         phase = _ROCKING_FREQUENCY * self._time
         return _ROCKING * math.sin(phase), _ROCKING * _ROCKING_FREQUENCY * math.cos(phase)
+
+    def without_standing_error(self, rates: Array, turn_rate: float) -> Array:
+        """Return commanded body rates, less those that the floor has been keeping the vehicle from.
+
+        A sloping floor or a tilted marker frame would wind up the vehicle's rate loop, which then takes the
+        thrust from two motors, or throws the vehicle over as it leaves the floor.
+        """
+        if turn_rate < _HELD:
+            self._refused_rates += (rates - self._refused_rates) * min(self._steps[-1] / _HELD_TIME, 1.0)
+        return rates - self._refused_rates * (1, 1, 0)
 
     @property
     def exhausted(self) -> bool:

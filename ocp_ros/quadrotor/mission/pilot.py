@@ -14,14 +14,16 @@ import numpy as np
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.controller import Controller
 from ocp_ros.quadrotor.estimation.integrity.navigator import Navigator
+from ocp_ros.quadrotor.estimation.thrust_curve import ThrustCurve
 from ocp_ros.quadrotor.mission import thrust
 from ocp_ros.quadrotor.mission.descent import Descent
 from ocp_ros.quadrotor.mission.lift_off import LiftOff
 from ocp_ros.quadrotor.mission.motion import Motion
 from ocp_ros.quadrotor.mission.phase import Phase
 from ocp_ros.quadrotor.mission.planning import PathPlan
-from ocp_ros.quadrotor.mission.status import Status
+from ocp_ros.quadrotor.mission.status import Job, Status
 from ocp_ros.quadrotor.mission.weighing import HoverThrustEstimator
+from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.signals import Command, Mode
 from ocp_ros.quadrotor.trajectories import joins
 from ocp_ros.quadrotor.trajectories.envelope import Envelope
@@ -31,6 +33,8 @@ from ocp_ros.quadrotor.trajectories.trajectory import flyable_envelope
 from ocp_ros.settings import Config
 
 Script = Generator[Command | None, None, None]
+
+_MOST_BEND = 0.3  # Of the thrust's curve that a plan counts on: a Crazyflie's. An early estimate may be more.
 
 
 class Pilot:
@@ -65,7 +69,10 @@ class Pilot:
     @property
     def thrust_to_weight(self) -> float:
         """The largest thrust over the weight, as measured, and as far as plans may count on it."""
-        return min(thrust.most_thrust(self.config) / self.weight.hover, self.most_thrust_to_weight)
+        bend = min(max(self.controller.record.item(RECORD.thrust_bend), 0.0), _MOST_BEND)
+        hover = self.weight.hover
+        ratio = ThrustCurve(bend, hover).thrust(thrust.most_thrust(self.config)) / hover
+        return min(ratio, self.most_thrust_to_weight)
 
     @property
     def envelope(self) -> Envelope:
@@ -183,7 +190,9 @@ class Pilot:
         """Go to the start of a path, and start it. `length` is the number of laps that will be flown."""
         guide = self.guide
         gentle = self.envelope.gentle
-        self.status.begin(Phase.ENTRY)
+        # A tuning flight first measures its starting gains, and the published tuners wait for the first lap.
+        learns = self.config["tuner.method"] == "guarded" and self.status.job is not Job.TUNING
+        self.status.begin(Phase.ENTRY, Mode.LEARNING if learns else Mode.AIRBORNE)
         start = at_rest(origin + path.start[POSITION])
         if not joins.coincide(guide.jet, start):
             yield from self.move(joins.join(guide.jet, start, gentle))

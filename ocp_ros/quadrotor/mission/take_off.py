@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Generator
+from dataclasses import replace
 
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.mission import thrust
@@ -31,9 +32,11 @@ def lift_off(pilot: Pilot) -> Script:
             status.fail("take_off", "The vehicle did not lift off: remove payload, or check the motors.")
             return
         pilot.guide.hold([*motion.position, status.heading])
+        turn_rate = math.hypot(*motion.state.body_rates[:2])
         if not pilot.has_accelerometer:
-            pilot.guide.jet[ACCELERATION:, 0] = ramp.rock(math.hypot(*motion.state.body_rates[:2]))
-        yield pilot.controller.lift(pilot.answer, ramp.step(motion.dt, pilot.height, motion.climb))
+            pilot.guide.jet[ACCELERATION:, 0] = ramp.rock(turn_rate)
+        command = pilot.controller.lift(pilot.answer, ramp.step(motion.dt, pilot.height, motion.climb))
+        yield replace(command, body_rates=ramp.without_standing_error(command.body_rates, turn_rate))
     pilot.ramp = None
     hover = ramp.hover()
     pilot.weight = HoverThrustEstimator(hover, thrust.expected_lag(pilot.config))

@@ -102,9 +102,9 @@ ALARMS = Layout(
 
 # Evidence of which side is wrong when two disagree. It goes on after a verdict.
 EVIDENCE = Layout(
-    gyro=1,  # This field and the next two are as their alarms.
-    late=1,
+    gyro=1,  # This field and the next are as their alarms.
     force=1,
+    late=1,  # As its alarm, but by the accelerometer too.
     all_frozen=1,  # 1 while the whole state repeats itself.
     gyro_attitude=1,  # rad: the recent disagreement of each two sources of the body rates.
     gyro_commands=1,

@@ -61,6 +61,7 @@ class Reckoning(NamedTuple):
     felt_velocity: ca.SX
     modelled_velocity: ca.SX
     lift: ca.SX  # m/s²: what the thrust should give.
+    push: ca.SX  # As in `RECKONED`.
 
 
 def reckon(filters: Filters, reading: Any, trust: Any) -> Reckoning:
@@ -129,11 +130,12 @@ def reckon(filters: Filters, reading: Any, trust: Any) -> Reckoning:
     travelled = filters.recall("position", reading.position) + dt * velocity
     acceleration = ca.if_else(by_accelerometer, felt_acceleration, modelled_acceleration)
     recent = filters.low_pass("recent", ca.vertcat(thrust, ca.norm_2(force)), _PUSH_SMOOTHING / 4)
+    push = filters.low_pass("push", (acceleration - by_thrust) * ca.logic_not(standing), _PUSH_SMOOTHING)
     reckoned = RECKONED.join(
         position=filters.store("position", ca.if_else(aided, reading.position, travelled)),
         velocity=ca.if_else(aided * (trust.rate_source != RateSource.COMMANDS), reading.velocity, velocity),
         quaternion_xyzw=attitude,
-        push=filters.low_pass("push", (acceleration - by_thrust) * ca.logic_not(standing), _PUSH_SMOOTHING),
+        push=push,
         felt_hover=GRAVITY * recent[0] / ca.fmax(recent[1], _LEAST_FORCE),
     )
     return Reckoning(
@@ -147,6 +149,7 @@ def reckon(filters: Filters, reading: Any, trust: Any) -> Reckoning:
         felt.velocity,
         modelled.velocity,
         lift,
+        push,
     )
 
 

@@ -26,21 +26,24 @@ from ocp_ros.quadrotor.estimation.integrity.layouts import (
     RateSource,
 )
 from ocp_ros.quadrotor.estimation.integrity.reckoning import Reckoning, reckon
-from ocp_ros.quadrotor.estimation.integrity.sensors import check_sensors
+from ocp_ros.quadrotor.estimation.integrity.sensors import check_sensors, fading_sum
 
 # Limits of the estimate against the gyro, the accelerometer and itself: with poses, and without.
 _TILT = (0.15, 0.25)  # rad
 _HEADING = 0.4  # rad
-_FELT_SIDEWAYS = (0.3, 0.8)  # m/s
+_FELT_SIDEWAYS = (0.3, 0.6)  # m/s
 _FELT_VERTICAL = (0.15, 0.25)  # m/s
 _BUMP = 0.5  # m/s more near the floor: a bump can fall between two samples of the accelerometer.
-_SLIP_SIDEWAYS = (0.1, 0.6)  # m
+_SLIP_SIDEWAYS = (0.1, 0.4)  # m
 _SLIP_VERTICAL = (0.1, 0.25)  # m
 _SLIP_MEMORY = 2.0  # s over which the slip adds up.
 # The reports' slip comes and goes with every lap, so a longer memory shows a slower drift.
-_REPORTED_SLIP_SIDEWAYS = 1.2  # m
+_REPORTED_SLIP_SIDEWAYS = 0.6  # m
 _REPORTED_SLIP_VERTICAL = 0.4  # m
 _REPORTED_SLIP_MEMORY = 6.0  # s
+# A Crazyflie's own filter knows nothing of the wind, so its velocity is off by up to this many m/s for each
+# m/s² of sideways push. The limits without poses grow by as much.
+_WIND_ERROR = 0.25
 
 # Limits against the commands, in m/s. They allow for what the air and the payload can do unannounced.
 _MODELLED_SIDEWAYS = 1.3  # A fan that is switched on.
@@ -73,12 +76,12 @@ def integrity_kernel() -> tuple[Kernel, Layout]:
     alarms = ALARMS.join(
         frozen=(trust.aid != Aid.NONE) * sensors.frozen,
         gyro=first_verdict * sensors.gyro,
-        late=first_verdict * sensors.late,
+        late=first_verdict * sensors.gyro_late,
         force=first_verdict * sensors.force,
         **_check_aid(filters, reading, trust, reckoning),
     )
     evidence = EVIDENCE.join(
-        **{name: value for name, value in sensors._asdict().items() if name != "frozen"},
+        **{name: value for name, value in sensors._asdict().items() if name not in ("frozen", "gyro_late")},
         **_ask_reports(filters, reading, trust, reckoning),
         report_error=ca.if_else(reckoning.judged, report_error, 0),
     )
@@ -114,10 +117,15 @@ def _check_aid(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning)
     vouched = reckoning.has_force * trust.accelerometer
     by_gyro = trust.rate_source == RateSource.GYRO
 
+    wind = _WIND_ERROR * ca.logic_not(with_poses) * reckoning.push[:2]
+    wind_slip = rotations.norm(fading_sum(filters, "wind_slip", filters.dt * wind, _SLIP_MEMORY))
+    reported_wind_slip = rotations.norm(
+        fading_sum(filters, "long_wind_slip", filters.dt * wind, _REPORTED_SLIP_MEMORY)
+    )
     bump = _BUMP * (reading.footing != Footing.FLYING)
     felt = _level(
         reckoning.felt_error,
-        sideways=ca.if_else(with_heading, *_FELT_SIDEWAYS) + bump,
+        sideways=ca.if_else(with_heading, *_FELT_SIDEWAYS) + bump + wind_slip / _SLIP_MEMORY,
         vertical=ca.if_else(with_poses, *_FELT_VERTICAL) + bump * ca.logic_not(standing),
     )
     rises = reckoning.modelled_error[2] > 0
@@ -145,9 +153,11 @@ def _check_aid(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning)
         "felt": vouched * felt,
         "modelled": clear_of_floor * modelled / ca.if_else(vouched, _EXCUSED, 1),
         "slip": _level(
-            slip, ca.if_else(with_poses, *_SLIP_SIDEWAYS), ca.if_else(with_poses, *_SLIP_VERTICAL)
+            slip, ca.if_else(with_poses, *_SLIP_SIDEWAYS) + wind_slip, ca.if_else(with_poses, *_SLIP_VERTICAL)
         ),
-        "reported_slip": _level(reported_slip, _REPORTED_SLIP_SIDEWAYS, _REPORTED_SLIP_VERTICAL),
+        "reported_slip": _level(
+            reported_slip, _REPORTED_SLIP_SIDEWAYS + reported_wind_slip, _REPORTED_SLIP_VERTICAL
+        ),
     }
     return {name: judged * level for name, level in levels.items()}
 
@@ -178,6 +188,5 @@ def _slip(
     """Return how far a position has lately moved beyond what its velocity says."""
     moved = position - filters.previous(f"{name}_position", position)
     expected = filters.dt * (velocity + filters.previous(f"{name}_velocity", velocity)) / 2
-    total = filters.recall(name, ca.DM.zeros(3)) * (1 - filters.dt / memory)
     counts *= timing.in_range(moved - expected)
-    return filters.store(name, total + ca.if_else(counts, moved - expected, 0))
+    return fading_sum(filters, name, ca.if_else(counts, moved - expected, 0), memory)

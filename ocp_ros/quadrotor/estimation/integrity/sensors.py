@@ -52,6 +52,7 @@ class SensorCheck(NamedTuple):
     frozen: ca.SX
     all_frozen: ca.SX
     gyro: ca.SX
+    gyro_late: ca.SX
     late: ca.SX
     force: ca.SX
     gyro_attitude: ca.SX
@@ -78,6 +79,8 @@ def check_sensors(filters: Filters, reading: Any, trust: Any, reckoning: Reckoni
     gyro_unchanged = _unchanged_for(filters, "gyro", reading.gyro)
     stuck = gyro_unchanged > _FROZEN_TIME
 
+    gyro_late, late = _lateness(filters, reading, reckoning, commanded)
+
     # A noiseless simulation repeats itself too, but then its gyro shows nothing at all.
     gyro = ca.if_else(timing.in_range(reading.gyro), reading.gyro, 0)
     change = rotations.norm(gyro - filters.previous("last_gyro", gyro))
@@ -94,7 +97,8 @@ def check_sensors(filters: Filters, reading: Any, trust: Any, reckoning: Reckoni
         frozen=ca.fmax(clear_of_floor * frozen_for / _FROZEN_TIME, axis_frozen),
         all_frozen=clear_of_floor * (all_unchanged > _FROZEN_TIME / 2),
         gyro=airborne * ca.if_else(stuck, gyro_attitude, outvoted * against_gyro) / _WRONG_GYRO,
-        late=trust.follows_rates * airborne * _lateness(filters, reading, reckoning, commanded),
+        gyro_late=trust.follows_rates * airborne * gyro_late,
+        late=trust.follows_rates * airborne * late,
         force=_wrong_force(filters, reading, reckoning) / _WRONG_FORCE_TIME,
         gyro_attitude=gyro_attitude,
         gyro_commands=gyro_commands,
@@ -106,22 +110,35 @@ def check_sensors(filters: Filters, reading: Any, trust: Any, reckoning: Reckoni
     )
 
 
-def _lateness(filters: Filters, reading: Any, reckoning: Reckoning, counts: ca.SX) -> ca.SX:
-    """Return how clearly the inertial sensors follow the commands with a long delay, over its limit."""
+def fading_sum(filters: Filters, name: str, change: ca.SX, memory: float) -> ca.SX:
+    """Return the sum of the changes, which fades over `memory` seconds."""
+    before = filters.recall(name, ca.DM.zeros(*change.shape))
+    return filters.store(name, before * (1 - filters.dt / memory) + change)
+
+
+def _lateness(filters: Filters, reading: Any, reckoning: Reckoning, counts: ca.SX) -> tuple[ca.SX, ca.SX]:
+    """Return how clearly the gyro, and both inertial sensors, follow the commands with a long delay.
+
+    The second raises no alarm, since a load that is dropped makes the accelerometer look late too.
+    """
     force = ca.if_else(reckoning.has_force, reading.specific_force[2], reckoning.lift)
     thrusts = _FORCE_WEIGHT * filters.high_pass("thrusts", ca.vertcat(force, reckoning.lift), _SWING_MEMORY)
     felt = ca.vertcat(reckoning.rates.gyro[:2], thrusts[0])
     commanded = ca.vertcat(reckoning.rates.commands[:2], thrusts[1])
     both = ca.horzcat(felt, ca.if_else(counts, commanded, felt))
-    swings = filters.recall("swings", ca.DM.zeros(3, 2)) * (1 - filters.dt / _SWING_MEMORY)
-    swings = filters.store("swings", swings + filters.dt * both)
+    swings = fading_sum(filters, "swings", filters.dt * both, _SWING_MEMORY)
     swings = filters.low_pass("swings_1", swings, _SWING_SMOOTHING)
     felt, commanded = ca.horzsplit(filters.low_pass("swings_2", swings, _SWING_SMOOTHING))
     trials = [commanded]
     for index, (last, delay) in enumerate(itertools.pairwise((0.0, *_TRIAL_DELAYS))):
         trials.append(filters.delay(f"trial_{index}", trials[-1], delay - last))
-    misfits = ca.vertcat(*(ca.sumsqr(felt - trial) for trial in trials))
-    misfits = filters.low_pass("misfits", counts * misfits, _FIT_TIME)
+    squares = ca.horzcat(*((felt - trial) ** 2 for trial in trials))
+    misfits = filters.low_pass("misfits", counts * squares, _FIT_TIME)
+    by_gyro = _delay_level(ca.sum1(misfits[:2, :]))
+    return by_gyro, ca.fmax(by_gyro, _delay_level(ca.sum1(misfits)))
+
+
+def _delay_level(misfits: ca.SX) -> ca.SX:
     return misfits[0] / ca.fmax(ca.mmin(misfits[1:]) / _EXPLAINED, _LEAST_MISFIT**2)
 
 
@@ -170,8 +187,7 @@ def _link_is_smooth(filters: Filters, reading: Any) -> ca.SX:
 
 def _drift(filters: Filters, name: str, counts: ca.SX, first: ca.SX, second: ca.SX) -> ca.SX:
     """Return the tilt that the difference of two body rates has added up to lately."""
-    total = filters.recall(name, ca.DM.zeros(2)) * (1 - filters.dt / _RATE_MEMORY)
-    return rotations.norm(filters.store(name, total + counts * filters.dt * (first - second)[:2]))
+    return rotations.norm(fading_sum(filters, name, counts * filters.dt * (first - second)[:2], _RATE_MEMORY))
 
 
 def _tally(filters: Filters, name: str, holds: ca.SX) -> ca.SX:
