@@ -5,9 +5,9 @@ position less so. That shows as slip: the position moves further than the veloci
 turns further than the gyro says. Each report is trusted as far as its slip allows, so a clean state passes
 almost unchanged.
 
-The slip is also the sum of that filter's corrections, which are in proportion to its position's error:
+That filter's position is pushed along by its wrong velocity, until its corrections make up for it:
 
-    p_reported = p − response · slip        v_reported = v − lag · v̇
+    p_reported = p + response · (v_reported − v)        v_reported = v − lag · v̇
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ from ocp_ros.quadrotor.estimation.solution import Solution, unforeseen_accelerat
 from ocp_ros.quadrotor.records import Source
 
 _VELOCITY_LAG = Unknown(size=1, guess=0.0, spread=0.02, drift=2e-4, lowest=-0.01, highest=0.15)  # s
-_RESPONSE = Unknown(size=1, guess=0.0, spread=0.05, drift=5e-3, lowest=0.0, highest=0.3)  # s
+_RESPONSE = Unknown(size=1, guess=0.0, spread=0.05, drift=1e-2, lowest=0.0, highest=0.3)  # s
 _GYRO_LAG_SPREAD = 0.003  # s
 
 _POSITION_NOISE = (1e-3, 1e-4)  # m: a first guess, and the least that is believed.
@@ -38,7 +38,6 @@ _ATTITUDE_PER_SLIP = 2.0  # s³
 # ω² = this / q, and there its error has a density of q² / this.
 _USUAL_ERROR = 2e-4
 _MOST_WANDER = 2e-3  # m²·s: any more, and the estimate would stray from the position for many seconds.
-_SLIP_SMOOTHING = 0.04  # s: keeps the position's rounding out of the slip that corrects it.
 
 # A position has jumped if it is further than this from where it was expected.
 _JUMP = 0.05  # m,
@@ -72,20 +71,24 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
     steady = ca.logic_not(ca.logic_or(jumped, filters.fresh))
     slipped = steady * (travel - expected_travel)
     power = slip_power(filters, "velocity", slip(filters, "velocity", slipped))
-    quick_slip = filters.low_pass("quick_slip", slipped / dt, _SLIP_SMOOTHING)
 
-    corrected = report.position + motion.learned["response"] * quick_slip
+    velocity_error = unlagged - tracked.velocity
+    response = motion.learned["response"]
+    corrected = report.position - response * velocity_error
     track = Monitor(filters, "position", corrected - tracked.position)
     noise = track.white_noise(*_POSITION_NOISE, steady, track.across(motion.velocity))
     jitter = track.jitter(motion.velocity, noise, steady)
     walking = ca.fmin(wander(filters, slipped) ** 2 / _USUAL_ERROR, _MOST_WANDER)
     position = Measurement(
         innovation=track.innovation,
-        effect=tracked.position_error + motion.velocity * error.jitter - quick_slip * error.response,
+        effect=tracked.position_error
+        + motion.velocity * error.jitter
+        + velocity_error * error.response
+        - response * tracked.velocity_error,
         variance=noise + (_POSITION_PER_SLIP * power + walking) / dt,
         counts=steady,
     )
-    speed = Monitor(filters, "speed", unlagged - tracked.velocity)
+    speed = Monitor(filters, "speed", velocity_error)
     velocity = Measurement(
         innovation=speed.innovation,
         effect=tracked.velocity_error + acceleration * (error.jitter - error.velocity_lag),
