@@ -8,9 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.clock_check import ClockCheck
 from ocp_ros.quadrotor.controller import Controller
 from ocp_ros.quadrotor.records import RECORD
-from ocp_ros.quadrotor.signals import GRAVITY, Reference, State, check_shapes
+from ocp_ros.quadrotor.signals import GRAVITY, Reference, State
 from ocp_ros.quadrotor.trajectories.envelope import Envelope
 from ocp_ros.quadrotor.trajectories.look_ahead import LookAhead
 from ocp_ros.quadrotor.trajectories.path import LARGEST_VALUE, Path
@@ -25,8 +26,9 @@ _LEAST_UPRIGHT = 0.5  # Cosine of the largest tilt that a plan starts from.
 class PathFollower:
     """Plans ahead along the path that it is given. A new one starts from the last, or from the vehicle."""
 
-    def __init__(self, controller: Controller) -> None:
+    def __init__(self, controller: Controller, clocks: ClockCheck) -> None:
         self._controller = controller
+        self._clocks = clocks
         self._look_ahead = LookAhead(self._envelope, _STRETCH)
         self._path: Path | None = None
 
@@ -54,6 +56,7 @@ class PathFollower:
 
     def _begin(self, path: Path, time: float, start: Array) -> None:
         self._path = path
+        self._clocks.new_path(path, time)
         self._look_ahead.follow(path.points_at, time, start)
 
     def _envelope(self) -> Envelope:
@@ -74,7 +77,6 @@ class PathFollower:
 
 def _jet_of(state: State) -> Array | None:
     """Return the vehicle's motion as a jet with snap, in level flight, or None for an unusable state."""
-    check_shapes(state)
     numbers = np.concatenate([state.position, state.velocity, state.quaternion_xyzw])
     length = math.hypot(*state.quaternion_xyzw)
     if not (math.isfinite(state.time) and np.abs(numbers).max() < LARGEST_VALUE and length > 0):

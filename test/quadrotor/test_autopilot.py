@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ocp_ros import Autopilot, Path, State
+from ocp_ros import Autopilot, InputError, Path, Pose, Reference, State
 from ocp_ros.quadrotor.records import RECORD
 from ocp_sim.plant import Plant
 from ocp_sim.scenarios import load_scenario
@@ -82,12 +82,85 @@ def test_a_bad_state_does_not_spoil_the_plan(bad):
     assert targets(pilot, [0.01, 0.02], path)[-1] == pytest.approx(HOME)
 
 
+def clock_events(pilot):
+    return [event.kind for event in pilot.events if event.kind.endswith("_clock")]
+
+
+@pytest.mark.parametrize("reference", [Reference(HOME), Path([0], [HOME])])
+@pytest.mark.parametrize("interval", [10_000_000, 10, 0, -0.01])
+def test_states_in_another_unit_or_on_a_stopped_clock_are_told_of_once(reference, interval):
+    pilot = Autopilot()
+    for step in range(30):
+        pilot.step(State(step * interval, HOME), reference)
+    assert clock_events(pilot) == ["state_clock"]
+
+
+def test_gaps_and_repeats_are_not_taken_for_a_wrong_clock():
+    pilot = Autopilot()
+    for time in np.cumsum([0.01, 0.0, 0.5] * 20):
+        pilot.observe(Pose(time, HOME))
+        pilot.step(State(time, HOME), Path([0, 1], [HOME, HOME]))
+    assert clock_events(pilot) == []
+
+
+def test_poses_and_a_path_on_another_clock_are_told_of():
+    pilot = Autopilot()
+    pilot.step(State(1.8e9, HOME), zigzag(0.0))
+    pilot.observe(Pose(0.01, HOME))
+    assert clock_events(pilot) == ["path_clock", "pose_clock"]
+
+
+@pytest.mark.parametrize(
+    ("use", "complaint"),
+    [
+        (lambda pilot: pilot.step(State(1.8e18, HOME), Reference(HOME)), "State.time .* nanoseconds"),
+        (lambda pilot: pilot.step(State(1.8e18, HOME), zigzag(0.0)), "State.time .* nanoseconds"),
+        (lambda pilot: pilot.observe(Pose(1.8e18, HOME)), "Pose.time .* nanoseconds"),
+        (lambda pilot: Path([1.8e18], [HOME]), "Path.times .* nanoseconds"),
+        (lambda pilot: pilot.step(State(0.0, HOME), tuple(HOME)), "a Reference or a Path, not tuple"),
+        (lambda pilot: pilot.step(State(0.0, 2.0), zigzag(0.0)), "State.position has shape"),
+        (lambda pilot: pilot.step(State(0.0, HOME), Reference(2.0)), "Reference.position has shape"),
+    ],
+)
+def test_input_that_cannot_be_right_is_refused_by_name(use, complaint):
+    with pytest.raises(InputError, match=complaint):
+        use(Autopilot())
+
+
+def test_a_reference_with_nan_gets_the_last_command_and_an_event():
+    pilot = Autopilot()
+    good = pilot.step(State(0.0, HOME), Reference(HOME + 0.1))
+    assert pilot.step(State(0.01, HOME), Reference(HOME * math.nan)).thrust == good.thrust
+    assert ["reference" in event.message for event in pilot.events if event.kind == "refused"] == [True]
+
+
+def test_poses_correct_a_state_that_is_reported_wrongly():
+    pilot = Autopilot()
+    for time in np.arange(100) / 100:
+        pilot.observe(Pose(time, HOME, (0, 0, 0, 1)))
+        pilot.step(State(time, HOME + 0.05), Reference(HOME))
+    assert pilot.controller.estimate.position == pytest.approx(HOME, abs=0.003)
+
+
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda pilot: pickle.loads(pickle.dumps(pilot))])
 def test_a_copy_gives_the_same_commands(duplicate):
-    pilot = Autopilot()
-    path = zigzag(0.0)
-    targets(pilot, np.arange(250) / 100, path)
-    twin = duplicate(pilot)
-    for time in np.arange(250, 400) / 100:
-        ours, theirs = (each.step(State(time, HOME), path) for each in (pilot, twin))
-        assert (theirs.thrust, *theirs.body_rates) == (ours.thrust, *ours.body_rates)
+    """It is copied in flight, with poses waiting and the tuner at work."""
+    config = load_scenario("figure8", None, {"plant.start": HOME})
+    plant = Plant(config)
+    pilots = [Autopilot(config.without("plant"))]
+    path = zigzag(2.0)
+    command = None
+    for step in range(1000):
+        for sample in plant.step(command):
+            if isinstance(sample, Pose):
+                plant.forward(sample)
+                for pilot in pilots:
+                    pilot.observe(sample)
+                continue
+            command, *others = [pilot.step(sample, path) for pilot in pilots]
+            for other in others:
+                assert (other.thrust, *other.body_rates) == (command.thrust, *command.body_rates)
+        if step == 603:
+            pilots.append(duplicate(pilots[0]))
+            when_copied = pilots[0].gains
+    assert pilots[0].gains == pilots[1].gains != when_copied

@@ -1,8 +1,8 @@
 """Loads a trajectory for a vehicle that is flying, without holding up its control loop.
 
-Whatever can be flown just as it is, and is small, is ready at once. A short path that needs shaping is planned
-on a thread. A long one takes seconds, much of it in calls that keep Python's interpreter lock, so a thread
-would still stall the loop. It is planned by another process.
+A small file that can be flown just as it is, is ready at once. A short path that needs shaping is planned on
+a thread. A long one takes seconds, much of it in calls that keep Python's interpreter lock, so a thread would
+still stall the loop. It is planned by another process.
 """
 
 from __future__ import annotations

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.estimation.timing import LATEST_TIME
 from ocp_ros.quadrotor.trajectories import smoother
 from ocp_ros.settings import InputError
 
@@ -72,6 +73,8 @@ def checked_times(name: str, times: ArrayLike) -> Array:
     if array.ndim != 1 or array.size == 0:
         raise InputError(f"{name} has shape {array.shape}, not (n,) with at least one time")
     _refuse_rows(name, array, ~np.isfinite(array), "is not finite")
+    if abs(array[0]) >= LATEST_TIME:
+        raise InputError(f"{name} begin at {array[0]:g}, which is no time in seconds: are they nanoseconds?")
     stalled = np.flatnonzero(np.diff(array) <= 0)
     if stalled.size:
         row = stalled[0] + 1

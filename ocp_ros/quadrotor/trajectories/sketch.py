@@ -67,7 +67,8 @@ class Sketch:
             if path.duration > MAX_SHAPED_DURATION:
                 raise InputError(
                     f"{self.name} lasts {path.duration:,.0f} s; the limit is {MAX_SHAPED_DURATION:,.0f} s "
-                    "for waypoints, and for a path that has corners or is beyond the vehicle's limits"
+                    "for waypoints, and for a path that has corners or is beyond the vehicle's limits. "
+                    "Its times must be in seconds"
                 )
             path, departure, time = self._shaped(envelope, loop)
             if departure > MAX_DEPARTURE:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.clock_check import ClockCheck
 from ocp_ros.quadrotor.controller import Controller
 from ocp_ros.quadrotor.mission import Flight, Phase
 from ocp_ros.quadrotor.mission.fence import Fence
@@ -83,7 +84,9 @@ def _step_times(make_step: Callable[[], Callable[..., Any]], states: list[State]
 def _path_cost(settings: Config, path: Path) -> dict[str, float]:
     """Return what look-ahead adds to each step of `Autopilot`, over 30 s. The slowest steps are its plans."""
     states = [State(moment, path.position_at(moment)) for moment in _HOUR[:3000].tolist()]
-    times = 1e6 * _step_times(lambda: PathFollower(Controller(settings)).reference, states, path)
+    times = 1e6 * _step_times(
+        lambda: PathFollower(Controller(settings), ClockCheck()).reference, states, path
+    )
     return {
         "median_us": float(np.median(times)),
         "mean_us": float(times.mean()),

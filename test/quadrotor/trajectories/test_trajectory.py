@@ -196,7 +196,7 @@ def test_a_short_and_a_long_path_load_aside_as_they_would_on_the_ground(seconds)
 
 def test_a_refusal_comes_back_from_the_planning_process():
     path = ocp_ros.Path([0, 100, 100.1], [[0, 0, 0], [0, 0, 0], [1, 1, 0]])
-    with pytest.raises(InputError, match="at 100.* s its velocity changes too abruptly"):
+    with pytest.raises(InputError, match=r"at 100.* s its velocity changes too abruptly"):
         loading.load(load_config(), 1.7, ROOM, loop=False, path=path).result()
 
 
