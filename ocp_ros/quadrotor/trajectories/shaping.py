@@ -37,6 +37,7 @@ _HEADING_BANDWIDTH = 8.0  # rad/s: rotors give far less torque in yaw than in ti
 _TURN_ACCELERATION = 15.0  # rad/s²: takes about a tenth of a Crazyflie's motor range.
 _RESPONSE_TIME = 0.1  # s: turns a limit on jerk into one on acceleration, so that all limits weigh alike.
 _STANDING = 0.01  # m/s or rad/s: a path that starts or ends slower than this does so at rest.
+_SETTLED = 1e-6  # rad, or a derivative of it: no vehicle could show so small a change of heading.
 
 _UP = np.array([0.0, 0.0, GRAVITY])
 
@@ -71,10 +72,21 @@ def shape(
         outer_limits,
     )
     turn_start, turn_end = ends(heading)
-    turn = smoother.smooth(
-        samples[:, heading], spacing, _HEADING_BANDWIDTH, _turn_limits(envelope), turn_start, turn_end
-    )
+    if _is_steady(samples[:, HEADING], turn_start, turn_end):  # Most paths never turn.
+        turn = np.full((len(path), 1), samples[0, HEADING])
+    else:
+        turn = smoother.smooth(
+            samples[:, heading], spacing, _HEADING_BANDWIDTH, _turn_limits(envelope), turn_start, turn_end
+        )
     return np.hstack([path, turn])
+
+
+def _is_steady(headings: Array, *ends: Array | None) -> bool:
+    """Return whether the heading never changes, and is at rest there at each end that is given."""
+    at_rest = np.zeros((DEGREE, 1))
+    at_rest[POSITION] = headings[0]
+    settled = all(jet is None or np.abs(jet - at_rest).max() < _SETTLED for jet in ends)
+    return settled and bool(np.ptp(headings) < _SETTLED)
 
 
 def as_spline(points: Array, spacing: float = KNOT_SPACING) -> Spline:

@@ -254,7 +254,7 @@ _lower_triangle = functools.cache(np.tril_indices)
 
 def _newton_step(hessian: Array, gradient: Array, free: slice) -> Array:
     step = np.zeros_like(gradient)
-    step[free] = -linear_algebra().solveh_banded(
-        hessian[:, free], gradient[free], lower=True, check_finite=False
-    )
+    _, solution, failed = linear_algebra().lapack.dpbsv(hessian[:, free], gradient[free], lower=1)
+    if not failed:  # Rounding can spoil the Hessian under the largest penalty, and the plan then stands.
+        step[free] = -solution
     return step

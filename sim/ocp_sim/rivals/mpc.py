@@ -48,6 +48,8 @@ class MpcTuning:
     tilt_bandwidth: float = 15.5  # ω₁, rad/s
     thrust_bandwidth: float = 22.0  # ω₂, rad/s
     force_drift: float = 1.0  # m/s² in √s: how quickly the observer expects the force to change.
+    # rad/s: a limit of its own. It has no model of the motors' saturation, which larger rates can bring on.
+    most_rate: float = math.inf
 
 
 class NonlinearMpc:
@@ -165,10 +167,9 @@ class _Horizon:
         rate_weight = GRAVITY**2 / tuning.tilt_bandwidth**8
         self._weights = np.array([1 / tuning.thrust_bandwidth**6, rate_weight, rate_weight]) / period**2
         self._smoothness = np.kron(np.diag(self._weights), changes.T @ changes)
-        self._low = np.repeat(
-            [_LEAST_THRUST_SHARE * actuation.most_thrust, *[-actuation.most_rate] * 2], _NODES
-        )
-        self._high = np.repeat([actuation.most_thrust, *[actuation.most_rate] * 2], _NODES)
+        most_rate = min(actuation.most_rate, tuning.most_rate)
+        self._low = np.repeat([_LEAST_THRUST_SHARE * actuation.most_thrust, -most_rate, -most_rate], _NODES)
+        self._high = np.repeat([actuation.most_thrust, most_rate, most_rate], _NODES)
         self._plan = np.tile([GRAVITY, 0.0, 0.0], (_NODES, 1))
 
     def improve(
