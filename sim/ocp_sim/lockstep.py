@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -35,18 +35,24 @@ class Simulation:
 
     `corrupt` gets every state and pose on its way from the vehicle, and returns it, another one, or None.
     Unless it is `automatic`, the vehicle waits to be told what to do through `flight`.
+    `fence_base` is the middle of the fence's floor, where that is not the take-off point.
     """
 
     @compiling_in_parallel()
     def __init__(
-        self, config: Config, seed: int = 0, corrupt: Corruption | None = None, automatic: bool = True
+        self,
+        config: Config,
+        seed: int = 0,
+        corrupt: Corruption | None = None,
+        automatic: bool = True,
+        fence_base: Sequence[float] | None = None,
     ) -> None:
         if automatic:
             _check_length(config)
         self.config = as_connected(config)
         self.seed = seed
         believed = self.config.without("plant").replace({"flight.auto_take_off": automatic})
-        self.flight = Flight(believed, make_controller(believed))
+        self.flight = Flight(believed, make_controller(believed), fence_base)
         self.tuner = Tuner(believed)
         self.plant = make_plant(self.config, seed)
         self._corrupt = corrupt
