@@ -1,0 +1,1 @@
+"""Several simulated vehicles in one room."""
