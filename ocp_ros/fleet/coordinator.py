@@ -1,4 +1,4 @@
-"""The fleet's one control logic, in lock step and as a node: it runs tasks, and the monitor overrules them."""
+"""The fleet's one control logic, in lock step and as a node. It runs tasks, and the monitor overrules it."""
 
 from __future__ import annotations
 
