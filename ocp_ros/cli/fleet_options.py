@@ -25,7 +25,7 @@ Overrides = Mapping[str, Any] | Callable[[Robot], Mapping[str, Any]]
 
 
 class FileRoster(Roster):
-    """A roster from crazyflies.yaml, with each robot's entry, and the command's options as they apply to it."""
+    """A roster from crazyflies.yaml, with each robot's entry and the command's options for it."""
 
     def __init__(
         self, robots: list[Robot], configs: dict[str, Config], arguments: dict[str, argparse.Namespace]

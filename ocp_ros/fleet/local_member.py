@@ -58,7 +58,7 @@ class LocalMember(Member):
         if flight.failure and flight.steerable:  # Its tuning failed, and it would hover for ever.
             flight.land()
         silence = flight.state_age
-        if math.isinf(silence):  # It has not been heard yet.
+        if flight.controller.estimate is None and math.isinf(self.seen.silence):  # It has not been heard yet.
             return self.seen
         position = np.array(flight.position)
         from_poses = self._fix_from_poses(now)

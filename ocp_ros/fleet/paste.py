@@ -20,7 +20,7 @@ from ocp_ros.vehicles.crazyflie.crazyswarm import firmware_params
 def block_to_paste(logs: Mapping[str, FlightLog], summaries: Mapping[str, Mapping[str, Any]]) -> str | None:
     """Return the lines to add to each robot, or None if no vehicle's gains were accepted.
 
-    An onboard controller's are `firmware_params`, which Crazyswarm2 writes. The cascade's name its gains file.
+    An onboard controller's are `firmware_params`, which Crazyswarm2 writes. The cascade's stay in a file.
     """
     robots = {}
     for name, log in logs.items():

@@ -25,10 +25,12 @@ _MARKED = ("separation", "hazard", "dropped", "failsafe")  # The kinds of event 
 def outcome_text(summary: Mapping[str, Any]) -> str:
     """Return one vehicle's result in a line."""
     if summary["crashed"] or summary["failure"]:
-        return f"{'Crashed' if summary['crashed'] else 'Ended early'}: {summary['failure'] or 'it hit the floor.'}"
+        ending = "Crashed" if summary["crashed"] else "Ended early"
+        return f"{ending}: {summary['failure'] or 'it hit the floor.'}"
     if summary.get("outcome"):
-        errors = f"{length_text(summary['before_rms_error_m'])} before, {length_text(summary['after_rms_error_m'])} after"
-        return f"{errors}, by the estimate. {summary['reason']}"
+        before = length_text(summary["before_rms_error_m"])
+        after = length_text(summary["after_rms_error_m"])
+        return f"{before} before, {after} after, by the estimate. {summary['reason']}"
     if not summary.get("tracked_s"):
         return "It did not reach its trajectory."
     source = "" if summary.get("error_measured_on") == "truth" else ", by the estimate"
@@ -50,7 +52,7 @@ def fleet_report(
         content.append(page.grid([_separation(separation, data, roster)]))
     if data["events"]:
         rows = ((f"{event['time']:.1f}", event["message"]) for event in data["events"])
-        content += [page.tag("h2", "Events"), page.table(("Time (s)", "What happened"), rows, "words")]
+        content += [page.tag("h2", "Events"), page.table(("Time (s)", "What happened"), rows)]
     if data["paste"]:
         content += [page.tag("h2", "To paste"), page.tag("div", page.tag("pre", data["paste"]), css="sheet")]
     return page.document(data["out"].name, *content)
@@ -87,7 +89,7 @@ def _vehicle_table(vehicles: Mapping[str, Mapping[str, Any]]) -> page.Html:
     for name, summary in vehicles.items():
         link = page.tag("a", name, href=f"{quote(name)}/{REPORT_FILE}") if summary.get("report") else name
         rows.append((link, outcome_text(summary), " ".join(summary.get("advice", ()))))
-    return page.table(("Vehicle", "Result", "Advice"), rows, "words")
+    return page.table(("Vehicle", "Result", "Advice"), rows)
 
 
 def _paths(roster: Roster, logs: Mapping[str, FlightLog]) -> Chart:
