@@ -36,10 +36,8 @@ _TUNING = {"flight.auto_take_off": True, "flight.auto_tune": True}
 # On its own figure-8 the procedure flies no trajectory, so none may be refused for want of room.
 _OWN_FIGURE_8 = {"trajectory.name": "hover"}
 _USERS_PATH = {"flight.tune_on_trajectory": True}
-_REJECTED = (
-    Outcome.OSCILLATED,
-    Outcome.INACCURATE,
-)  # Such a tuning has failed; one that is no better has not.
+# Such a tuning has failed. One that is merely no better has not.
+_REJECTED = (Outcome.OSCILLATED, Outcome.INACCURATE)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -47,7 +47,7 @@ class BagIndex:
         """Add messages that were written to `file`."""
         if stamps := [message[0] for message in messages]:
             first, last, count = self._files.get(file, (stamps[0], stamps[0], 0))
-            self._files[file] = min(first, *stamps), max(last, *stamps), count + len(stamps)
+            self._files[file] = (min(first, *stamps), max(last, *stamps), count + len(stamps))
             self._topics.update(message[1] for message in messages)
 
     def write(self) -> None:

@@ -62,7 +62,7 @@ def _gains(log: FlightLog) -> Iterator[Finding]:
     pinned = f" Pinned: {', '.join(pins)}." if pins else ""
     if moved:
         most = ", ".join(f"{name} ×{ratios[name]:.2g}" for name in moved[:3])
-        yield Finding("Gains", f"{len(moved)} of {len(ratios)} changed", f"Most of all {most}.{pinned}")
+        yield Finding("Gains", f"{len(moved)} changed", f"Most of all {most}.{pinned}")
     elif log.setting("tuner.method") == "fixed":
         yield Finding("Gains", "not tuned", "The tuner was off.")
     else:
@@ -80,10 +80,8 @@ def _forces(log: FlightLog) -> Iterator[Finding]:
     if abs(mass - told) < _SAME_MASS * told:
         meaning = f"Close to the {1e3 * told:.0f} g that the controller was told."
     else:
-        more = "more" if mass > told else "less"
-        meaning = (
-            f"{1e3 * abs(mass - told):.0f} g {more} than the controller was told: a load, or its motors."
-        )
+        more, cause = ("more", "a load, or weak") if mass > told else ("less", "it is light, or has strong")
+        meaning = f"{1e3 * abs(mass - told):.0f} g {more} than the controller was told: {cause} motors."
     yield Finding("Estimated mass", f"{1e3 * mass:.1f} g", meaning + when)
 
     strongest = np.percentile(

@@ -35,7 +35,9 @@ SETTINGS_FILE = "settings.yaml"
 SETTINGS_VERSION = 1
 TRAJECTORY_FILE = "trajectory.csv"
 REPORT_FILE = "report.html"
-_LONGEST_NAME = 60  # Characters of a scenario's name that go into its folder's.
+_LONGEST_NAME = (
+    60  # Characters of a scenario's name in its folder's: at 4 bytes each, a file name holds them.
+)
 
 
 def new_folder(out: str | Path | None, name: str) -> Path:

@@ -19,13 +19,15 @@ from ocp_ros.settings.files import user_path
 from ocp_ros.settings.tables import read_table
 
 PREVIOUS_LAP = "previous_lap"
-_LOOK_AHEAD = 0.4  # s: how far the previous lap's disturbance is read ahead.
+_LOOK_AHEAD = 0.4  # s: how far the previous lap's disturbance is read ahead, about the loop's response time.
+_QUICKEST = 0.02  # s: no vehicle's delay and lag together are taken to be shorter.
 
 
 class TableData:
     """A CSV file's columns. The default system is the default vehicle's."""
 
-    disturbance, forecasts = "", ()
+    disturbance = ""
+    forecasts = ()
 
     def __init__(self, path: Path) -> None:
         self._table = read_table(path)
@@ -52,7 +54,8 @@ class FlightData:
 
         log = read_flight(path)
         self.settings = {name: log.setting(name) for name in load_config()}
-        self._steps, self._rows = log.steps, log.tracking
+        self._steps = log.steps
+        self._rows = log.tracking
         if not self._rows.any():
             raise InputError(f"{path} never reached its trajectory")
         offered = {"forecast_force": self.columns("forecast_force").any(), PREVIOUS_LAP: self._laps > 2}
@@ -96,8 +99,9 @@ def quadrotor_system(settings: Mapping[str, Any], columns: int, rate: float) -> 
         raise InputError(
             f"the quadrotor takes 1, 2, 3 or 6 disturbance columns, not {columns}: give --system"
         )
-    dt, axes = 1 / rate, np.eye(min(columns, 3))
-    response = 2 * max(settings["nominal.delay"] + settings["nominal.motor_lag"], 2 * dt, 0.02)
+    dt = 1 / rate
+    axes = np.eye(min(columns, 3))
+    response = 2 * max(settings["nominal.delay"] + settings["nominal.motor_lag"], 2 * dt, _QUICKEST)
     entry = np.eye(3, 2) if columns == 6 else np.array([[dt**2 / 2], [dt], [0]])
     return LinearSystem(
         A=np.kron([[1, dt, dt**2 / 2], [0, 1, dt], [0, 0, 1]], axes),

@@ -19,8 +19,8 @@ from ocp_ros.flights.chart import RAMP, Chart
 from ocp_ros.flights.chart_data import chart_json
 
 _ASSETS = Path(__file__).parent / "assets"
-_HEIGHT = 240  # Pixels of a chart with its axes,
-_STRIP_HEIGHT = 76  # and of one that has only coloured stretches.
+_HEIGHT = 240  # Pixels of a chart with its axes: three fit a laptop's screen.
+_STRIP_HEIGHT = 76  # Pixels of one that has only coloured stretches.
 
 
 class Html(str):

@@ -18,14 +18,15 @@ from ocp_ros.flights.thinning import BUCKETS, extremes, path_rows
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.mission.phase import Phase
 from ocp_ros.quadrotor.records import LOOPS, RECORD, UPDATE
-from ocp_ros.quadrotor.signals import Event
+from ocp_ros.quadrotor.signals import Event, Mode
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
 TIME = "time (s)"
 MOST_MARKS = 150  # Of events on a time axis: more would hide the lines.
 _FINE = 10_000  # Buckets of the error and the thrust, which people zoom into: 0.4 s each in 70 minutes.
-_MOST_BARS = 60  # More laps than this are drawn as a line.
-_LEAST_ERROR = 0.01  # cm: the floor of the logarithmic axis.
+_MOST_BARS = 60  # Of laps: more would be thinner than a few pixels, and are drawn as a line.
+_MOST_SHOWN_PEAK = 3  # Times the limit on the peak sensitivity: an unstable loop would flatten the rest.
+_LEAST_ERROR = 0.1  # mm: the floor of the logarithmic axis, below what any positioning resolves.
 _PATH_GAP = 0.5  # s between two points of a path, beyond which they are not joined.
 _TUNING_LAPS = {
     Phase.BEFORE: ("On the starting gains.", "#fff"),
@@ -50,7 +51,7 @@ def flight_charts(log: FlightLog) -> dict[str, Chart]:
         "path_side": _path(log, "Path from the side", 0, 2),
         "lap_error": _own_lap_errors(log),
         "error": _over_time(
-            log, "Distance from the target", "error (cm)", [_error(log, "error", _FINE)], log_y=True
+            log, "Distance from the target", "error (mm)", [_error(log, "error", _FINE)], log_y=True
         ),
         "gains": _gains(log),
         **_estimates(log),
@@ -77,7 +78,7 @@ def comparison_charts(logs: dict[str, FlightLog]) -> dict[str, Chart]:
     x_label = "time on the trajectory (s)"
     charts = {
         "lap_error": _lap_errors(logs),
-        "error": Chart("Distance from the target", x_label, "error (cm)", errors, log_y=True, x_marks=marks),
+        "error": Chart("Distance from the target", x_label, "error (mm)", errors, log_y=True, x_marks=marks),
         **{f"path_{i}": _path(log, label, 0, 1) for i, (label, log) in enumerate(logs.items(), 1)},
     }
     return _with_data(charts)
@@ -112,9 +113,9 @@ def _path(log: FlightLog, title: str, across: int, up: int) -> Chart:
 def _lap_errors(logs: dict[str, FlightLog]) -> Chart:
     series = []
     for label, log in logs.items():
-        errors = np.array([100 * lap.rms_error for lap in complete_laps(log)])
+        errors = np.array([1e3 * lap.rms_error for lap in complete_laps(log)])
         series.append(Series(label, np.arange(1, len(errors) + 1), errors, "points"))
-    return Chart("Error per lap", "lap", "RMS error (cm)", series, log_y=len(logs) > 1)
+    return Chart("Error per lap", "lap", "RMS error (mm)", series, log_y=len(logs) > 1)
 
 
 def _own_lap_errors(log: FlightLog) -> Chart:
@@ -136,7 +137,7 @@ def _own_lap_errors(log: FlightLog) -> Chart:
 
 
 def _error(log: FlightLog, label: str, buckets: int = BUCKETS) -> Series:
-    error = np.where(_shown(log), np.maximum(100 * log.error, _LEAST_ERROR), np.nan)
+    error = np.where(_shown(log), np.maximum(1e3 * log.error, _LEAST_ERROR), np.nan)
     return Series(label, *extremes(log.elapsed, error, buckets))
 
 
@@ -191,7 +192,7 @@ def _identified(log: FlightLog) -> dict[str, Chart]:
             log,
             "Stability margins",
             "peak sensitivity",
-            lines({name: np.minimum(values, 3 * limit) for name, values in peaks.items()}),
+            lines({name: np.minimum(values, _MOST_SHOWN_PEAK * limit) for name, values in peaks.items()}),
             y_marks=[Mark(limit, "limit", ALARM)],
             caption="How much each loop amplifies its worst disturbance. Lower is safer.",
         ),
@@ -243,20 +244,20 @@ def _sensing(log: FlightLog) -> dict[str, Chart]:
     volts = Series(
         "battery", *extremes(log.elapsed_at(readings[:, BATTERY.time]), readings[:, BATTERY.volts])
     )
-    reported = 100 * np.linalg.norm(log.steps[:, RECORD.reported_position] - log.position, axis=1)
+    reported = 1e3 * np.linalg.norm(log.steps[:, RECORD.reported_position] - log.position, axis=1)
     title = "The vehicle's own position against the best estimate"
     series = [_airborne(log, "the vehicle's own", reported, GREY)] if not missing(reported) else []
     if log.truth is not None:
         title = "Error of the position estimates"
-        series.append(_airborne(log, "best estimate", 100 * log.estimate_error))
+        series.append(_airborne(log, "best estimate", 1e3 * log.estimate_error))
     return {
         "battery": _over_time(log, "Battery", "voltage (V)", [volts]),
-        "estimate": _over_time(log, title, "distance (cm)", series, y_marks=[Mark(0, "")]),
+        "estimate": _over_time(log, title, "distance (mm)", series, y_marks=[Mark(0, "")]),
     }
 
 
 def _airborne(log: FlightLog, label: str, values: Array, colour: str | None = None) -> Series:
-    in_the_air = np.where(log.steps[:, RECORD.mode] > 0, values, np.nan)
+    in_the_air = np.where(log.steps[:, RECORD.mode] != Mode.GROUNDED, values, np.nan)
     return Series(label, *extremes(log.elapsed, in_the_air), colour=colour)
 
 

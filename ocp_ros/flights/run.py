@@ -36,7 +36,7 @@ from ocp_ros.settings import InputError
 
 # Of what a flight notes, these hold for the whole run. The rest, such as a failure, end with their flight.
 OF_THE_VEHICLE = ("seed", "serial", "sensing", "emulated", "simulated")
-_RESTING_READINGS = 20  # Two seconds of them.
+_RESTING_READINGS = 20  # Of the battery before a take-off: the two seconds that its sag is measured from.
 _SAME_GAINS = 1.001  # Gains within this factor differ only by their rounding.
 
 

@@ -10,7 +10,7 @@ from ocp_ros.kernels.layout import Array
 BUCKETS = 900  # About one to a pixel.
 PATH_RATE = 40.0  # Hz: a few centimetres between points.
 PATH_POINTS = 8000  # Of a path: more only paint over each other.
-PATH_STRETCH = 400  # Points in a row, of a long flight: a few laps.
+PATH_STRETCH = 400  # Points in a row, of a long flight: 10 s, which is a few laps.
 
 
 def extremes(x: Array, y: Array, buckets: int = BUCKETS) -> tuple[Array, Array]:

@@ -125,7 +125,7 @@ def _of_trend(log: FlightLog, change: Trend) -> Verdict:
     if change.better:
         cause = "The estimator was off, so this is the work of the gains."
         if estimating:
-            cause = "The gains and the estimator adapted together; `ocp tune` measures the gains alone."
+            cause = "The gains and the estimator adapted together. A tuning flight measures the gains alone."
         detail = f"{errors} {_ratio_text(change.improvement)} {cause}"
         return Verdict("good", f"Tracking got {change.improvement.ratio:.1f}× better", detail)
     if change.worse:

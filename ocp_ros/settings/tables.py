@@ -15,7 +15,7 @@ from ocp_ros.settings.files import read_lines
 
 MAX_TABLE_BYTES = 1_000_000_000  # A file is held in memory, at about three times its size.
 MAX_LINE = 100_000  # Characters: thousands of columns.
-_SAMPLE = 100  # The form is worked out from this many lines.
+_SAMPLE = 100  # Lines from which the form is worked out: more than any title takes.
 _SEPARATORS = re.compile(r"[\s_^]")
 _PLAIN = str.maketrans(",−", ".-", "\u00a0\u202f")
 _SI_UNIT = re.compile(r"[\[(](-|s|v|(m|rad)(/s[2²]?)?)[\])]$")  # Any other would need a factor.
@@ -46,10 +46,9 @@ class Table(Mapping[str, NDArray[np.float64]]):
         self._line_numbers = [self._line_numbers[row] for row in kept]
         self.rows = len(kept)
         self.has_header = header is not None
-        self.width = max(
-            len(cells_of(line, self._delimiter)) for line in self._lines[:_SAMPLE]
-        )  # Of the rows.
-        self._decimal_comma = has_decimal_commas(self._lines[:_SAMPLE], self._delimiter)
+        sample = self._lines[:_SAMPLE]
+        self.width = max(len(cells_of(line, self._delimiter)) for line in sample)  # Of the rows.
+        self._decimal_comma = has_decimal_commas(sample, self._delimiter)
         self._check_widths()
         self._parsed: dict[int, NDArray[np.float64]] = {}
 

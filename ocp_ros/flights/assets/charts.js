@@ -151,7 +151,7 @@ function overX(chart, size, holder, note) {
     const { left, width } = plot.select;
     if (width > 0) zoom(group, [plot.posToVal(left, "x"), plot.posToVal(left + width, "x")]);
   };
-  const whole = chart.whole_x ? { incrs: [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 1e4, 1e5, 1e6, 1e7], space: 24 } : {};
+  const whole = chart.whole_x ? { incrs: [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 1e4, 1e5, 1e6, 1e7], space: 36 } : {};
   const logarithmic = chart.log_y ? { splits: logTicks, filter: (plot, ticks) => ticks } : {};
   const options = {
     ...size,

@@ -22,7 +22,7 @@ from ocp_ros.settings.tables import read_table
 Column = tuple[str, float]  # A name in the file, and the factor that takes it to the signal's unit.
 
 _MOTOR_CURVE = (0.006777, -0.026793, 0.065238, -0.024765)  # N from volts: Bitcraze's, for 2.1+ propellers.
-_USUAL_VOLTS = 3.6  # Under load.
+_USUAL_VOLTS = 3.6  # V: a half-full cell under a hover's load.
 
 # Each signal, with the names under which it is found unasked, besides its own.
 SIGNALS: dict[str, tuple[str | Column, ...]] = {

@@ -12,7 +12,8 @@ from scipy.optimize import least_squares
 from ocp_ros.kernels.layout import Array
 
 _BLOCK = 0.5  # s, at least: errors further apart are taken as independent.
-_MOST_BLOCKS = 60
+_LEAST_BLOCKS = 4  # With fewer, their scatter says nothing.
+_MOST_BLOCKS = 60  # Enough to know the scatter to 10%. A long log then gets longer blocks, which is safer.
 
 
 class Estimate(NamedTuple):
@@ -43,12 +44,13 @@ def fit(residuals: Callable[..., Array], unknowns: Mapping[str, Unknown], dt: fl
         max_nfev=40,
     )
     rows = len(residuals(**dict(zip(unknowns, result.x, strict=True))))
-    count = min(max(int(rows * dt / _BLOCK), 4), _MOST_BLOCKS)
+    count = min(max(int(rows * dt / _BLOCK), _LEAST_BLOCKS), _MOST_BLOCKS)
     # In units of each range, with a faint prior: what the data does not show comes out as very uncertain.
     blocks = list(
         zip(np.array_split(result.jac * (high - low), count), np.array_split(result.fun, count), strict=True)
     )
-    curvatures, slopes = np.array([j.T @ j for j, _ in blocks]), np.array([j.T @ r for j, r in blocks])
+    curvatures = np.array([jacobian.T @ jacobian for jacobian, _ in blocks])
+    slopes = np.array([jacobian.T @ residual for jacobian, residual in blocks])
     variance = np.mean(result.fun**2) + 1e-12
     total = curvatures.sum(axis=0) + variance * np.eye(len(guess))
     moves = np.linalg.solve(total - curvatures, slopes[..., None])[..., 0]

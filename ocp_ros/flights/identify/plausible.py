@@ -15,9 +15,9 @@ FULL_SCALE = 65535  # Motor counts.
 # Times the profile's most thrust. Beyond it, an acceleration is a blow or a broken number, even if the
 # profile is that of a weaker vehicle.
 _MOST_THRUST = 4.0
-_BATTERY = (0.5, 1.5)  # Times the log's usual voltage.
+_BATTERY = (0.5, 1.5)  # Times the log's usual voltage: a cell spans only 3.0 to 4.2 V.
 _SPIKE = 0.1  # m off the median of its neighbours: no vehicle gets there and back between rows.
-_NEIGHBOURS = 7  # Rows.
+_NEIGHBOURS = 7  # Rows: their median outvotes a spike that lasts three.
 _STRAIGHT = 1e-3  # Of its slope: a signal that bends by less from row to row was drawn with a ruler.
 
 

@@ -15,10 +15,12 @@ from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.settings import InputError
 
-LEAST_FLIGHT = 2.0  # s in free flight.
+LEAST_FLIGHT = 2.0  # s in free flight: four of the blocks that the errors are worked out from.
 _FASTEST = 1e-4  # s between rows: any less, and the time is not in seconds.
 _SLOWEST = 0.051  # s between rows: a motor's lag hides between slower ones.
 _GAP = 0.06  # s: the state is not interpolated across more than this, plus two rows.
+_LARGEST_NUMBER = 1e9  # In any of the signals' units: beyond it a number is broken, and its square overflows.
+_UNIT_LENGTH = 0.1  # A quaternion whose length is further from 1 is no attitude.
 _CLEAR = 0.15  # m above the floor, out of its effect.
 ACCELEROMETER_LAG = 0.0075  # s: the firmware's second-order filter at 30 Hz.
 _IDLE = 0.05  # Of the highest thrust: with less, the vehicle is on the floor.
@@ -52,9 +54,9 @@ class Trace:
     ) -> Trace:
         """Return the trace of rows at any times. Those that are not finite or not in order are left out."""
         given = {key: values.reshape(len(time), -1) for key, values in signals.items() if values is not None}
-        good = np.isfinite(time) & (np.abs(np.linalg.norm(quaternion_xyzw, axis=1) - 1) < 0.1)
+        good = np.isfinite(time) & (np.abs(np.linalg.norm(quaternion_xyzw, axis=1) - 1) < _UNIT_LENGTH)
         for values in given.values():
-            good &= (np.abs(values) < 1e9).all(axis=1)
+            good &= (np.abs(values) < _LARGEST_NUMBER).all(axis=1)
         rows = np.flatnonzero(good)
         steps = np.diff(time[rows])
         if not (steps > 0).any():

@@ -14,7 +14,7 @@ from ocp_ros.flights.identify.trace import ACCELEROMETER_LAG, Trace
 from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.settings import Config, InputError
 
-# A value is determined if its standard error is under this much, or under `_SHARE` of itself.
+# A value is determined if its standard error is under this much, in SI units, or under `_SHARE` of itself.
 _TOLERANCES = {
     "thrust_scale": 0.02,
     "drag": 0.05,
@@ -23,7 +23,7 @@ _TOLERANCES = {
     "delay": 0.004,
     "rate_gain": 0.0,
 }
-_SHARE = 0.3
+_SHARE = 0.3  # Beyond it, a built-in profile is as good a guess.
 # The share of each value that the model's simplifications leave open, however long the log.
 _MODEL_ERRORS = dict.fromkeys(_TOLERANCES, 0.05) | {"thrust_scale": 0.01, "rate_gain": 0.1}
 # s of doubt for each m/s² that is unexplained: the controller's answer to gusts skews the thrust's timing.

@@ -9,7 +9,7 @@ from statistics import median
 from ocp_ros.flights.logbook.index import Entry
 
 LEAST_FLIGHTS = 3  # Two differ by chance as often as not.
-_MOST_AVERAGED = 5  # Flights at each end of the history.
+_MOST_AVERAGED = 5  # Flights at each end of the history: enough to outvote two odd ones.
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,15 @@
-"""How long a flight takes to save and to report on, and how large its report is, from 40 s to 70 minutes."""
+"""How long a flight takes to save, to report on and to open in a browser, from 40 s to 70 minutes."""
 
 from __future__ import annotations
 
+import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,7 +34,7 @@ def run() -> dict[str, Any]:
     }
 
 
-def _measure(log: FlightLog) -> dict[str, float]:
+def _measure(log: FlightLog) -> dict[str, Any]:
     """`save_s` is the recording, the gains and the report. `ocp_report_s` is the whole command."""
     with tempfile.TemporaryDirectory() as out:
         folder = new_folder(out, "bench")
@@ -42,9 +45,25 @@ def _measure(log: FlightLog) -> dict[str, float]:
         return {
             "save_s": saved - started,
             "ocp_report_s": time.perf_counter() - saved,
+            "browser_s": browser_seconds(page),
             "report_mb": page.stat().st_size / 1e6,
             "recording_mb": sum(path.stat().st_size for path in folder.rglob("*.mcap")) / 1e6,
         }
+
+
+def browser_seconds(page: Path) -> float | str:
+    """Return how long Chromium takes to start, draw the page into a picture, and quit."""
+    if not (chromium := shutil.which("chromium")):
+        return "needs chromium"
+    options = ["--headless", "--disable-gpu", "--window-size=1280,900", f"--screenshot={page}.png"]
+    options += ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    options += ["--no-sandbox"] * (os.geteuid() == 0)  # Chromium does not start as root without it.
+    with tempfile.TemporaryDirectory() as profile:
+        started = time.perf_counter()
+        subprocess.run(
+            [chromium, *options, f"--user-data-dir={profile}", page], check=True, capture_output=True
+        )
+        return time.perf_counter() - started
 
 
 def _repeated(log: FlightLog, times: int) -> FlightLog:
