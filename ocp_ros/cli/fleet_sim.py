@@ -7,11 +7,10 @@ import sys
 from typing import Any
 
 from ocp_ros.cli.fleet_options import FileRoster, resolve_fleet
-from ocp_ros.cli.flight_options import number
 from ocp_ros.cli.progress import progress
 from ocp_ros.cli.result import Result
+from ocp_ros.cli.tune import tuning_outcome
 from ocp_ros.fleet import results, tasks
-from ocp_ros.fleet.shapes import SHAPES
 from ocp_ros.flights.folder import results_folder, save_and_summarise
 from ocp_ros.quadrotor.mission.goals import Outcome
 from ocp_ros.quadrotor.mission.tuning import MOST_AIRBORNE
@@ -21,19 +20,6 @@ from ocp_sim.fleet.lockstep import FleetSimulation
 from ocp_sim.scenarios import DEFAULT_SCENARIO
 
 _OFF_TRAJECTORY = 20  # s: about what take-off, the moves to and from the stations, and landing take.
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("a fleet").add_argument
-    add("--crazyswarm", metavar="FILE", help="a crazyflies.yaml, for --all")
-    add("--all", action="store_true", help="simulate every enabled robot, from its initial_position")
-    add("--formation", metavar="SHAPE", help=f"carry a shape along the trajectory: {', '.join(SHAPES)}")
-    add("--spacing", metavar="METRES", type=number(0.0, 0.1, 100, "m"), help="between neighbours in it (0.7)")
-
-
-def wanted(args: argparse.Namespace) -> bool:
-    """Say whether the options ask for a fleet."""
-    return args.all or any(option is not None for option in (args.crazyswarm, args.formation, args.spacing))
 
 
 def run(args: argparse.Namespace) -> Result:
@@ -89,8 +75,6 @@ def simulate(roster: FileRoster, task: tasks.Task, args: argparse.Namespace) -> 
             summary = save_and_summarise(log, folder / name)
             summaries[name] = summary | {"notes": [*notes[name], *fleet.vehicles[name].flight.notes]}
         if tuning:
-            from ocp_ros.cli.tune import tuning_outcome  # That module imports this one.
-
             summaries = {name: dict(tuning_outcome(summary).data) for name, summary in summaries.items()}
         outcome = fleet.outcome()
         outcome["failure"] = outcome["failure"] or stopped
