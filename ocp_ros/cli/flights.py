@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 from ocp_ros.cli.result import Result
 from ocp_ros.flights.logbook.index import DEFAULT_FOLDER, Entry, read_logbook
@@ -63,7 +64,7 @@ def run(args: argparse.Namespace) -> Result:
         print(f"Left out {folder}: {why}", file=sys.stderr)
 
     airframes = _by_airframe(entries)
-    wear = [
+    wear: list[dict[str, Any]] = [
         {"airframe": label, "where": where, "flights": len(flights), "wear": signs_of_wear(flights)}
         for (label, where), flights in airframes.items()
     ]

@@ -116,7 +116,7 @@ def _fly(config: Config, args: argparse.Namespace, overrides: dict[str, Any], se
     graph = describe(
         config, folder, hardware={}, start="tune", namespace=args.namespace, network=args.network
     )
-    summary = run_graph(graph) | {"notes": notes}
+    summary: dict[str, Any] = run_graph(graph) | {"notes": notes}
     if not summary["out"]:
         return Result(summary, summary["failure"], ok=False)
     return tuning_outcome(summary)

@@ -43,8 +43,8 @@ def ranking(flights: Mapping[str, FlightLog]) -> str:
     paths = {label: [PathFlown.of(sound[label], lap) for lap in laps[label]] for label in laps}
     first, *others = (path for flown in paths.values() for path in flown)
     if not all(map(first.is_like, others)):
-        flown = "; ".join(f"{paths[label][-1]} in flight {label}" for label in laps)
-        return f"They are not ranked, since they flew different paths, and a smaller one is easier: {flown}."
+        each = "; ".join(f"{paths[label][-1]} in flight {label}" for label in laps)
+        return f"They are not ranked, since they flew different paths, and a smaller one is easier: {each}."
     if len({sound[label].truth is None for label in laps}) > 1:
         return "They are not ranked, since some errors are true ones and others are by the estimate."
     errors = {label: summarise(sound[label])["rms_error_m"] for label in laps}

@@ -6,6 +6,7 @@
 const FONT = "11.5px system-ui, sans-serif";
 const INK = "#5b6675";
 const NEAR_PIXELS = 6; // How close the pointer must be to an event's mark to read it.
+const DENSE_POINTS = 1000; // A line with more is drawn one pixel wide, which is many times quicker to paint.
 const ratio = devicePixelRatio;
 const groups = new Map(); // By x label: {full, shown, plots, paths}.
 
@@ -122,7 +123,8 @@ function nearestPoint(plot, series, index) {
 
 function lineOptions(series, bars) {
   const options = { label: series.label, stroke: series.colour, value: (plot, value) => short(value) };
-  options.width = series.style === "guide" ? 7 : 1.5;
+  const width = series.x.length > DENSE_POINTS ? 1 : 1.5;
+  options.width = series.style === "guide" ? 7 : width;
   options.points = { show: series.style === "points" && series.x.length <= 100, fill: series.colour };
   if (series.style === "dashed") options.dash = [5 * ratio, 4 * ratio];
   if (series.style === "bars") {

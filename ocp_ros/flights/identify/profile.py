@@ -19,7 +19,8 @@ DEFAULT_BASE = "cf21_upgrade"  # The simulator flies its body where a profile ha
 
 def profile_text(identified: Identified, vehicle: Config, base: str | Path) -> str:
     """Return the YAML of `vehicle` with the fitted values. `base` is the profile that gives all the rest."""
-    values = {"base": str(base).lower()} if str(base).lower() in built_in_names("vehicles") else _stated(base)
+    is_built_in = str(base).lower() in built_in_names("vehicles")
+    values: dict[str, Any] = {"base": str(base).lower()} if is_built_in else _stated(base)
     values.pop("nominal.name", None)
     original = load_config(base)
     values |= {

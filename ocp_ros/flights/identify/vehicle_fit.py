@@ -63,7 +63,7 @@ def identify(trace: Trace, vehicle: Config, name: str = "the log") -> Identified
             f"no quadrotor fits {name}: {error:.1f} m/s² of its acceleration is unexplained. "
             "Check the columns' units (`thrust` is m/s², `thrust_n` is N) and order, and that z is up"
         )
-    curve = {key: forces.pop(key).value for key in ("bend", "sag") if key in forces}
+    curve: dict[str, float] = {key: forces.pop(key).value for key in ("bend", "sag") if key in forces}
     lift = forces["thrust_scale"]
     rate_loop, reasons = _fit_rate_loop(trace, vehicle, forces["motor_lag"])
     heavier = 1 + vehicle["nominal.payload"] / vehicle["nominal.mass"]
