@@ -74,13 +74,14 @@ class _GustTest(NamedTuple):
 
     smoothing: Any  # s, twice over. What passes is disturbance.
     rough: Any  # s. What is faster is noise.
-    noise_weight: Any  # 1/s²: a little more than the gust's power that noise alone gives, over its own.
+    leak: Any  # 1/s²: the most power that white noise passes off as gusts, over its own.
+    noise_weight: Any  # 1/s²: a gust must have this much power over the noise's to be followed at `_EVEN`.
     calm: Any  # (m/s³)²: a disturbance that changes more slowly than this is not worth hurrying for.
 
 
-_FELT = _GustTest(smoothing=0.08, rough=0.02, noise_weight=4.0, calm=0.02)
+_FELT = _GustTest(smoothing=0.08, rough=0.02, leak=60.0, noise_weight=4.0, calm=0.02)
 # Without an accelerometer, a fast estimate can feed an oscillation of some hertz, so that counts as noise.
-_INFERRED = _GustTest(smoothing=0.2, rough=0.05, noise_weight=2.5, calm=0.008)
+_INFERRED = _GustTest(smoothing=0.2, rough=0.05, leak=0.0, noise_weight=2.5, calm=0.008)
 
 
 class Motion(NamedTuple):
@@ -222,6 +223,7 @@ def _bandwidth(filters: Filters, disturbance: ca.SX, felt: ca.SX, rollbacks: ca.
     change = filters.slope("gust_change", smooth, test.smoothing)
     gusts = _peak_power(filters, "gust", change)
     noise = _peak_power(filters, "rough", filters.high_pass("rough", disturbance, test.rough))
+    gusts = ca.fmax(gusts - test.leak * noise, 0)
     wanted = _EVEN * ca.sqrt(gusts / (test.noise_weight * noise + test.calm))
     horizontal, vertical = ca.vertsplit(ca.fmax(ca.fmin(wanted, _FASTEST * 0.5**rollbacks), _SLOWEST))
     return ca.vertcat(horizontal, horizontal, vertical)

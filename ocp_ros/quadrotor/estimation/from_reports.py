@@ -31,7 +31,7 @@ _GYRO_LAG_SPREAD = 0.003  # s
 _POSITION_NOISE = (1e-3, 1e-4)  # m: a first guess, and the least that is believed.
 _VELOCITY_NOISE = (0.01, 1e-3)  # m/s, likewise.
 # Errors that last are worth many samples of white noise. These turn a slip's power into spectral densities.
-_POSITION_PER_SLIP = 1e-4  # s³
+_POSITION_PER_SLIP = 1e-3  # s³
 _VELOCITY_PER_SLIP = 2.0  # s
 _ATTITUDE_PER_SLIP = 2.0  # s³
 # (m/s)²/s of the prediction. A position that walks with a density q is as good as the prediction at

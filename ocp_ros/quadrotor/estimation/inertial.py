@@ -34,11 +34,10 @@ _ACCELEROMETER_ERROR = 3e-5  # (m/s)²/s: scale factor and misalignment.
 _THRUST_ERROR = ca.DM([2e-5, 2e-5, 3e-4])  # (m/s)²/s: a wrong lag or a lost command acts mostly upwards.
 _FLOOR_FORCE = 0.3  # (m/s)²/s: without an accelerometer, nothing shows what the floor does.
 
-# The bias drifts at least this fast, in (m/s²)²/s, and faster while its corrections keep one sign.
-_ACCELEROMETER_DRIFT = 1e-4
-_FORCE_DRIFT = 5e-3
+# The bias's drift, in (m/s²)²/s. An accelerometer's is slow: any faster, it would take on other sensors' errors.
+_ACCELEROMETER_DRIFT = 2e-4
+_FORCE_DRIFT = 5e-3  # A force drifts at least this fast, and faster while its corrections keep one sign.
 _FASTEST_DRIFT = 100.0
-_FASTEST_ACCELEROMETER_DRIFT = 3e-3  # Beyond this, it would take on the errors of the other sensors.
 _DRIFT_WINDOW = 0.1  # s over which corrections are summed. Those that noise causes cancel within it.
 _DRIFT_MEMORY = 1.0  # s
 _DRIFT_MARGIN = 2.0  # Too much drift costs a little noise, and too little costs a lot of lag.
@@ -209,13 +208,12 @@ class InertialFilter:
         force_error = ca.if_else(drive.measured, _ACCELEROMETER_ERROR, unmeasured) + doubt.acceleration
         velocity = dt * force_error + dt**2 * accelerometer_noise + (_JERK * dt**2 / 4) ** 2
         attitude = dt * (_GYRO_ERROR + doubt.rate) + dt**2 * gyro_noise + (_ANGULAR_JERK * dt**3 / 12) ** 2
-        least_drift = ca.if_else(drive.measured, _ACCELEROMETER_DRIFT, _FORCE_DRIFT)
-        drift = ca.fmin(self._drift, ca.if_else(drive.measured, _FASTEST_ACCELEROMETER_DRIFT, ca.inf))
+        force_drift = _FORCE_DRIFT + ca.vertcat(self._drift[0], self._drift)
         return self._layout.join(
             position=dt**2 * velocity / 3,
             velocity=velocity,
             attitude=attitude,
-            bias=dt * (least_drift + ca.vertcat(drift[0], drift)),
+            bias=dt * ca.if_else(drive.measured, _ACCELEROMETER_DRIFT, force_drift),
             **{name: dt * unknown.drift**2 for name, unknown in self._unknowns.items()},
         )
 

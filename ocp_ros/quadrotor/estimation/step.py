@@ -26,7 +26,6 @@ SETUP = Layout(period=1, gyro_lag=1)
 _SOLVERS = {Source.POSES: from_poses.solve, Source.REPORTED: from_reports.solve}
 # s. The force estimator learns from this filter's velocity, so only its slow part may come back here.
 _MODEL_SMOOTHING = 1.0
-_CORRECTION_SMOOTHING = 0.5  # s
 
 
 @functools.cache
@@ -55,7 +54,7 @@ def estimation_kernel(source: Source) -> Kernel:
         height=motion.learned["height"],
         quaternion_xyzw=motion.attitude,
         body_rates=report.body_rates,
-        force=_force(filters, motion, drive),
+        force=_force(clock.dt, motion, drive),
         jumped=solution.jumped,
         **solution.fields,
     )
@@ -73,15 +72,14 @@ def estimation_kernel(source: Source) -> Kernel:
     return Kernel(f"estimate_{source.name.lower()}", inputs, outputs)
 
 
-def _force(filters: Filters, motion: InertialFilter, drive: Drive) -> ca.SX:
+def _force(dt: ca.SX, motion: InertialFilter, drive: Drive) -> ca.SX:
     """Return v̇ + g over the step.
 
-    An accelerometer shows its quick changes. The corrections to the velocity then add only what lasts, since
-    their quick part is the error of the other sensors, and cancelling that would shake the vehicle.
+    Where an accelerometer shows it, the corrections to the velocity are left out. They are mostly the other
+    sensors' errors, and cancelling those as a force would shake the vehicle.
     """
-    whole = (motion.velocity - motion.last_velocity) / filters.dt + GRAVITY * UP
-    corrections = (motion.velocity - motion.predicted_velocity) / filters.dt
-    return whole - drive.measured * filters.high_pass("force_corrections", corrections, _CORRECTION_SMOOTHING)
+    velocity = ca.if_else(drive.measured, motion.predicted_velocity, motion.velocity)
+    return (velocity - motion.last_velocity) / dt + GRAVITY * UP
 
 
 def _drive(filters: Filters, report: Any, model: Any) -> Drive:

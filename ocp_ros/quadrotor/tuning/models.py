@@ -41,7 +41,7 @@ INPUTS = Layout(
 )
 _ACTION = Layout(thrust=1, rates=3)
 # The RMS feedback that leaves the motors enough for the trajectory.
-_LARGE_RATES = 0.6  # rad/s
+_LARGE_RATES = 0.85  # rad/s
 _LARGE_THRUST = 2.0  # m/s²
 _RECORDED_STATES = ("integral", "position_error", "velocity_error", "body_rates")
 
