@@ -51,7 +51,6 @@ SHARED_LIMITS = TuningLimits(
     inherited_sensitivity=PerLoop(tilt=1.5, xy=1.5),
     # The rate loop's resonance is sharp.
     frequencies=576,
-    frequencies_per_band=96,
     # These gains will fly other trajectories, with no estimator and no more tuning.
     gust_weight=1.6,
     # The firmware aims the thrust along whatever force the feedback asks for, however small or downwards.

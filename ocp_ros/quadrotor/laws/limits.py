@@ -46,7 +46,6 @@ class TuningLimits:
     inherited_sensitivity: PerLoop = PerLoop()  # noqa: RUF009  (A named tuple is immutable.)
     # How many points of the Nyquist curve the margins sample.
     frequencies: int = 144
-    frequencies_per_band: int = 24
     # The weight on resisting disturbances that the flight has not shown.
     gust_weight: float = 1.0
     # After this many long gaps of the radio, the tuner keeps wider margins.
