@@ -9,7 +9,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from ocp_ros.cli import fault_campaign
+from ocp_ros.cli import fault_campaign, fleet_campaign
 from ocp_ros.cli.flight_options import (
     add_jobs_argument,
     add_onboard_argument,
@@ -69,6 +69,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="inject one fault of the sensing or the link into each flight: all, none, or a list of kinds",
     )
     add("--change", choices=CHANGES, help="in mid-flight, add 15 ms of delay or 30%% of motor lag")
+    add("--fleet", action="store_true", help="fly random fleets, in each of which one vehicle fails")
     add("--dask", metavar="ADDRESS", help="fly on the Dask cluster with this scheduler")
     add("--out", metavar="DIR", help="where to make the results' folder (./flights)")
     add_onboard_argument(parser)
@@ -77,6 +78,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Result:
+    if args.fleet:
+        return fleet_campaign.run(args)
     with_faults = args.faults is not None
     if with_faults and args.tuners:
         raise InputError("--faults flies one tuner, so choose it with --set tuner.method=NAME, not --tuners")

@@ -176,8 +176,9 @@ class EstimateWatch:
             )
         message += ": check that the positioning deck has a clear view."
         self._judge.suspect()
+        turned_too = self._pilot.navigator.evidence.item(EVIDENCE.attitude_jumped)
         steerable = status.lifted and status.response < Response.DESCEND and not self._onboard
-        if self._jumps > _MOST_JUMPS or not steerable:
+        if self._jumps > _MOST_JUMPS or turned_too or not steerable:
             return self.give_up("estimate", message)
         status.floor += jump[2]
         status.fence = status.fence.shifted(jump)

@@ -419,6 +419,7 @@ class Flight:
         if stamps.timed_out:
             self._gate.forget()
         if self._status.job is Job.REST:
+            stamps.forget_clock()
             self._wait_at_gate(passed)
             return self._motors_off()
         if stamps.silence < min(_LONGEST_HOLD, stamps.timeout):

@@ -20,9 +20,10 @@ from ocp_ros.quadrotor.estimation.integrity.layouts import (
 )
 from ocp_ros.quadrotor.estimation.integrity.navigator import Navigator
 
-_LONGEST_WAY_BACK = 2.5  # s: over longer, dead reckoning drifts more than a slow fault has.
+_LONGEST_WAY_BACK = 3.5  # s: over longer, dead reckoning drifts more than a slow fault has.
 _MARGIN = 0.5  # s before the residuals began to grow, since they trail the fault.
-_ONSET = 0.35  # The alarm level that counts as that beginning.
+_ONSET = 0.35  # The alarm level that counts as that beginning,
+_RELATED = 0.45  # in a residual that has reached this one by the verdict.
 _SUSPECT_GYRO = 0.35  # The level of the gyro's own alarm at which another alarm is put down to it.
 _SUSPECT_LATE = 0.6  # Likewise, of the delay's.
 _SUSPECT_FORCE = 0.3  # Likewise, of the accelerometer's.
@@ -168,6 +169,8 @@ class Judge:
             return RateSource.COMMANDS
         if not commands_count:
             return source
+        if source is RateSource.GYRO and evidence.attitude_jumped:
+            return source
         if source is RateSource.GYRO:
             if evidence.gyro > _SUSPECT_GYRO:
                 return RateSource.REPORTED_ATTITUDE
@@ -189,12 +192,16 @@ class Judge:
 
     def _find_anchor(self) -> int:
         """Set and return the last step before the residuals began to grow."""
-        readings, levels = self._navigator.recent()
+        readings, alarms = self._navigator.recent()
         ago = np.cumsum(readings[::-1, READING.dt])[::-1]
+        # Only residuals that are high now have to do with the fault. Others may be raised by wind or a load.
+        high_now = self._navigator.alarms > _RELATED
+        high_now[ALARMS.reported_slip] = self._navigator.alarms[ALARMS.reported_slip] >= self.alarm_level
+        levels = alarms[:, high_now].max(axis=1, initial=0.0)
         raised = ago[(levels > _ONSET) & (ago < _LONGEST_WAY_BACK - _MARGIN)]
         steps_back = max(int((ago <= raised.max(initial=0.0) + _MARGIN).sum()), 1)
         since_suspicion = self._navigator.steps - self._latest_anchor
-        if steps_back < since_suspicion <= (ago < 2 * _LONGEST_WAY_BACK).sum():
+        if steps_back < since_suspicion <= (ago < _LONGEST_WAY_BACK).sum():
             steps_back = int(since_suspicion)
         self._anchor = self._navigator.steps - steps_back
         return self._anchor

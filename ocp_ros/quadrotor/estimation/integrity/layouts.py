@@ -74,6 +74,7 @@ TRUST = Layout(
     drag=1,
     thrust_bend=1,
     follows_rates=1,  # 0 under an onboard law, whose rates are only a feed-forward.
+    most_thrust=1,
     loop=len(Loop._fields),
 )
 
@@ -106,6 +107,7 @@ EVIDENCE = Layout(
     force=1,
     late=1,  # As its alarm, but by the accelerometer too.
     all_frozen=1,  # 1 while the whole state repeats itself.
+    attitude_jumped=1,  # 1 once the reported attitude has turned at a stroke, which clears the gyro.
     gyro_attitude=1,  # rad: the recent disagreement of each two sources of the body rates.
     gyro_commands=1,
     attitude_commands=1,

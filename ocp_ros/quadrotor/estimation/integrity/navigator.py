@@ -10,6 +10,7 @@ import numpy as np
 
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.estimation.integrity.layouts import (
+    ALARMS,
     READING,
     TRUST,
     Aid,
@@ -22,8 +23,9 @@ from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.signals import Command, State
 from ocp_ros.settings import Config
 
-_HISTORY = 8.0  # s: the longest way back, and a descent after it.
+_HISTORY = 10.0  # s: the longest way back, and a descent after it.
 _LONGEST_COAST = 0.025  # s in one step: short beside the rate loop's response.
+_ALARMS = slice(-ALARMS.size, None)  # Of a row.
 _MISSING = (math.nan, math.nan, math.nan)
 _NO_STATE = State(math.nan, _MISSING, _MISSING, (*_MISSING, math.nan), _MISSING)
 
@@ -40,15 +42,16 @@ class Navigator:
         self._remembered_position = slice(
             READING.size + memory.position.start, READING.size + memory.position.stop
         )
-        # One row holds a step's reading, the memory before it and the alarm level before it.
+        # One row holds a step's reading, and the memory and the alarms from the step before.
         memory_end = READING.size + kernel["memory"].size
-        self._row = np.zeros(memory_end + 2)
+        self._row = np.zeros(memory_end + 1 + ALARMS.size)
         kernel.share(
             reading=self._row[: READING.size],
             memory=self._row[READING.size : memory_end],
-            fresh=self._row[-2:-1],
-            level=self._row[-1:],
+            fresh=self._row[memory_end : memory_end + 1],
+            alarms=self._row[_ALARMS],
         )
+        self._level = kernel["level"]
         self._kernel = kernel
         self._period = 1 / config["nominal.rate"]
         self._run = kernel.run
@@ -67,6 +70,7 @@ class Navigator:
             rate_source=RateSource.GYRO,
             hover=1.0,
             follows_rates=config["onboard.controller"] == "none",
+            most_thrust=config["nominal.max_thrust"] / config["nominal.mass"],
             loop=Loop.nominal(config),
         )
         self.reset()
@@ -75,7 +79,7 @@ class Navigator:
         """Begin a flight, with every source trusted."""
         self.trust[:] = self._first_trust
         self._kernel["fresh"][0] = 1
-        self._kernel["level"][0] = 0
+        self.alarms[:] = 0
         self._steps = 0
         self.coasted = 0.0  # s that it has reckoned beyond the last estimate.
 
@@ -128,7 +132,7 @@ class Navigator:
         self._history[self._steps % len(self._history)] = self._row
         self._steps += 1
         self._run()
-        return self._row.item(-1)
+        return self._level.item(0)
 
     def coast(self, seconds: float, report: State | None, command: Command, vehicle: Vehicle) -> None:
         """Reckon on with no estimate. `report` is a state that is fresh but in part unusable, if one came."""
@@ -148,9 +152,9 @@ class Navigator:
         self._history[(self._steps - 1) % len(self._history), self._remembered_position] += jump
 
     def recent(self) -> tuple[Array, Array]:
-        """Return the readings that are remembered, oldest first, and the alarm level before each."""
+        """Return the readings that are remembered, oldest first, and the alarms before each."""
         steps = np.arange(self._oldest, self._steps) % len(self._history)
-        return self._history[steps, : READING.size], self._history[steps, -1]
+        return self._history[steps, : READING.size], self._history[steps, _ALARMS]
 
     def replay(self, first: int) -> None:
         """Go back to step number `first`, and reckon from there to the present with `trust` as it is now."""
@@ -160,7 +164,7 @@ class Navigator:
         for step in range(first, self._steps):
             remembered = self._history[step % len(self._history)]
             row[: READING.size] = remembered[: READING.size]
-            remembered[:-1] = row[:-1]
+            remembered[: _ALARMS.start] = row[: _ALARMS.start]
             self._run()
 
     @property

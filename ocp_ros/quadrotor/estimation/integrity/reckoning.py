@@ -32,6 +32,7 @@ _SKIDDING_GAIN = 15.0  # 1/s, while the floor may knock the vehicle between two 
 _BANDWIDTH = 1.5  # rad/s, of each witness's observer: it learns a change of the wind in about 2 s.
 _FIRST_HASTE = 1.5  # Times that bandwidth more at lift-off,
 _NOVICE_TIME = 1.0  # fading over so many s.
+_STEADY_BIAS_TIME = 1.0  # s over which the model's bias is averaged, for when it runs free.
 _DAMPING = 0.8
 _PUSH_SMOOTHING = 0.25  # s: longer than any motor's lag, since a descent feeds the push back.
 _LEAST_DRAG = 0.2  # 1/s: a fit may give less, but no small quadrotor has it.
@@ -110,7 +111,10 @@ def reckon(filters: Filters, reading: Any, trust: Any) -> Reckoning:
     standing = filters.store("standing", stood * standing)
 
     modelled = _Witness(filters, "modelled", reading.velocity)
-    modelled_acceleration = (by_thrust - drag * modelled.velocity + modelled.bias) * ca.logic_not(standing)
+    # What the model lacks in one manoeuvre is not what it will lack in a descent.
+    steady_bias = filters.low_pass("steady_bias", modelled.bias, ca.if_else(aided, _STEADY_BIAS_TIME, ca.inf))
+    bias = ca.if_else(aided, modelled.bias, steady_bias)
+    modelled_acceleration = (by_thrust - drag * modelled.velocity + bias) * ca.logic_not(standing)
     # The wind and the weight are unknown at lift-off, so the model first learns quickly.
     haste = 1 + _FIRST_HASTE * filters.store(
         "novice", ca.if_else(standing, 1, filters.recall("novice", 1) * (1 - dt / _NOVICE_TIME))

@@ -32,7 +32,7 @@ from ocp_ros.quadrotor.estimation.integrity.sensors import check_sensors, fading
 _TILT = (0.15, 0.25)  # rad
 _HEADING = 0.4  # rad
 _FELT_SIDEWAYS = (0.3, 0.6)  # m/s
-_FELT_VERTICAL = (0.15, 0.25)  # m/s
+_FELT_VERTICAL = (0.15, 0.18)  # m/s
 _BUMP = 0.5  # m/s more near the floor: a bump can fall between two samples of the accelerometer.
 _SLIP_SIDEWAYS = (0.1, 0.4)  # m
 _SLIP_VERTICAL = (0.1, 0.25)  # m

@@ -18,15 +18,18 @@ _RATE_MEMORY = 2.0  # s over which the disagreements of the body rates add up.
 _WRONG_GYRO = 0.2  # rad by which the gyro may stray from both the attitude and the commands,
 # if those two differ by under this share of that: with the rates followed, and as a feed-forward.
 _AGREE = (0.6, 0.9)
+_LEAP = 0.2  # rad in one step, more than the gyro: no vehicle turns so fast.
 
 # States that are later than their stamps say: the gyro then follows a delayed copy of the commanded rates.
 _TRIAL_DELAYS = (0.11, 0.18, 0.28, 0.45)  # s: the least is more than a slow motor and a slow link add up to.
 _SWING_MEMORY = 0.5  # s: a swing is the rates' integral over this long, so that an offset does not count,
 _SWING_SMOOTHING = 0.08  # smoothed twice over so many s, so that neither does a limit cycle at 4 Hz.
 _FORCE_WEIGHT = 0.3  # rad/s for each m/s² of thrust: either then strays from its model about as much.
+_FULL_THRUST = 0.95  # Of the most thrust: beyond it the motors have none left to turn the vehicle on time.
 _FIT_TIME = 0.5  # s over which each fit is judged: about one period of the swings that a delay causes.
 _LEAST_MISFIT = 0.09  # rad RMS between the swings of the gyro and of the commands,
-_EXPLAINED = 0.25  # of whose square a delay must leave no more than this share.
+_EXPLAINED = 0.25  # of whose square a delay must leave no more than this share,
+_EXPLAINED_WITH_FORCE = 0.08  # or this one if the accelerometer counts, which a change of the load misleads.
 _HICCUP = 0.025  # s: a state this much later than usual means that commands were held up too,
 _HICCUP_TIME = 0.2  # and these s pass before the rates follow them again.
 _USUAL_AGE_SMOOTHING = 0.5  # s
@@ -55,6 +58,7 @@ class SensorCheck(NamedTuple):
     gyro_late: ca.SX
     late: ca.SX
     force: ca.SX
+    attitude_jumped: ca.SX
     gyro_attitude: ca.SX
     gyro_commands: ca.SX
     attitude_commands: ca.SX
@@ -76,10 +80,16 @@ def check_sensors(filters: Filters, reading: Any, trust: Any, reckoning: Reckoni
     attitude_commands = _drift(filters, "attitude_commands", commanded, rates.attitude, rates.commands)
     against_gyro = ca.fmin(gyro_attitude, gyro_commands)
     outvoted = attitude_commands < ca.if_else(trust.follows_rates, *_AGREE) * against_gyro
+    leap = rates.measured * filters.dt * (rotations.norm(rates.attitude) - rotations.norm(rates.gyro)) > _LEAP
+    attitude_jumped = filters.store("leapt", ca.logic_or(filters.recall("leapt", 0), airborne * leap))
+    outvoted *= ca.logic_not(attitude_jumped)
     gyro_unchanged = _unchanged_for(filters, "gyro", reading.gyro)
     stuck = gyro_unchanged > _FROZEN_TIME
 
-    gyro_late, late = _lateness(filters, reading, reckoning, commanded)
+    spare_thrust = (
+        filters.low_pass("used_thrust", reading.thrust / trust.most_thrust, _SLOWEST_MOTORS) < _FULL_THRUST
+    )
+    gyro_late, late = _lateness(filters, reading, reckoning, commanded * spare_thrust)
 
     # A noiseless simulation repeats itself too, but then its gyro shows nothing at all.
     gyro = ca.if_else(timing.in_range(reading.gyro), reading.gyro, 0)
@@ -100,6 +110,7 @@ def check_sensors(filters: Filters, reading: Any, trust: Any, reckoning: Reckoni
         gyro_late=trust.follows_rates * airborne * gyro_late,
         late=trust.follows_rates * airborne * late,
         force=_wrong_force(filters, reading, reckoning) / _WRONG_FORCE_TIME,
+        attitude_jumped=attitude_jumped,
         gyro_attitude=gyro_attitude,
         gyro_commands=gyro_commands,
         attitude_commands=attitude_commands,
@@ -134,12 +145,12 @@ def _lateness(filters: Filters, reading: Any, reckoning: Reckoning, counts: ca.S
         trials.append(filters.delay(f"trial_{index}", trials[-1], delay - last))
     squares = ca.horzcat(*((felt - trial) ** 2 for trial in trials))
     misfits = filters.low_pass("misfits", counts * squares, _FIT_TIME)
-    by_gyro = _delay_level(ca.sum1(misfits[:2, :]))
-    return by_gyro, ca.fmax(by_gyro, _delay_level(ca.sum1(misfits)))
+    by_gyro = _delay_level(ca.sum1(misfits[:2, :]), _EXPLAINED)
+    return by_gyro, ca.fmax(by_gyro, _delay_level(ca.sum1(misfits), _EXPLAINED_WITH_FORCE))
 
 
-def _delay_level(misfits: ca.SX) -> ca.SX:
-    return misfits[0] / ca.fmax(ca.mmin(misfits[1:]) / _EXPLAINED, _LEAST_MISFIT**2)
+def _delay_level(misfits: ca.SX, explained: float) -> ca.SX:
+    return misfits[0] / ca.fmax(ca.mmin(misfits[1:]) / explained, _LEAST_MISFIT**2)
 
 
 def _axis_unchanged_for(filters: Filters, reading: Any, gyro: ca.SX) -> ca.SX:
