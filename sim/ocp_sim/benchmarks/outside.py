@@ -19,12 +19,12 @@ from ocp_sim.outside.flight import Score, Vehicle, autopilot, fly
 from ocp_sim.rivals.mpc import MpcTuning, NonlinearMpc
 
 _VEHICLES = {"crazyflow": "CrazyflowVehicle", "rotorpy": "RotorPyVehicle"}
-_SEEDS = ("101",)  # Both controllers were tuned on seed 0.
-# The rival's best over the six cases. In crazyflow, 18 rad/s of tilt bandwidth loses the vehicle in the wind.
-_RIVAL_TUNING = {
-    "crazyflow": MpcTuning(tilt_bandwidth=15.5, thrust_bandwidth=22.0, force_drift=1.0),
-    "rotorpy": MpcTuning(tilt_bandwidth=15.5, thrust_bandwidth=26.0, force_drift=0.7),
-}
+_SEEDS = ("101", "102", "103")  # Both controllers were tuned on seeds below 12.
+# The rival's best for each kind of case, where ours has one setting for all. At 18 rad/s of tilt bandwidth it
+# loses the vehicle in the wind, and at 15.5 on half of the zigzags.
+_IN_STILL_AIR = MpcTuning(tilt_bandwidth=15.5, thrust_bandwidth=26.0, force_drift=0.4)
+_IN_WIND = MpcTuning(tilt_bandwidth=15.5, thrust_bandwidth=26.0, force_drift=1.5, most_rate=6.0)
+_AT_CORNERS = MpcTuning(tilt_bandwidth=14.0, thrust_bandwidth=22.0, force_drift=1.0, most_rate=6.0)
 
 
 def run() -> dict[str, Any]:
@@ -38,10 +38,7 @@ def run() -> dict[str, Any]:
         except ModuleNotFoundError as error:
             results[simulator] = {"skipped": f"needs {error.name}"}
             continue
-        results[simulator] = {
-            name: _compare(vehicle, _RIVAL_TUNING[simulator], CASES[name], seeds)
-            for name in _chosen("CASES", CASES)
-        }
+        results[simulator] = {name: _compare(vehicle, CASES[name], seeds) for name in _chosen("CASES", CASES)}
     return results
 
 
@@ -49,7 +46,14 @@ def _chosen(name: str, default: Iterable[str]) -> list[str]:
     return os.environ.get(f"OCP_BENCH_{name}", "").replace(",", " ").split() or list(default)
 
 
-def _compare(vehicle: Vehicle, tuning: MpcTuning, case: Case, seeds: list[int]) -> dict[str, Any]:
+def _rival_tuning(case: Case) -> MpcTuning:
+    if case.zigzag:
+        return _AT_CORNERS
+    return _IN_WIND if case.windy else _IN_STILL_AIR
+
+
+def _compare(vehicle: Vehicle, case: Case, seeds: list[int]) -> dict[str, Any]:
+    tuning = _rival_tuning(case)
     ours = _over_seeds([fly(vehicle, autopilot(vehicle), case, seed) for seed in seeds])
     rival = _over_seeds([fly(vehicle, NonlinearMpc(vehicle.actuation, tuning), case, seed) for seed in seeds])
     return {
