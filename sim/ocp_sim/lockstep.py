@@ -16,7 +16,7 @@ from ocp_ros.quadrotor.signals import Command, Event, Pose, State
 from ocp_ros.quadrotor.tuning.tuner import Tuner
 from ocp_ros.settings import Config, InputError
 from ocp_sim import forecaster
-from ocp_sim.plant.onboard import FilterLink, as_connected, make_plant
+from ocp_sim.plant.onboard import FilterLink, PositioningWatch, as_connected, make_plant
 
 MAX_STEPS = 2_500_000  # The log is kept in memory, at nearly 1 kB a step.
 _LONGEST_WAIT = 30.0  # s for the take-off: far more than any preflight that will pass.
@@ -58,6 +58,7 @@ class Simulation:
         self._corrupt = corrupt
         self._gate = PoseGate()
         self._filter = FilterLink(self.config, self.plant)
+        self._positioning = PositioningWatch(self.plant)
         self._command: Command | None = None
 
         self._events: list[Event] = []
@@ -82,7 +83,7 @@ class Simulation:
 
     def _exchange_slow_signals(self) -> None:
         """Pass on what travels ten times a second: the battery, the forecast and the filter's parameters."""
-        self.flight.report_vehicle(self.plant.battery_v)
+        self.flight.report_vehicle(self.plant.battery_v, fault=self._positioning.fault())
         self._battery.append((self.plant.time, self.plant.battery_v))
         forecast = forecaster.forecast(self.plant)
         if forecast:

@@ -116,3 +116,12 @@ def test_a_profile_of_only_mass_and_thrust_flies(tmp_path, mass, max_thrust):
     profile.write_text(f"nominal: {{mass: {mass}, max_thrust: {max_thrust}}}\n")
     summary = flown("figure8", {"flight.duration": 8, "plant.heading": 1}, profile)
     assert not summary["failure"] and summary["rms_error_m"] < 0.015
+
+
+def test_a_lighthouse_that_stays_blind_ends_the_flight():
+    simulation = Simulation(load_scenario("hover", overrides={"plant.sensing": "lighthouse"}))
+    simulation.advance(6)
+    simulation.plant.vehicle.estimator.occlusion.covered = True
+    log = simulation.run()
+    assert "positioning" in log.failure and not log.crashed
+    assert log.truth[-1, 0] < 20

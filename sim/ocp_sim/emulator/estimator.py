@@ -127,7 +127,7 @@ class Estimator:
         """The position's variance along each axis, in m². A filter that is not running logs zero."""
         if not self._running:
             return np.zeros(3)
-        return kalman.position_variances(self._filter.memory) if self._filter else np.full(3, _CLEAN_VARIANCE)
+        return self._filter.position_variances if self._filter else np.full(3, _CLEAN_VARIANCE)
 
     @property
     def blind(self) -> bool:

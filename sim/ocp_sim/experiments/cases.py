@@ -137,9 +137,8 @@ def _sensing(
     effects |= {name: random.uniform(*limits) for name, limits in POSITIONING[sensing].items()}
     if sensing == "mocap" and abs(drawn["plant.heading"]) < SINGLE_MARKER_HEADING:
         effects["plant.markers"] = "single"
-    level = given.get("trajectory.name", drawn["trajectory.name"]) in _LEVEL and not effects.get(
-        "plant.string"
-    )
+    case = config.replace(drawn | effects).replace(given)
+    level = case["trajectory.name"] in _LEVEL and not case["plant.string"]
     if level and random.random() < FLYING_LOW:
         effects["flight.height"] = random.uniform(*LOW_HEIGHT)
     return effects

@@ -12,6 +12,7 @@ import casadi as ca
 import numpy as np
 
 from ocp_ros.kernels.kernel import Kernel
+from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.signals import GRAVITY, Pose
 from ocp_sim.plant import kalman
 from ocp_sim.plant.attitude import heading, to_world
@@ -95,6 +96,11 @@ class OnboardEstimator:
     def parameters(self) -> dict[str, float]:
         """The parameters by the firmware's names."""
         return dict(zip(PARAMETERS, self._tuning.tolist(), strict=True))
+
+    @property
+    def position_variances(self) -> Array:
+        """How unsure the filter is of the position along each axis, in m²."""
+        return self.memory[kalman.POSITION_VARIANCES]
 
     def write(self, name: str, value: float) -> None:
         """Set one of `parameters`."""

@@ -56,11 +56,8 @@ _FASTEST = 10.0  # m/s: and likewise.
 # After a reset: it may be anywhere near the floor, and it is level and at rest.
 _FIRST_VARIANCES = (_MOST_VARIANCE, _MOST_VARIANCE, 1.0, *[0.01**2] * 6)
 _UPPER = [(row, column) for row in range(STATES.size) for column in range(row, STATES.size)]
-
-
-def position_variances(memory: Any) -> Any:
-    """Return the variance of the position along each axis, in m²."""
-    return memory[MEMORY.covariance][[_UPPER.index((axis, axis)) for axis in range(3)]]
+# The places in MEMORY of the position's variance along each axis.
+POSITION_VARIANCES = [MEMORY.covariance.start + _UPPER.index((axis, axis)) for axis in range(3)]
 
 
 def first_memory(tuning: Any) -> Any:

@@ -21,6 +21,8 @@ from ocp_sim.plant.sensing import ESTIMATE
 
 _RELEASE = (2026, 8)  # Of the firmware that is simulated.
 _PROTOCOL = 12  # That release's.
+_LOST_VARIANCE = 0.05  # m²: the Crazyflie node's limit,
+_LOST_AFTER = 0.25  # and the s in which it takes three samples.
 _MOTION = ("position", "velocity", "acceleration")
 _OFF = (0.0,) * SETPOINT.size
 
@@ -83,6 +85,25 @@ class OnboardPlant(Plant):
     def _unattended(self, silence: float) -> Sequence[float]:
         held = vars(SETPOINT.split(self._held)) | {"tilt": 0, "free_heading": 1, "levelled": 1}
         return _OFF if silence > STOP_AFTER else SETPOINT.pack(**held).tolist()
+
+
+class PositioningWatch:
+    """Finds lost positioning as the Crazyflie node does, from the variance that the filter logs at 10 Hz."""
+
+    def __init__(self, plant: Plant) -> None:
+        self._plant = plant
+        # A Flow deck measures velocity, so its horizontal variance grows without end.
+        self._axes = slice(2, 3) if plant.vehicle.config["plant.sensing"] == "flow" else slice(0, 3)
+        self._sure_at = plant.time
+
+    def fault(self) -> str:
+        """Return why the flight must descend, or nothing. Call this at least ten times a second."""
+        estimator = self._plant.vehicle.estimator
+        if estimator is None or estimator.position_variances[self._axes].max() <= _LOST_VARIANCE:
+            self._sure_at = self._plant.time
+        return (
+            "The vehicle has lost its positioning." if self._plant.time - self._sure_at > _LOST_AFTER else ""
+        )
 
 
 class FilterLink:
