@@ -10,6 +10,7 @@ import numpy as np
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.clock_check import ClockCheck
 from ocp_ros.quadrotor.controller import Controller
+from ocp_ros.quadrotor.estimation.thrust_curve import ThrustCurve
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.signals import GRAVITY, Reference, State
 from ocp_ros.quadrotor.trajectories.envelope import Envelope
@@ -63,14 +64,18 @@ class PathFollower:
         controller = self._controller
         config = controller.config
         most_thrust = config["nominal.max_thrust"] / config["nominal.mass"]
-        thrust_to_weight = most_thrust / controller.hover_thrust
+        record = RECORD.split(controller.record)
+        curve = ThrustCurve(record.thrust_bend, hover=GRAVITY / record.thrust_scale)
+        # Before the first step there is only the profile's scale.
+        scale = record.steady_thrust_scale or record.thrust_scale
+        thrust_to_weight = float(scale * curve.thrust(most_thrust)) / GRAVITY
         envelope = replace(
             Envelope.of(
                 thrust_to_weight, config["nominal.max_body_rate"], _THRUST_SHARE, config["safety.max_tilt"]
             ),
             jerk=config["nominal.max_body_rate"] * GRAVITY * thrust_to_weight,  # Leaves it to `body_rate`.
             drop=GRAVITY - _LEAST_LIFT,
-            drag=float(controller.record[RECORD.drag]),
+            drag=float(record.drag),
         )
         return envelope.behind(controller.loop)
 
