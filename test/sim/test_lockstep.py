@@ -114,8 +114,8 @@ def test_a_corrupted_pose_reaches_the_vehicles_own_filter():
 def test_a_profile_of_only_mass_and_thrust_flies(tmp_path, mass, max_thrust):
     profile = tmp_path / "mine.yaml"
     profile.write_text(f"nominal: {{mass: {mass}, max_thrust: {max_thrust}}}\n")
-    summary = flown("figure8", {"flight.duration": 8, "plant.heading": 1}, profile)
-    assert not summary["failure"] and summary["rms_error_m"] < 0.015
+    summary = flown("figure8", {"flight.duration": 12.5, "plant.heading": 1}, profile)
+    assert not summary["failure"] and summary["lap_rms_error_m"][-1] < 0.008
 
 
 def test_a_lighthouse_that_stays_blind_ends_the_flight():

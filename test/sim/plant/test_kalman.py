@@ -77,7 +77,7 @@ def test_in_flight_it_knows_of_drag_only_by_its_parameter(flying, drag, slowing)
 def test_no_variance_falls_under_the_floor():
     estimator = make()
     estimator.correct_position([0, 0, 0], 1e-5)
-    assert kalman.position_variances(numbers(estimator.finish())) == pytest.approx([1e-6] * 3)
+    assert numbers(estimator.finish())[kalman.POSITION_VARIANCES] == pytest.approx([1e-6] * 3)
 
 
 @pytest.mark.parametrize("absurd", [np.nan, np.inf, 500.0])
