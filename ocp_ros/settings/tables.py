@@ -13,7 +13,7 @@ from ocp_ros.settings.csv_form import COMMENT, GROUPED, cells_of, find_form, has
 from ocp_ros.settings.errors import InputError, suggestion
 from ocp_ros.settings.files import read_lines
 
-MAX_TABLE_BYTES = 1_000_000_000  # A file is held in memory, at about three times its size.
+MAX_TABLE_BYTES = 1_000_000_000  # A file is held in memory, at several times its size.
 MAX_LINE = 100_000  # Characters: thousands of columns.
 _SAMPLE = 100  # Lines from which the form is worked out: more than any title takes.
 _SEPARATORS = re.compile(r"[\s_^]")

@@ -9,15 +9,17 @@ from __future__ import annotations
 import io
 import struct
 import zlib
+from array import array
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ocp_ros.kernels.layout import Array
 from ocp_ros.settings import InputError
-from ocp_ros.settings.tables import MAX_TABLE_BYTES
 
+MAX_LOG_BYTES = 200_000_000  # An hour at 500 Hz with the deck's most variables: many batteries' worth.
 _MAGIC = b"\xbc"
 _CLOCKS = {1: ("<u4", 1e-3), 2: ("<u8", 1e-6)}  # By version: a record's time, and the seconds in its unit.
 _TYPES = {"b": "i1", "B": "u1", "h": "<i2", "H": "<u2", "i": "<i4", "I": "<u4", "f": "<f4", "e": "<f2"}
@@ -37,7 +39,7 @@ class _Event:
     periodic: bool
     names: list[str]
     record: np.dtype
-    starts: list[int] = field(default_factory=list)  # Of its records, in the file.
+    starts: array[int] = field(default_factory=lambda: array("q"))  # Of its records, in the file.
 
 
 def is_usd_log(path: Path) -> bool:
@@ -51,8 +53,8 @@ def is_usd_log(path: Path) -> bool:
 
 def read_usd_log(path: Path) -> UsdLog:
     """Return a log's variables. One that several events hold comes from the periodic one."""
-    if (size := path.stat().st_size) > MAX_TABLE_BYTES:
-        raise InputError(f"{path} has {size:,} bytes; the limit is {MAX_TABLE_BYTES:,}")
+    if (size := path.stat().st_size) > MAX_LOG_BYTES:
+        raise InputError(f"{path} has {size:,} bytes; the limit is {MAX_LOG_BYTES:,}")
     content = path.read_bytes()
     stream = io.BytesIO(content)
     try:
@@ -69,10 +71,8 @@ def read_usd_log(path: Path) -> UsdLog:
     variables = {}
     for event in sorted(events.values(), key=lambda event: (event.periodic, len(event.starts))):
         if event.starts:
-            size = event.record.itemsize
-            rows = np.frombuffer(
-                b"".join(content[start : start + size] for start in event.starts), event.record
-            )
+            at_every_byte = sliding_window_view(np.frombuffer(content, np.uint8), event.record.itemsize)
+            rows = at_every_byte[np.asarray(event.starts)].view(event.record)[:, 0]
             time = tick * rows["f1"].astype(float)
             with np.errstate(invalid="ignore"):  # A damaged float may be a signalling NaN.
                 for index, name in enumerate(event.names, 2):
