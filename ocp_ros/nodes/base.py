@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableSequence, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,6 +20,7 @@ from rclpy.publisher import Publisher
 
 from ocp_ros.kernels.layout import Array
 from ocp_ros.nodes import messages, services, topics
+from ocp_ros.nodes.chores import Chores
 from ocp_ros.nodes.messages import OK, WARN, Report
 from ocp_ros.nodes.parameters import check_payloads, descriptor, parameter
 from ocp_ros.nodes.topics import Topic
@@ -64,6 +66,7 @@ class SettingsNode(Node):
         self.interrupts = 0  # 1 once asked to land and leave, 2 once asked to cut.
         self.done = False  # Set it to leave, as after a first interrupt.
         self.failed = False  # Set it to leave with status 1.
+        self.error: Exception | None = None  # The first that a callback raised. The node is then silent.
         self.real_time = False  # Whether it got that priority.
         self.simulated_time: bool = self.get_parameter("use_sim_time").value
         self._epoch = time.time() - time.monotonic()
@@ -71,7 +74,8 @@ class SettingsNode(Node):
         self._refusals: dict[str, tuple[float, str]] = {}  # The latest of each topic, and its time.
         self._events = self.publisher(topics.EVENTS)
         self._diagnostics = self.publisher(topics.DIAGNOSTICS)
-        self.every(_DIAGNOSTICS_PERIOD, self._diagnose)
+        self.chores = Chores()
+        self.between_cycles(_DIAGNOSTICS_PERIOD, self._diagnose)
 
     # For subclasses to override.
 
@@ -107,7 +111,29 @@ class SettingsNode(Node):
 
     def every(self, period: float, callback: Callable[[], None]) -> Any:
         """Call `callback` periodically, whatever happens to ROS time."""
-        return self.create_timer(period, callback, clock=self.steady_clock)
+
+        def tick() -> None:
+            if self.error is None:
+                try:
+                    callback()
+                except Exception as error:
+                    self.break_down(error)
+
+        return self.create_timer(period, tick, clock=self.steady_clock)
+
+    def between_cycles(self, period: float, chore: Callable[[], None]) -> None:
+        """Call `chore` periodically, each time in the control loop's next pause if this node is in one."""
+        self.every(period, lambda: self.chores.add(chore))
+
+    def break_down(self, error: Exception) -> None:
+        """Fall silent, as a node that has died would, and leave the other nodes of this process running.
+
+        Its services still answer, so that a stop still stops.
+        """
+        if self.error is None:
+            self.error = error
+            self.failed = True
+            self.get_logger().error("".join(traceback.format_exception(error)).rstrip())
 
     # Topics and services.
 
@@ -125,10 +151,14 @@ class SettingsNode(Node):
         """Pass a topic's messages to `callback`. If that raises InputError, the message is refused."""
 
         def receive(message: Any) -> None:
+            if self.error is not None:
+                return
             try:
                 callback(message)
             except InputError as error:  # Another's bad message must not end a flight.
                 self.refuse(topic, error)
+            except Exception as error:
+                self.break_down(error)
 
         return self.create_subscription(topic.type, topic.name, receive, topic.qos, raw=raw)
 
@@ -237,6 +267,9 @@ class SettingsNode(Node):
                 self.config = config
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
+        except Exception as error:
+            self.break_down(error)
+            return SetParametersResult(successful=False, reason=services.BROKEN)
         self.options = self.options.replace({name: values[name] for name in values.keys() - changes.keys()})
         if values:
             self.show(values)

@@ -23,7 +23,7 @@ class ControlLoop:
     """Measurements in, commands and step records out. `arrival` is when the last state came."""
 
     def __init__(self, node: SettingsNode, flight: Flight) -> None:
-        self.clock = StateClock()
+        self.clock = StateClock(1 / node.config["nominal.rate"])
         self.arrival = -math.inf
         self.hears_vehicle_node = False  # Whether measurements come as a table, which only our nodes send.
         self.batch_sent = -math.inf  # On `time.perf_counter`.
@@ -75,8 +75,9 @@ class ControlLoop:
         command = None
         for measurement, age in measurements:
             if isinstance(measurement, Pose):
-                measurement.time += self.clock.shift
-                flight.observe(measurement)
+                if self.clock.admits(measurement.time):
+                    measurement.time += self.clock.shift
+                    flight.observe(measurement)
                 continue
             placed = self.clock.place(measurement.time + age, arrival, flight.phase.flying)
             if placed is None:
@@ -93,6 +94,8 @@ class ControlLoop:
         self._keep_record(started)
         if started - self.batch_sent > _BATCH_DUE:
             self._flush()
+        else:
+            self._node.chores.take_turn()
         return True
 
     def _keep_record(self, started: float) -> None:

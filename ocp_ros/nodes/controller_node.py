@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from std_srvs.srv import Empty
 
 from ocp_ros.kernels.layout import Array
 from ocp_ros.nodes import gain_parameters, services, take_off_sequence, telemetry, topics
@@ -19,6 +18,7 @@ from ocp_ros.nodes.messages import ERROR, OK, WARN, Report
 from ocp_ros.nodes.mission_server import MissionServer
 from ocp_ros.nodes.process import run
 from ocp_ros.nodes.references import ReferenceListener
+from ocp_ros.nodes.status import StatusPublisher
 from ocp_ros.nodes.vehicle_client import VehicleClient
 from ocp_ros.quadrotor.factory import make_controller
 from ocp_ros.quadrotor.mission import Flight
@@ -28,7 +28,6 @@ from ocp_ros.quadrotor.signals import Forecast
 from ocp_ros.quadrotor.trajectories import smoother
 from ocp_ros.settings import Config, InputError, Setting
 from ocp_ros.settings.catalog.tuner import METHODS
-from ocp_ros.vehicles.crazyflie import crazyswarm
 from ocp_ros.vehicles.interlocks import objection_to_tuner
 
 SECTIONS = ("gains", "controller", "estimator", "trajectory", "flight", "safety", "nominal")
@@ -38,53 +37,59 @@ OPTIONS = (
     *gain_parameters.OPTIONS,
 )
 _TICK = telemetry.PERIOD
-_STATUS_PERIOD = 0.2  # s. A change of phase goes out at the next tick.
 _STALL = 3 * _TICK  # A tick that comes so long after the last means that this process stood still.
 _FROZEN = 3.0  # s without a step, after which simulated time is taken to have stopped for good.
 
 
 class ControllerNode(SettingsNode):
+    """A vehicle that flies alone. `more_options` are those of a subclass."""
+
     in_loop = True
 
-    def __init__(self, **ros: Any) -> None:
-        super().__init__("controller", SECTIONS, OPTIONS, **ros)
+    def __init__(self, more_options: Iterable[Setting] = (), **ros: Any) -> None:
+        super().__init__("controller", SECTIONS, (*OPTIONS, *more_options), **ros)
         # This node starts the flight and sets the gains, so the flight's copies of those never change.
         self._held = {name: value for name, value in self.config.items() if name.startswith("gains.")}
         self._held["flight.auto_take_off"] = False
-        self._status = self.publisher(topics.STATUS)
-        with self.starting("Compiling the controller. The first run can take a minute.", self._status):
+        self._status = StatusPublisher(self)
+        task = "Compiling the controller. The first run can take a minute."
+        with self.starting(task, self._status.publisher):
             config = self.config.replace(self._held)
             self.controller = make_controller(config)
-            self.flight = Flight(config, self.controller)
+            self.flight = Flight(config, self.controller, self.fence_base())
             smoother.prepare()
         for note in self.flight.notes:
             self.tell("flight", "note", note)
 
         self._loop = ControlLoop(self, self.flight)
-        self._vehicle = VehicleClient(self, self._on_vehicle)
-        self._take_off = take_off_sequence.TakeOffSequence(self, self.flight, self._loop, self._vehicle)
-        self._missions = MissionServer(self, self.flight, self._take_off)
-        self._references = ReferenceListener(self, self.flight, self._loop)
+        self.vehicle = VehicleClient(self, self._on_vehicle)
+        self.take_off = take_off_sequence.TakeOffSequence(self, self.flight, self._loop, self.vehicle)
         self._gains = gain_parameters.GainParameters(self, self.controller)
         self._telemetry = telemetry.Telemetry(self, self.controller)
         self._ticked = -math.inf
-        self._reported = -math.inf
-        self._reported_phase = self.flight.phase
 
         self.listen_table(topics.FORECAST, self._on_forecast)
         self.listen_table(topics.TUNING, self._on_tuning, depth=1)
-        self._offer_services()
-        self.every(_TICK, self._tick)
-
-    def _offer_services(self) -> None:
-        self.serve(topics.TAKE_OFF, lambda: self._take_off.request(self.flight.take_off))
-        self.serve(topics.TUNE, lambda: self._take_off.request(self.flight.tune))
         self.serve(topics.CHECK, self._check_vehicle)
-        self.serve(topics.LAND, self._land)
-        self.serve(topics.CONTROLLER_STOP, self._stop)
+        self.serve(topics.LAND, self.land)
+        self.serve(topics.CONTROLLER_STOP, self.stop)
         if not self.config["crazyflie.uri"]:  # That node serves it, and passes it on.
-            self.serve(topics.STOP, self._stop)
-        self.create_service(_crazyswarm_land_type(), crazyswarm.LAND, self._on_land_all)
+            self.serve(topics.STOP, self.stop)
+        self.take_orders()
+        self.between_cycles(_TICK, self._tick)
+        self.between_cycles(_TICK, self._publish_telemetry)
+
+    def fence_base(self) -> Sequence[float] | None:
+        """Return the middle of the fence's floor, or None for the take-off point."""
+        return None
+
+    def take_orders(self) -> None:
+        """Offer every way of saying where to fly."""
+        self.serve(topics.TAKE_OFF, lambda: self.take_off.request(self.flight.take_off))
+        self.serve(topics.TUNE, lambda: self.take_off.request(self.flight.tune))
+        services.serve_gamepad_landing(self, self.land)
+        self.every(_TICK, MissionServer(self, self.flight, self.take_off).tick)
+        self.every(_TICK, ReferenceListener(self, self.flight, self._loop).tick)
 
     # Messages.
 
@@ -100,34 +105,32 @@ class ControllerNode(SettingsNode):
         if update[UPDATE.method] not in range(len(METHODS)):
             raise InputError("it names no known tuner")
         method = METHODS[int(update[UPDATE.method])]
-        self._take_off.tuner_method = method
-        objection = objection_to_tuner(method, self.config, self._vehicle.is_real)
+        self.take_off.tuner_method = method
+        objection = objection_to_tuner(method, self.config, self.vehicle.is_real)
         if not objection:
             self.flight.receive(update)
         elif self.flight.phase.flying:
             raise InputError(objection)
 
     def _on_vehicle(self, **figures: Any) -> None:
-        self._loop.clock.elastic = not self._vehicle.is_real
+        self._loop.clock.elastic = not self.vehicle.is_real
         self.flight.report_vehicle(**figures)
 
     # Requests.
 
     def _check_vehicle(self) -> services.Answer:
-        if self._vehicle.has_gate:
-            return self._vehicle.check()
+        if self.vehicle.has_gate:
+            return self.vehicle.check()
         return False, "No vehicle's node that runs checks has been heard. Each take-off makes its own."
 
-    def _land(self) -> Reply:
-        self._take_off.call_off()
+    def land(self) -> Reply:
+        """Land, or give up a take-off that is being prepared."""
+        self.take_off.call_off()
         return self.flight.land()
 
-    def _on_land_all(self, _: Any, response: Any) -> Any:
-        self._land()
-        return response
-
-    def _stop(self) -> Reply:
-        self._take_off.call_off()
+    def stop(self) -> Reply:
+        """Cut the motors."""
+        self.take_off.call_off()
         reply = self.flight.stop()
         self._loop.tick()
         return reply
@@ -141,33 +144,35 @@ class ControllerNode(SettingsNode):
 
     # All that is slow.
 
+    @property
+    def _states_flow(self) -> bool:
+        return self.now() - self._loop.arrival < _TICK + 1 / self.config["nominal.rate"]
+
+    def _publish_telemetry(self) -> None:
+        if self._states_flow:
+            self._telemetry.publish()
+
     def _tick(self) -> None:
         flight = self.flight
         now = time.monotonic()
         stalled = now - self._ticked > _STALL
         self._ticked = now
-        if self.now() - self._loop.arrival < _TICK + 1 / self.config["nominal.rate"]:
-            self._telemetry.publish()
-        elif not stalled:  # After a stall, the states that wait are heard before their absence is judged.
+        # After a stall, here or in a simulator, waiting states are heard before their absence is judged.
+        if not (self._states_flow or stalled or self.vehicle.is_paused):
             self._loop.tick()
-        self._vehicle.tick()
-        self._take_off.tick()
-        self._missions.tick()
-        self._references.tick()
+        self.vehicle.tick()
+        self.take_off.tick()
         self.drain(flight.events)
 
         self.failed = bool(flight.failure)
-        if (self.options["once"] and flight.finished) or (self._take_off.gave_up and self._vehicle.is_real):
+        if (self.options["once"] and flight.finished) or (self.take_off.gave_up and self.vehicle.is_real):
             self.done = True
-        if flight.phase != self._reported_phase or now - self._reported > _STATUS_PERIOD:
-            self._reported_phase = flight.phase
-            self._reported = now
-            self._status.publish(self.health().to_message(self.get_name(), self.graph))
+        self._status.tick(flight.phase)
 
     def health(self) -> Report:
         flight = self.flight
         deaf = self.now() - self._loop.arrival > self.config["safety.timeout"]
-        warning = "No states are arriving." if deaf else self._take_off.roll_call.twin
+        warning = "No states are arriving." if deaf else self.take_off.roll_call.twin
         values = {
             "phase": flight.phase.name.lower(),
             "airborne": flight.phase.flying,
@@ -186,23 +191,14 @@ class ControllerNode(SettingsNode):
 
     def interrupt(self) -> None:
         if self.interrupts >= CUT:
-            self._stop()
+            self.stop()
         else:
-            self._land()
+            self.land()
 
     def busy(self) -> bool:
         # Without the simulator, simulated time stands still, and no landing would ever end.
         frozen = self.simulated_time and time.perf_counter() - self._loop.batch_sent > _FROZEN
         return self.flight.phase.flying and not frozen
-
-
-def _crazyswarm_land_type() -> Any:
-    """Return the type that Crazyswarm2's gamepad lands with, or Empty where that is not installed."""
-    try:
-        from crazyflie_interfaces.srv import Land
-    except ImportError:
-        return Empty
-    return Land
 
 
 def main() -> None:

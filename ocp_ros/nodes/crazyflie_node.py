@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -13,6 +14,7 @@ from ocp_ros.nodes.process import run
 from ocp_ros.nodes.vehicle_node import DECKS, VehicleNode
 from ocp_ros.vehicles.crazyflie import crazyswarm
 from ocp_ros.vehicles.crazyflie.backend import CrazyflieBackend
+from ocp_ros.vehicles.crazyflie.broadcast import broadcasting
 from ocp_ros.vehicles.crazyflie.errors import LinkError
 from ocp_ros.vehicles.crazyflie.onboard.filter_writer import FilterWriter
 from ocp_ros.vehicles.crazyflie.onboard.steering import OnboardSteering
@@ -57,6 +59,16 @@ class CrazyflieNode(VehicleNode):
             self.get_logger().info(
                 "The firmware's watchdog now locks the vehicle: restart it before it flies again."
             )
+
+
+def radio_nodes(namespaces: Sequence[str], stack: ExitStack) -> Iterator[CrazyflieNode]:
+    """Yield the nodes of the vehicles that share one radio, which only one process can hold."""
+    connections = []
+    for namespace in namespaces:
+        node = CrazyflieNode(namespace=namespace)
+        connections.append(node.backend.connection)
+        yield node
+    stack.enter_context(broadcasting(connections))
 
 
 def main() -> None:

@@ -33,7 +33,7 @@ class GainParameters:
         self._slewing_until = dict.fromkeys(controller.gains, -math.inf)
         node.serve(topics.LOAD_GAINS, self._load)
         node.serve(topics.REVERT_GAINS, self._revert)
-        node.every(_PERIOD, self._show)
+        node.between_cycles(_PERIOD, self._show)
         self._show()
 
     def set(self, gains: Mapping[str, float]) -> None:

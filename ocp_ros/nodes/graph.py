@@ -9,7 +9,7 @@ import re
 import secrets
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -24,26 +24,32 @@ PATIENCE = 60.0  # s that a launcher gives the nodes to land and write the repor
 
 @dataclass(frozen=True)
 class Member:
-    """One node: `python -m module`. When an `essential` one ends, the rest are asked to leave."""
+    """One process: `python -m module arguments`. When an `essential` one ends, the rest are asked to leave.
+
+    It is one node with `parameters`, unless it holds the `nodes` of a fleet: their parameters by full name.
+    """
 
     name: str
     module: str
-    parameters: Mapping[str, Any]
+    parameters: Mapping[str, Any] = field(default_factory=dict)
     essential: bool = False
+    arguments: tuple[str, ...] = ()
+    nodes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     def write_parameters(self, folder: Path) -> Path:
-        """Write the node's ROS parameter file. JSON is YAML in which text cannot pass for a number."""
-        values = {name: parameter_value(value) for name, value in self.parameters.items()}
+        """Write the ROS parameter file. JSON is YAML in which text cannot pass for a number."""
+        content = {
+            node: {"ros__parameters": {name: parameter_value(value) for name, value in parameters.items()}}
+            for node, parameters in (self.nodes or {"/**": self.parameters}).items()
+        }
         path = folder / f"{self.name}.yaml"
-        path.write_text(
-            json.dumps({"/**": {"ros__parameters": values}}, ensure_ascii=False, indent=1), "utf-8"
-        )
+        path.write_text(json.dumps(content, ensure_ascii=False, indent=1), "utf-8")
         return path
 
 
 @dataclass(frozen=True)
 class Graph:
-    """One vehicle's nodes, and the variables to add to their environment."""
+    """One vehicle's processes or a fleet's, and the variables to add to their environment."""
 
     namespace: str
     members: tuple[Member, ...]
@@ -65,6 +71,7 @@ def describe(
     seed: int = 0,
     tuner: bool = True,
     controller: Mapping[str, Any] | None = None,
+    sim: Mapping[str, Any] | None = None,
 ) -> Graph:
     """Return the graph that flies `config` and records into `folder`.
 
@@ -72,7 +79,7 @@ def describe(
     With `own_vehicle` there is neither, and the user starts a bridge.
     `start` is what the controller does once all are ready: `take_off`, `tune` or `wait`.
     With `once`, the graph ends when its first flight does. Without `tuner`, the user starts that node.
-    `controller` holds more parameters for that node.
+    `controller` and `sim` hold more parameters for those nodes.
     """
     everything = {**config, "graph": secrets.token_hex(4), "use_sim_time": use_sim_time}
     known = {name: value for name, value in everything.items() if not name.startswith("plant.")}
@@ -87,7 +94,8 @@ def describe(
             Member("crazyflie", "ocp_ros.nodes.crazyflie_node", {**known, **hardware}, essential=True)
         )
     elif not own_vehicle:
-        members.append(Member("sim", "ocp_sim.node", everything | {"seed": seed}, essential=True))
+        simulation = {**everything, "seed": seed, **(sim or {})}
+        members.append(Member("sim", "ocp_sim.node", simulation, essential=True))
     members.append(
         Member("recorder", "ocp_ros.nodes.recorder", everything | {"folder": str(folder.absolute())})
     )

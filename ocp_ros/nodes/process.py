@@ -8,7 +8,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -16,6 +16,7 @@ import rclpy
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
+from rclpy.utilities import remove_ros_args
 
 from ocp_ros.nodes.base import OPTIONS, SettingsNode
 from ocp_ros.nodes.graph import LAUNCHER_VARIABLE, NETWORK_VARIABLE, RANGE_VARIABLE, reach
@@ -50,29 +51,34 @@ def ask_for_priority() -> bool:
     return True
 
 
-def spin(node: SettingsNode, interrupts: Interrupts) -> None:
-    """Run the node's callbacks until it has been asked to leave and is no longer busy."""
+def spin(nodes: Sequence[SettingsNode], interrupts: Interrupts) -> None:
+    """Run the nodes' callbacks until each has failed, or has been asked to leave and is no longer busy."""
     executor = Executor()
-    executor.add_node(node)
+    for node in nodes:
+        executor.add_node(node)
     gc.collect()
     gc.freeze()  # A full collection would otherwise take several control periods.
-    if node.in_loop:
+    if any(node.in_loop for node in nodes):
         sys.setswitchinterval(_SWITCH_INTERVAL)
-    node.real_time = node.in_loop and ask_for_priority()
+        real_time = ask_for_priority()
+        for node in nodes:
+            node.real_time = real_time
     launcher = os.environ.get(LAUNCHER_VARIABLE)
     never = Future()
     last_needed = time.monotonic()
-    while True:
+    while working := [node for node in nodes if node.error is None]:
         orphaned = launcher is not None and launcher != str(os.getppid())
         level = interrupts.level or (LAND if orphaned else 0)
-        if level > node.interrupts:
-            node.interrupts = level
-            node.interrupt()
-        if not (node.interrupts or node.done) or node.busy():
+        for node in nodes:
+            if level > node.interrupts:
+                node.interrupts = level
+                node.interrupt()
+        if any(node.busy() or not (node.interrupts or node.done) for node in working):
             last_needed = time.monotonic()
         elif time.monotonic() - last_needed > _LINGER:
-            return
+            break
         executor.spin_until_future_complete(never, _SPIN_TIME)
+    executor.shutdown()
 
 
 def stay_local_by_default() -> None:
@@ -130,23 +136,40 @@ def _listen_on_loopback_only() -> None:
 
 def run(make_node: Callable[[], SettingsNode]) -> NoReturn:
     """Be the process of one node. Exit with 0 when done, 1 if it failed, and 2 for bad input."""
+    run_together(lambda _: [make_node()])
+
+
+def run_together(make_nodes: Callable[[contextlib.ExitStack], Iterable[SettingsNode]]) -> NoReturn:
+    """Be the process of several nodes, of which any may fail and leave the rest running.
+
+    `make_nodes` should yield each as it is made, so that it is closed even if the next cannot be made.
+    Whatever it puts on the stack is closed with them, last first.
+    """
     interrupts = Interrupts().__enter__()  # For as long as the process lives.
     signal.signal(signal.SIGTSTP, signal.SIG_IGN)  # Ctrl-Z would freeze the loop in the air.
     signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
+    nodes = []
     try:
         network = _choose_reach()
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-        node = make_node()
-        try:
-            if node.options["network"] and not network:
-                raise InputError("a parameter file cannot open the network: give -p network:=true")
-            spin(node, interrupts)
-        finally:
-            node.close()
-            node.destroy_node()
+        with contextlib.ExitStack() as stack:
+            for node in make_nodes(stack):
+                nodes.append(node)
+                stack.callback(node.destroy_node)
+                stack.callback(node.close)
+                if node.options["network"] and not network:
+                    raise InputError("a parameter file cannot open the network: give -p network:=true")
+            spin(nodes, interrupts)
     except (InputError, VehicleError) as error:
         print(error, file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:
         rclpy.try_shutdown()
-    sys.exit(1 if node.failed else 0)
+        for number in SIGNALS:  # Python drops its handlers as it exits, and a late signal would then kill.
+            signal.signal(number, signal.SIG_IGN)
+    sys.exit(1 if any(node.failed for node in nodes) else 0)
+
+
+def own_arguments() -> list[str]:
+    """Return the words of this process's command line that are not ROS's."""
+    return remove_ros_args(sys.argv)[1:]

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,8 @@ from ocp_ros.nodes.interrupts import CUT, SIGNALS, Interrupts
 from ocp_ros.nodes.timing import FIGURES
 from ocp_ros.settings import InputError
 
-_POLL = 0.05
-_BAD_INPUT = 2
+_POLL = 0.05  # s between looks at the processes.
+_BAD_INPUT = 2  # The exit status of a node that refuses its parameters.
 
 
 def require_ros() -> None:
@@ -59,14 +60,10 @@ class Processes:
     def command(self, member: Member) -> list[str]:
         """Return the command line of one node."""
         parameters = str(member.write_parameters(Path(self._folder.name)))
-        ros = [
-            "-r",
-            f"__ns:={self.graph.namespace}",
-            "--params-file",
-            parameters,
-            "--disable-external-lib-logs",
-        ]
-        return [sys.executable, "-m", member.module, "--ros-args", *ros]
+        ros = ["--params-file", parameters, "--disable-external-lib-logs"]
+        if not member.nodes:  # A fleet's process puts each node in its vehicle's namespace.
+            ros += ["-r", f"__ns:={self.graph.namespace}"]
+        return [sys.executable, "-m", member.module, *member.arguments, "--ros-args", *ros]
 
     def send(self, number: int) -> None:
         """Signal every node that still runs."""
@@ -97,21 +94,22 @@ def run_graph(graph: Graph) -> dict[str, Any]:
 
     A node that refuses its input raises InputError.
     """
-    require_ros()
-    ended = _supervise(graph)
-    if refusing := [name for name, status in ended.items() if status == _BAD_INPUT]:
-        _remove_if_empty(graph.folder)
-        raise InputError(f"the {refusing[0]} node refused to start")
-    dead = [m.name for m in graph.members if m.essential and ended.get(m.name, 0) not in (0, 1)]
-    failed = any(ended.get(member.name) for member in graph.members if member.essential)
+    ended = supervise(graph)
+    essential = {member.name: ended.get(member.name, 0) for member in graph.members if member.essential}
+    return summarise_flight(graph.folder, essential)
+
+
+def summarise_flight(folder: Path, statuses: Mapping[str, int]) -> dict[str, Any]:
+    """Return the summary of what one vehicle recorded, given the exit statuses of the nodes that flew it."""
+    dead = [name for name, status in statuses.items() if status not in (0, 1)]
     try:
         summary = summarise_run(
-            graph.folder,
+            folder,
             cause=f"The {dead[0]} node died." if dead else None,
-            symptom="A node failed, as it says above." if failed else None,
+            symptom="A node failed, as it says above." if any(statuses.values()) else None,
         )
     except InputError as error:
-        _remove_if_empty(graph.folder)
+        _remove_if_empty(folder)
         return no_flight(f"No flight was recorded: {error}")
     return dict.fromkeys(FIGURES) | summary
 
@@ -122,9 +120,14 @@ def no_flight(failure: str) -> dict[str, Any]:
     return {"crashed": False, "failure": failure, "lap_rms_error_m": []} | unknown
 
 
-def _supervise(graph: Graph) -> dict[str, int]:
-    """Wait for an essential node to end, or for a signal, and return every node's exit status."""
-    processes, essential = Processes(graph), {member.name for member in graph.members if member.essential}
+def supervise(graph: Graph) -> dict[str, int]:
+    """Run `graph` until an essential process ends, or a signal comes, and return every exit status.
+
+    A node that refuses its input raises InputError.
+    """
+    require_ros()
+    processes = Processes(graph)
+    essential = {member.name for member in graph.members if member.essential}
     interrupts = Interrupts(lambda level: processes.send(signal.SIGQUIT if level == CUT else signal.SIGTERM))
     with interrupts, processes:
         processes.start()
@@ -133,7 +136,11 @@ def _supervise(graph: Graph) -> dict[str, int]:
             if essential & ended.keys() or _BAD_INPUT in ended.values():
                 break
             time.sleep(_POLL)
-    return processes.statuses()
+    ended = processes.statuses()
+    if refusing := [name for name, status in ended.items() if status == _BAD_INPUT]:
+        _remove_if_empty(graph.folder)
+        raise InputError(f"the {refusing[0]} node refused to start")
+    return ended
 
 
 def _remove_if_empty(folder: Path) -> None:

@@ -45,6 +45,12 @@ class TakeOffSequence:
         """Whether the automatic start was refused."""
         return self._automatic_under_way and self._flight.phase is Phase.STOPPED
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether the vehicle, and every node that is waited for, has been heard."""
+        heard = self._loop.has_state and (self._vehicle.report or not self._loop.hears_vehicle_node)
+        return bool(heard) and not self.roll_call.missing
+
     def obstacle(self) -> str | None:
         """Return why the graph allows no take-off now, if so."""
         node = self._node
@@ -81,6 +87,16 @@ class TakeOffSequence:
         self._arming.add_done_callback(on_armed)
         return answer
 
+    def arm(self) -> Future[Reply]:
+        """Have the vehicle checked and armed, for a take-off that the caller makes."""
+        obstacle = self.obstacle()
+        if self._vehicle.has_gate and not obstacle:
+            self._arming = self._vehicle.arm()
+            return self._arming
+        answer: Future[Reply] = Future()
+        answer.set_result((not obstacle, obstacle or "Ready."))
+        return answer
+
     def call_off(self) -> None:
         """Give up a take-off that is being prepared, automatic or not."""
         self._automatic = False
@@ -95,8 +111,7 @@ class TakeOffSequence:
             roll_call.missing.discard("vehicle")
         if self._flight.phase.flying:
             self._automatic_under_way = False
-        heard = self._loop.has_state and (self._vehicle.report or not self._loop.hears_vehicle_node)
-        if not (self._automatic and ((heard and not roll_call.missing) or roll_call.overdue)):
+        if not (self._automatic and (self.is_whole or roll_call.overdue)):
             return
         self._automatic = False
         self._automatic_under_way = True

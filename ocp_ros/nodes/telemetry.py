@@ -50,13 +50,28 @@ class Telemetry:
         self._estimates = node.publisher(topics.ESTIMATES)
         self._plots = {name: node.publisher(topic) for name, topic in topics.PLOTS.items()}
         self._tf = node.create_publisher(TFMessage, "/tf", topics.reliable(100)) if TFMessage else None
+        self._of_poses = [*self._vehicle.publishers, *self._target.publishers, *filter(None, [self._tf])]
+        self._of_figures = [self._gains, self._estimates, *self._plots.values()]
         self._count = 0
         node.publisher(topics.LAYOUTS).publish(String(data=json.dumps(layouts())))
         node.publisher(topics.ROBOT_DESCRIPTION).publish(String(data=robot_description(self._frames)))
 
     def publish(self) -> None:
         """Publish from the controller's latest step."""
+        self._count += 1
+        shows_poses = any(publisher.get_subscription_count() for publisher in self._of_poses)
+        shows_figures = self._count % _FIGURES_EVERY and any(
+            publisher.get_subscription_count() for publisher in self._of_figures
+        )
+        if not (shows_poses or shows_figures):
+            return
         step = RECORD.split(self._controller.record.tolist())
+        if shows_poses:
+            self._publish_poses(step)
+        if shows_figures:
+            self._publish_figures(step)
+
+    def _publish_poses(self, step: Any) -> None:
         half_heading = step.target_heading / 2
         target_attitude = (0.0, 0.0, math.sin(half_heading), math.cos(half_heading))
         pose = geometry.to_pose(step.time, step.position, step.quaternion_xyzw)
@@ -66,9 +81,6 @@ class Telemetry:
         if self._tf and self._tf.get_subscription_count():
             transforms = map(geometry.to_transform, (pose, target), self._frames)
             self._tf.publish(TFMessage(transforms=list(transforms)))
-        if self._count % _FIGURES_EVERY:
-            self._publish_figures(step)
-        self._count += 1
 
     def _publish_figures(self, step: Any) -> None:
         gains = self._controller.gains
@@ -107,9 +119,10 @@ class Telemetry:
 
 
 class _Track:
-    """A moving point: its latest pose, and the path that it has come."""
+    """A moving point: its latest pose, and the path that it has come while anyone watched."""
 
     def __init__(self, pose: Publisher, path: Publisher) -> None:
+        self.publishers = (pose, path)
         self._pose = pose
         self._path = path
         self._trail: deque[PoseStamped] = deque(maxlen=_TRAIL_POSES)

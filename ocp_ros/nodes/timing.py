@@ -42,6 +42,11 @@ class LoopTiming:
         self._last_sent: float | None = None
         self.reset()
 
+    @property
+    def unanswered(self) -> int:
+        """How many states of this flight wait for their command."""
+        return len(self._waiting)
+
     def reset(self) -> None:
         """Forget all that has been counted."""
         self._states = 0

@@ -61,9 +61,16 @@ MEASUREMENT_FIELDS = Layout(
     specific_force=3,
 )
 # The fields of `Command`, and a number that tells one run of the controller from the next.
-# `onboard` is all zero where the command has none.
 COMMAND_FIELDS = Layout(
-    thrust=1, body_rates=3, heading=1, rate_gains=2, stamp=1, sender=1, onboard=SETPOINT.size
+    thrust=1,
+    body_rates=3,
+    heading=1,
+    rate_gains=2,
+    stamp=1,
+    sender=1,
+    onboard=SETPOINT.size,  # All zero where the command has none.
+    has_tilt=1,  # 1 if the vehicle must hold `tilt` by its own sensors, in place of the rates.
+    tilt=2,
 )
 FORECAST_FIELDS = Layout(time=1, acceleration=3)
 
@@ -115,6 +122,7 @@ PLOTS = {
 # Services of type std_srvs/Trigger.
 TAKE_OFF = "take_off"
 LAND = "land"
+LAND_IN_STEP = "land_in_step"  # A fleet's, whose `land` has the type that Crazyswarm2's gamepad calls.
 STOP = "stop"
 TUNE = "tune"
 CHECK = "check"

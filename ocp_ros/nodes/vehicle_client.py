@@ -19,6 +19,7 @@ from ocp_ros.quadrotor.mission.flight import Reply
 
 _LIMITS = ("trajectory.", "safety.", "flight.")  # The controller's settings that preflight checks go by.
 _FOR_FLIGHT = ("battery_v", "mocap_age", "fault")  # Of the figures that a vehicle reports.
+_PAUSED_AFTER = 0.15  # s without a report, of which there are ten a second.
 _GONE_AFTER = 5.0  # s without a report, after which no answer is expected either.
 _LONGEST_ANSWER = 60.0  # s: twice what a Crazyflie's checks and arming can take.
 
@@ -56,6 +57,11 @@ class VehicleClient:
     def has_gate(self) -> bool:
         """Whether the vehicle must be armed for a flight. A bridge of plain topics need not be."""
         return bool(self.report and "armings" in self.report.values)
+
+    @property
+    def is_paused(self) -> bool:
+        """Whether a simulator's process has stalled, and its time with it. For long, and it is gone."""
+        return not self.is_real and _PAUSED_AFTER < time.monotonic() - self._heard < _GONE_AFTER
 
     def check(self) -> Future[Reply]:
         """Have the vehicle run its preflight checks."""

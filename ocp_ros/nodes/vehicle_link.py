@@ -37,6 +37,7 @@ class VehicleLink:
         self.stamp_offset = 0.0  # s that are added to every stamp.
         self._now = now
         self._obey = obey
+        self._chores = node.chores
         self._flying = flying
         self._period = 1 / node.config["nominal.rate"]
         self._body_frame = Frames.of(node.get_namespace()).body
@@ -49,6 +50,7 @@ class VehicleLink:
         self._lock = threading.Lock()  # States and poses may come on different threads.
         self._sender = math.nan
         self._obeyed = -math.inf
+        self._answered = -math.inf
         node.listen(topics.COMMAND, self._on_command, raw=True)
         node.every(_LISTENER_PERIOD, self._look_for_listeners)
 
@@ -75,6 +77,11 @@ class VehicleLink:
                 stamp = state.time + self.stamp_offset
                 self._odometry.publish(geometry.to_odometry(state, stamp, self._body_frame))
 
+    @property
+    def silence(self) -> float:
+        """Seconds since the controller last answered."""
+        return time.perf_counter() - self._answered
+
     def _look_for_listeners(self) -> None:
         self._odometry_heard = bool(self._odometry.get_subscription_count())
 
@@ -87,6 +94,7 @@ class VehicleLink:
         if sender != self._sender and self._flying():
             return
         self._sender = sender
+        self._answered = arrival
         with self._lock:
             superseded = self.timing.answered(command.stamp, arrival)
         # A backlog of states brings a burst of answers. Each would hold up the newest on the radio.
@@ -94,3 +102,4 @@ class VehicleLink:
             return
         self._obeyed = arrival
         self._obey(command)
+        self._chores.take_turn()

@@ -31,6 +31,7 @@ MakeBackend = Callable[[Config, Callable[[], float]], Backend]
 DECKS = ("lighthouse", "flow")  # The kinds of sensing under which a vehicle's own filter is tuned.
 REPORT_PERIOD = 0.1  # s: the controller hears of a low battery or a fault this soon.
 _LANDING_PATIENCE = 30.0  # s after Ctrl-C. Then a real vehicle ignores the controller, and so descends.
+_BROKEN = "The vehicle's node failed."
 
 
 class FilterTuning(Protocol):
@@ -75,7 +76,7 @@ class VehicleNode(SettingsNode):
         self.serve(topics.VEHICLE_CALL_OFF, self._call_off)
         self.create_service(Empty, topics.EMERGENCY, self.on_emergency)
         self.listen_status(topics.STATUS, self._on_status)
-        self.every(REPORT_PERIOD, self.report)
+        self.between_cycles(REPORT_PERIOD, self.report)
 
     def tune_filter(self, tuning: FilterTuning) -> None:
         """Pass the latest step and update to `tuning`, and report what it says."""
@@ -134,6 +135,13 @@ class VehicleNode(SettingsNode):
         self._controller[topics.LAND].call_async(Trigger.Request())
         if self.gate.backend.is_real:
             self._ignore_commands_from = time.monotonic() + _LANDING_PATIENCE
+
+    def break_down(self, error: Exception) -> None:
+        """Commands no longer pass, so the gate descends. Tell the controller why."""
+        super().break_down(error)
+        self.gate.call_off()
+        values = {"flying": self.gate.flying, "simulated": not self.gate.backend.is_real, "fault": _BROKEN}
+        self._status.publish(Report(ERROR, _BROKEN, values).to_message(self.get_name(), self.graph))
 
     def busy(self) -> bool:
         return self.gate.airborne or bool(self._job and not self._job.done())

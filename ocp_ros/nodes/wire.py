@@ -25,6 +25,7 @@ __all__ = ["CommandWire", "LayoutError", "MeasurementWire", "TableWire"]
 _FLOAT_BYTES = 8
 _MOST_LENGTHS = 256  # Headers that are remembered, so that memory stays flat whatever a sender does.
 _NO_SETPOINT = (0.0,) * COMMAND_FIELDS.sizes["onboard"]
+_NO_TILT = (0.0, 0.0, 0.0)
 
 
 class TableWire:
@@ -82,9 +83,9 @@ class CommandWire:
     def encode(self, command: Command, stamp: float, sender: float) -> bytes:
         """`stamp` is that of the state that the command answers, as the vehicle sent it."""
         onboard = _NO_SETPOINT if command.onboard is None else command.onboard.tolist()
-        row = self._ROW.pack(
-            command.thrust, *command.body_rates, command.heading, *command.rate_gains, stamp, sender, *onboard
-        )
+        tilt = _NO_TILT if command.tilt is None else (1.0, *command.tilt)
+        control = (command.thrust, *command.body_rates, command.heading, *command.rate_gains)
+        row = self._ROW.pack(*control, stamp, sender, *onboard, *tilt)
         return self._table.encode(row)
 
     def decode(self, raw: bytes) -> tuple[Command, float] | None:
@@ -105,6 +106,8 @@ class CommandWire:
         )
         if row[field.onboard] != _NO_SETPOINT:
             command.onboard = np.array(row[field.onboard])
+        if row[field.has_tilt]:
+            command.tilt = row[field.tilt]
         return command, row[field.sender]
 
 

@@ -51,8 +51,9 @@ class Backend(Protocol):
         """Fly a command. Its thrust is zero while an armed vehicle waits on the ground."""
 
     def level(self, command: Command, for_good: bool) -> None:
-        """Give a command's thrust, and hold level by the vehicle's own sensors: no state is arriving.
+        """Give a command's thrust, and hold its `tilt`, or else level, by the vehicle's own sensors.
 
+        This is called when no state is arriving, or when the attitude in them cannot be trusted.
         With `for_good`, the flight has been given up, and no `send` needs to work before the next `arm`.
         """
 

@@ -256,6 +256,8 @@ class ArmingGate:
         self.fault = self.fault or watchdog.failure or ""
         if watchdog.blind:
             self.backend.level(command, for_good=bool(watchdog.failure))
+        elif command.tilt is not None:  # The states come, but their attitude is not to be trusted.
+            self.backend.level(command, for_good=not watchdog.active or bool(watchdog.failure))
         else:
             self.backend.send(command)
 

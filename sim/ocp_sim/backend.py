@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from ocp_ros.quadrotor.estimation.pose_gate import PoseGate
 from ocp_ros.quadrotor.mission import Check
-from ocp_ros.quadrotor.mission.motion import body_axes
 from ocp_ros.quadrotor.signals import Command, Pose
 from ocp_ros.settings import Config
 from ocp_ros.vehicles.backend import Backend, Cancelled, Deliver, VehicleStatus
-from ocp_sim.plant.onboard import make_plant
+from ocp_sim.plant.onboard import PositioningWatch, make_plant
 
-_ANGLE_GAIN = 6.0  # 1/s: that of the firmware's own attitude loop.
+_LEVEL = (0.0, 0.0)  # rad of roll and pitch.
 
 
 class SimulatedBackend(Backend):
@@ -29,6 +25,7 @@ class SimulatedBackend(Backend):
         self.origin = origin
         self._figures = {"seed": seed, "sensing": config["plant.sensing"]}
         self._pose_gate = PoseGate()
+        self._positioning = PositioningWatch(self.plant)
         self._command = Command(0.0)
         self._deliver: Deliver = lambda measurement: None
 
@@ -65,15 +62,7 @@ class SimulatedBackend(Backend):
         self._command = command
 
     def level(self, command: Command, for_good: bool) -> None:
-        """Stand in for the vehicle's own attitude loop, which turns the thrust towards the wanted tilt."""
-        roll, pitch = (0.0, 0.0) if command.tilt is None else command.tilt
-        forward, left, up = body_axes(self.plant.truth.quaternion_xyzw)
-        heading = math.atan2(forward[1], forward[0])
-        ahead = np.array([math.cos(heading), math.sin(heading), 0.0])
-        leftward = np.array([-math.sin(heading), math.cos(heading), 0.0])
-        leaning = math.cos(roll) * (math.sin(pitch) * ahead + (0.0, 0.0, math.cos(pitch)))
-        turn = _ANGLE_GAIN * np.cross(up, leaning - math.sin(roll) * leftward)
-        self._command = replace(command, body_rates=(turn @ forward, turn @ left, 0.0), tilt=None)
+        self._command = replace(command, tilt=command.tilt or _LEVEL)
 
     def stop(self) -> None:
         self._command = Command(0.0, heading=self._command.heading)
@@ -83,7 +72,9 @@ class SimulatedBackend(Backend):
         if plant.crashed:
             obstacle = "the vehicle has crashed: call the reset service"
             return VehicleStatus(obstacle, stopped="The vehicle has crashed.", crashed=True)
-        return VehicleStatus(airborne=not plant.grounded, battery_v=plant.battery_v)
+        return VehicleStatus(
+            fault=self._positioning.fault(), airborne=not plant.grounded, battery_v=plant.battery_v
+        )
 
     def figures(self) -> dict[str, Any]:
         return self._figures

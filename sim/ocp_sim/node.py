@@ -11,7 +11,7 @@ from rosgraph_msgs.msg import Clock
 from ocp_ros.nodes import messages, topics
 from ocp_ros.nodes.process import run
 from ocp_ros.nodes.timing import paced
-from ocp_ros.nodes.vehicle_node import DECKS, VehicleNode
+from ocp_ros.nodes.vehicle_node import DECKS, REPORT_PERIOD, VehicleNode
 from ocp_ros.quadrotor.mission.flight import Reply
 from ocp_ros.settings import Config, Setting
 from ocp_ros.vehicles.backend import Measurement
@@ -22,6 +22,8 @@ from ocp_sim.scenarios import DEFAULT_SCENARIO, load_scenario
 
 OPTIONS = (
     Setting("seed", 0, "Seed of the noise, the gusts and the link.", "", 0, 2**32 - 1),
+    Setting("speed", 1.0, "Simulated seconds for each real one.", "", 0.1, 20),
+    Setting("patience", 1.0, "How long simulated time waits for a stalled controller.", "s", 0, 60),
     Setting(
         "stamp_offset",
         0.0,
@@ -32,8 +34,8 @@ OPTIONS = (
         live=True,
     ),
 )
-# s. A late timer catches up, and the states in between are missed. Beyond this, simulated time stands still:
-# a machine that stalls has not left a vehicle in the air.
+# s. So far may the simulator fall behind its timer, or the controller behind the simulator, and the states
+# in between are missed. Beyond it simulated time stands still: a machine that stalls has crashed nothing.
 _CATCH_UP = 0.03
 
 
@@ -48,6 +50,7 @@ class SimNode(VehicleNode):
         if not self.simulated_time:
             self.backend.origin = self.now()
         self._most_steps = max(1, round(_CATCH_UP / self.plant.period))
+        self._lost_periods = 0  # Since the last state. They count as missed.
         self._truth: list[float] = []
         self._clock_publisher = self.publisher(topics.CLOCK) if self.simulated_time else None
         self._publish_truth = self.table_publisher(topics.TRUTH)
@@ -55,7 +58,9 @@ class SimNode(VehicleNode):
         if self.config["plant.sensing"] in DECKS:
             self.tune_filter(FilterLink(self.config, self.plant))
         self.serve(topics.RESET, self._reset)
-        self.create_timer(self.plant.period, paced(self.plant.period, self._tick), clock=self.steady_clock)
+        self.between_cycles(REPORT_PERIOD, self._publish_truth_and_forecast)
+        interval = self.plant.period / self.options["speed"]
+        self.every(interval, paced(interval, self._tick))
 
     def load(self, given: dict[str, Any]) -> Config:
         return load_scenario(given.pop("scenario", DEFAULT_SCENARIO), given.pop("vehicle", None), given)
@@ -66,16 +71,22 @@ class SimNode(VehicleNode):
     def on_measurement(self, measurement: Measurement) -> None:
         self.link.add(measurement)  # All of one tick's go together.
 
-    def report(self) -> None:
-        super().report()
+    def _publish_truth_and_forecast(self) -> None:
         if self._truth:
             self._publish_truth(np.array(self._truth).tobytes())
             self._truth.clear()
         if forecast := forecaster.forecast(self.plant, self.backend.origin + self.link.stamp_offset):
             self._publish_forecast(np.column_stack([forecast.times, forecast.accelerations]).tobytes())
 
+    def close(self) -> None:
+        self._publish_truth_and_forecast()
+        super().close()
+
     def _tick(self, due: int) -> None:
-        steps = min(due, self._most_steps)
+        steps = 0 if self._waits_for_controller() else min(due, self._most_steps)
+        self._lost_periods += due - steps
+        if not steps:
+            return
         for _ in range(steps):
             self.gate.tick()
             self.backend.step()
@@ -83,7 +94,12 @@ class SimNode(VehicleNode):
         if self._clock_publisher:
             self._clock_publisher.publish(Clock(clock=messages.to_stamp(self.plant.time)))
         self.link.stamp_offset = self.options["stamp_offset"]
-        self.link.flush(lost_periods=due - steps)
+        self.link.flush(self._lost_periods)
+        self._lost_periods = 0
+
+    def _waits_for_controller(self) -> bool:
+        is_behind = self.link.timing.unanswered >= self._most_steps
+        return is_behind and self.gate.flying and self.link.silence < self.options["patience"]
 
     def _reset(self) -> Reply:
         if self.gate.airborne:

@@ -43,10 +43,13 @@ def settled(cf, name, value):
 
 
 def test_stock_tools_get_slow_telemetry(cf):
-    path = cf.next(topics.PATH)
+    paths = []
+    subscription = cf.listen(topics.PATH, paths.append)
+    cf.until(lambda: paths and np.ptp([point.pose.position.x for point in paths[-1].poses]) > 0.5)
+    cf.node.destroy_subscription(subscription)
+    path = paths[-1]
     pose = cf.next(topics.POSE)
     assert path.header.frame_id == pose.header.frame_id == "world"
-    assert np.ptp([point.pose.position.x for point in path.poses]) > 0.5
     assert pose.pose.position.z == pytest.approx(0.8, abs=0.5)
     cf.until(lambda: 1e-5 < cf.next(topics.PLOTS["error"]).data < 0.03)
     assert cf.next(topics.PLOTS["mass"]).data == pytest.approx(0.039, rel=0.2)

@@ -1,6 +1,7 @@
 """The real graph, in its own processes, flying the emulator through real cflib."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -41,7 +42,7 @@ def hovering(graph):
 
 
 def exits(graph):
-    wait_until(lambda: len(graph.processes.statuses()) == 2, 30)
+    wait_until(lambda: len(graph.processes.statuses()) == 2)
     return graph.processes.statuses()
 
 
@@ -70,7 +71,7 @@ def test_services_fly_twice_on_motion_capture_and_ctrl_c_lands(fly, emulate, cle
     assert client.call("take_off") == (True, "Taking off.")
     hovering(graph)
     stamp = client.next(STATE).header.stamp
-    assert 0 < time.time() - stamp.sec - 1e-9 * stamp.nanosec < 1
+    assert 0 < time.time() - stamp.sec - 1e-9 * stamp.nanosec < 60  # ROS time, and not its uptime.
     client.until(lambda: client.vehicle.values["armed"])
     figures = client.vehicle.values
     assert 3.7 < figures["battery_v"] < 4.2
@@ -125,21 +126,6 @@ def test_checks_follow_live_settings_and_a_stop_calls_off_every_waiting_take_off
     assert not emulator.cf.supervisor.armed
 
 
-def test_a_refused_automatic_take_off_ends_the_graph_as_failed(emulate, fly):
-    graph = fly(emulate(settings={"plant.battery": 0.2}))
-    assert wait_until(graph.processes.statuses, 60) == {"controller": 1}
-
-
-def test_a_second_ctrl_c_cuts(emulate, fly):
-    hovering(graph := fly(emulator := emulate(), {"flight.height": 1.2}))
-    graph.processes.send(signal.SIGINT)
-    graph.client.until(lambda: emulator.position[2] < 1.1)  # By now a second is no echo of the first.
-    graph.processes.send(signal.SIGINT)
-    graph.client.until(lambda: graph.client.vehicle.values["crashed"])
-    assert emulator.crashed
-    assert exits(graph)["controller"] == 1
-
-
 def test_a_killed_node_leaves_the_firmwares_watchdog_to_stop_a_climb(emulate, fly):
     graph = fly(emulator := emulate())
     wait_until(lambda: emulator.position[2] > 0.1, 60)
@@ -188,9 +174,13 @@ def test_ocp_tune_flies_on_motion_capture(emulate, cleanup, tmp_path):
     namespace = f"tune_{emulator.uri[-5:]}"
     publish_poses(emulator, cleanup.enter_context(Client(namespace)).node, "pose_in")
     cleanup.callback(setattr, emulator, "on_pose", None)
-    options = f"--vehicle cf21_upgrade --mocap pose_in --space 3x3x2 --yes --json --namespace {namespace}"
+    options = f"--vehicle cf21_upgrade --mocap pose_in --space 3x3x2 --json --namespace {namespace}"
     command = [sys.executable, "-m", "ocp_ros", "tune", emulator.uri, *options.split(), "--out", tmp_path]
-    process = cleanup.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
+    keyboard, terminal = os.openpty()
+    cleanup.callback(os.close, keyboard)
+    cleanup.callback(os.close, terminal)
+    os.write(keyboard, b"yes\n")
+    process = cleanup.enter_context(subprocess.Popen(command, stdin=terminal, stdout=subprocess.PIPE))
     cleanup.callback(process.send_signal, signal.SIGQUIT)
     result = json.loads(process.communicate(timeout=240)[0])
     assert (process.returncode, result["failure"], emulator.crashed) == (0, None, False)

@@ -1,4 +1,4 @@
-"""Each fault of the soak benchmark once, under one real graph. Each test begins with a take-off if need be."""
+"""Each fault of the soak benchmark once, under one real graph. Each begins with a take-off if need be."""
 
 import pytest
 
@@ -12,7 +12,7 @@ from ocp_sim.benchmarks import _faults
 
 @pytest.fixture(scope="module")
 def graph(start_shared_graph):
-    return start_shared_graph(overrides={"flight.height": 0.8, "safety.timeout": 0.4}, start="wait")
+    return start_shared_graph(overrides={"safety.timeout": 0.4}, start="wait", sim={"speed": 2.0})
 
 
 def test_a_killed_recorder_has_lost_less_than_a_second(graph):

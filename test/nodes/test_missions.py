@@ -61,7 +61,7 @@ def stream(cf):
 
 def test_a_goal_is_awaited_pre_empted_or_refused_with_its_reason(cf):
     commander = cf.commander
-    far = commander.go_to((1.0, 0.0, 0.5), duration=60)
+    far = commander.go_to((1.0, 0.0, 0.5), duration=600)
     outside = commander.go_to((9.0, 0.0, 0.5)).progress
     assert outside.outcome is Outcome.REFUSED
     assert "too far along +x" in outside.message
@@ -87,7 +87,7 @@ def test_rviz_s_goal_keeps_the_height(cf):
 
 
 def test_a_landing_ends_the_running_goal(cf):
-    running = cf.commander.go_to((1.0, 0.0, 0.5), duration=60)
+    running = cf.commander.go_to((1.0, 0.0, 0.5), duration=600)
     cf.request(Empty, "/all/land", Empty.Request())  # As a gamepad asks for it.
     assert running.wait().outcome is Outcome.PREEMPTED
     cf.until(lambda: cf.phase == "landed" and cf.step().thrust == 0)
@@ -96,7 +96,7 @@ def test_a_landing_ends_the_running_goal(cf):
 
 def test_a_stop_fails_the_goal_and_a_reset_brings_the_wreck_back(cf):
     assert not cf.call("reset")[0]
-    running = cf.commander.go_to((1.0, 0.0, 0.5), duration=60)
+    running = cf.commander.go_to((1.0, 0.0, 0.5), duration=600)
     assert cf.call("stop")[0]
     assert running.wait().outcome is Outcome.FAILED
     cf.until(lambda: cf.vehicle.values["crashed"])

@@ -3,7 +3,7 @@
 import secrets
 import subprocess
 import sys
-import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,13 +16,14 @@ SLOW_TUNER = """
 import sys
 from ocp_ros.nodes import base, tuner_node
 base._SLOW_START = 0.0
+base._STARTING_PERIOD = 0.02
 make = tuner_node.Tuner
 tuner_node.Tuner = lambda *arguments, **named: sys.stdin.readline() and make(*arguments, **named)
 tuner_node.main()
 """
 
 
-def test_a_compiling_node_says_so_and_a_client_s_patience_does_not_run_meanwhile(cleanup):
+def test_a_compiling_node_says_so_and_a_client_s_patience_does_not_run_meanwhile(cleanup, monkeypatch):
     namespace = f"slow_{secrets.token_hex(3)}"
     command = [sys.executable, "-c", SLOW_TUNER, "--ros-args", "-r", f"__ns:=/{namespace}"]
     tuner = cleanup.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, text=True))
@@ -33,7 +34,9 @@ def test_a_compiling_node_says_so_and_a_client_s_patience_does_not_run_meanwhile
     cf.listen(topics.STARTING, heard.append)
     cf.until(lambda: len(heard) > 1 and any(event.kind == "starting" for event in cf.events))
     assert (heard[0].name, heard[0].message[:19]) == ("tuner", "Compiling the tuner")
-    started = time.monotonic()
-    cf.until(lambda: time.monotonic() > started + 2.5, timeout=2.0)
+    with monkeypatch.context() as patch:  # For the client, each announcement takes a second.
+        patch.setattr("ocp_ros.nodes.client.time", SimpleNamespace(monotonic=lambda: len(heard)))
+        cf._starting_heard = first = len(heard)
+        cf.until(lambda: len(heard) > first + 60, timeout=30)
     print(file=tuner.stdin, flush=True)
     assert cf.get("tuner", "tuner.method") == "guarded"

@@ -64,7 +64,7 @@ def test_a_late_node_is_waited_for_and_the_system_s_clock_may_jump(start_graph, 
     for jump in ("-3600", "+3600"):
         before = cf.step().time
         offset.write_text(jump)
-        cf.until(lambda: abs(cf.step().time - before) > 1.6)  # noqa: B023  The library has looked again.
+        cf.until(lambda: abs(cf.step().time - before) > 5)  # noqa: B023  The library has looked again.
         assert 0 < cf.step().time - before < 60
     cf.until(lambda: cf.phase == "trajectory")
     assert cf.step().position[2] > 0.5

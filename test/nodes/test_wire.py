@@ -86,3 +86,10 @@ def test_a_command_arrives_whole_unless_it_is_not_finite():
     assert commands.decode(commands.encode(command, 12.5, 7.0)) == (command, 7.0)
     for bad in (math.nan, math.inf):
         assert commands.decode(commands.encode(Command(9.0, (0, bad, 0)), 12.5, 7.0)) is None
+
+
+@pytest.mark.parametrize("tilt", [None, (0.0, 0.0), (0.1, -0.2)])
+def test_a_level_tilt_is_told_from_none(tilt):
+    ends = wire.CommandWire("graph")
+    command, _ = ends.decode(ends.encode(Command(9.0, tilt=tilt), 1.0, 7.0))
+    assert command.tilt == tilt

@@ -43,8 +43,10 @@ class Connection:
         try:
             self.serial = self._read_serial()
             self.hold_parameters()
-            self.mocap = Mocap(self.link, now, receive) if config["crazyflie.mocap"] else None
-            self.feed = Feed(self.link, now, receive)
+            self.mocap: Mocap | None = None
+            if config["crazyflie.mocap"]:
+                self.mocap = Mocap(self.link, now, receive, config["crazyflie.pose_rate"])
+            self.feed = Feed(self.link, now, receive, config["crazyflie.accelerometer_rate"])
         except BaseException:
             with suppress(LinkError):
                 self.close()

@@ -21,7 +21,7 @@ from ocp_ros.vehicles.crazyflie.requirements import RATE
 _PERIOD_MS = 1000 // RATE
 _RESUBSCRIBE_AFTER = 0.8  # s of silence. The firmware deletes its log blocks when it loses the radio.
 _WINDOW = RATE  # Packets over which loss and age are measured: one second's.
-_OLDEST_ACCELEROMETER_MS = 25  # A state may borrow the reading before, if one packet was lost.
+_OLDEST_ACCELEROMETER_MS = 25  # A state borrows the reading before, if its own was lost or is not logged.
 _REBOOT_STEP_MS = 1000  # An uptime that goes back by more than this is no reordering of packets,
 _WRAP_MARGIN_MS = 60_000  # and no wrap of the clock, unless it was this near to wrapping.
 
@@ -34,7 +34,9 @@ class Feed:
     of the shortest round trip.
     """
 
-    def __init__(self, link: Link, now: Callable[[], float], receive: Callable[[State], None]) -> None:
+    def __init__(
+        self, link: Link, now: Callable[[], float], receive: Callable[[State], None], accelerometer_hz: int
+    ) -> None:
         self.status = Status(0)
         self.battery_v: float | None = None
         self.arrived = -math.inf  # When the latest state came.
@@ -44,6 +46,7 @@ class Feed:
         self._now = now
         self._receive = receive
         self._uptime_ms = 0
+        self._accelerometer_ms = _PERIOD_MS * round(RATE / accelerometer_hz)  # cflib asks in steps of 10 ms.
         self._recent: deque[tuple[State, float]] = deque(maxlen=_WINDOW)  # Each with its age on arrival.
         self._one_way = link.shortest_round_trip() / 2
         self._subscribe()
@@ -93,7 +96,7 @@ class Feed:
         self._in_step = False
         self._accelerometer: tuple[int, Sequence[float]] | None = None  # The uptime in ms, and the values.
         self._blocks = (
-            Block(self._link, ACCELEROMETER, _PERIOD_MS, self._on_accelerometer),
+            Block(self._link, ACCELEROMETER, self._accelerometer_ms, self._on_accelerometer),
             Block(self._link, TELEMETRY, _PERIOD_MS, self._on_telemetry),
         )
 

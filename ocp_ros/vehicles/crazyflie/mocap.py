@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from ocp_ros.quadrotor.estimation.pose_gate import PoseGate
 from ocp_ros.quadrotor.signals import Pose
 from ocp_ros.vehicles.crazyflie.link import Link
+from ocp_ros.vehicles.crazyflie.pacing import Pacer
 
-_SHORTEST_INTERVAL = 0.007  # s between poses on the radio: faster ones would crowd the commands off it.
 _FARTHEST = 1e6  # Beyond any room, even in millimetres. Some systems report a lost body further out.
 _ALOFT = 0.1  # m above the take-off point, where the vehicle is surely in the air.
 _UNIT_TOLERANCE = 0.1  # Of a quaternion's norm. A single marker's is NaN, or zero.
@@ -18,9 +18,16 @@ _SOUND_PROTOCOL = 11  # Every release that speaks this protocol is later.
 
 
 class Mocap:
-    """Stamps poses with their arrival on the clock `now`, since a system's own stamps may be zero."""
+    """Stamps poses with their arrival on the clock `now`, since a system's own stamps may be zero.
 
-    def __init__(self, link: Link, now: Callable[[], float], receive: Callable[[Pose], None]) -> None:
+    At most `rate` a second go on the radio, where more would crowd the commands off it. Replace `transmit`
+    to send them some other way.
+    """
+
+    def __init__(
+        self, link: Link, now: Callable[[], float], receive: Callable[[Pose], None], rate: float
+    ) -> None:
+        self.transmit: Callable[[Pose], None] = self._send
         self.position: Sequence[float] = (math.nan,) * 3
         self.quaternion_xyzw: Sequence[float] | None = None  # None for a single marker.
         self.bodies: Sequence[str] = ()  # The names that were last seen, when ours was not among them.
@@ -31,7 +38,7 @@ class Mocap:
         self._receive = receive
         self._gate = PoseGate()
         self._arrived = -math.inf
-        self._sent = -math.inf
+        self._pacer = Pacer(rate)
         self._aloft = math.inf  # The height above which the vehicle is surely in the air.
 
     @property
@@ -56,13 +63,14 @@ class Mocap:
         self.position = position
         self.quaternion_xyzw = orientation
         self._arrived = pose.time
-        believed = self._gate.check(pose)
-        if believed and pose.time - self._sent >= _SHORTEST_INTERVAL:
-            self._sent = pose.time
-            self._send(believed)
+        if believed := self._gate.check(pose):
+            self.transmit(believed if self.sends_attitude else Pose(pose.time, believed.position, None))
 
     def _send(self, pose: Pose) -> None:
-        if pose.quaternion_xyzw is not None and self.sends_attitude:
+        if not self._pacer.is_due(pose.time):
+            return
+        self._pacer.note_sent(pose.time)
+        if pose.quaternion_xyzw is not None:
             self._localization.send_extpose(pose.position, pose.quaternion_xyzw)
         else:
             self._localization.send_extpos(pose.position)

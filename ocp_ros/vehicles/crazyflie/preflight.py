@@ -17,7 +17,7 @@ from ocp_ros.vehicles.waiting import poll, wait_for
 _MOST_LOSS = 0.15  # Of the states. More, and gaps of several periods become common.
 _MOST_ROUND_TRIP_MS = 60.0  # Three times a healthy radio's. Default gains oscillate beyond it.
 _MOST_AGE_MS = 150.0  # Real radios stall for up to 90 ms.
-_LEAST_STATES = 30  # Enough to measure the loss.
+_LEAST_STATES = 100  # A second's. Among fewer, a link that loses twice too many can pass by luck.
 _LONGEST_SILENCE = 0.5  # s
 _POWER_PATIENCE = 1.0  # s for one packet of a new log block.
 _LINK_PATIENCE = 3.0  # s, for one bad second to pass.
@@ -80,7 +80,7 @@ class Preflight:
         age = figures["state_age_ms"]
         message = f"round trip {trip:.0f} ms, states at most {age:.0f} ms old, {loss:.0%} lost"
         if loss > _MOST_LOSS or trip > _MOST_ROUND_TRIP_MS or age > _MOST_AGE_MS:
-            advice = "use a 2M channel away from Wi-Fi, move the radio closer, and give it one vehicle only"
+            advice = "use a 2M channel away from Wi-Fi, move the radio closer, and give it fewer vehicles"
             return Check("link", False, f"{message}: {advice}")
         return Check("link", True, message)
 

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -13,8 +14,8 @@ import psutil
 from ocp_ros.flights.run import flight_folders
 from ocp_ros.nodes import topics
 from ocp_ros.nodes.client import Client
+from ocp_ros.nodes.messages import OK
 from ocp_ros.nodes.runner import Processes
-from ocp_ros.quadrotor.records import UPDATE
 
 
 def kill(processes: Processes, name: str) -> None:
@@ -54,7 +55,8 @@ def take_off(client: Client) -> None:
 
 def tuner_killed(processes: Processes, client: Client) -> bool:
     """The vehicle flies on its last gains, and a new tuner goes on from those."""
-    client.until(lambda: abs(client.next(topics.TUNING).data[UPDATE.time] - client.step().time) < 1)
+    client.until(lambda: client.next(topics.TUNER_STATE).level == OK)
+    client.next(replace(topics.TUNING, qos=topics.newest()))  # The controller has heard the tuner too.
     heard = len(client.events)
     kill(processes, "tuner")
     client.until(lambda: any("tuner is silent" in event.message for event in client.events[heard:]))

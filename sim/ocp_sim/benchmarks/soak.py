@@ -18,7 +18,8 @@ def run() -> dict[str, Any]:
     passed: Counter[str] = Counter()
     failed: Counter[str] = Counter()
     memory: dict[str, float] = {}
-    with _live.live("cf21_upgrade", {"flight.duration": 0}, start="wait", once=False) as (processes, client):
+    options = {"start": "wait", "once": False, "sim": {"patience": 0.0}}  # As no real vehicle waits.
+    with _live.live("cf21_upgrade", {"flight.duration": 0}, **options) as (processes, client):
         processes.start()
         for fault in itertools.takewhile(lambda _: time.monotonic() < end, itertools.cycle(_faults.FAULTS)):
             try:

@@ -219,6 +219,7 @@ def test_a_stop_cuts_and_allows_another_flight_but_an_emergency_stop_locks(make_
     assert max(rig.cf.motors) == 0  # The controller's thrust is still coming, and is refused.
     rig.flight.stop()
     assert reports_a_crash(rig)
+    rig.run(3)  # For the estimate to get over the impact.
     take_off(rig)
     assert not rig.gate.condition()[1]["crashed"]
     rig.emulator.inject("uplink", 0.05)
@@ -286,3 +287,12 @@ def test_motion_capture_that_repeats_one_pose_lands(make_rig):
     rig.emulator.on_pose = lambda _: mocap.forward(mocap.position, mocap.quaternion_xyzw)
     come_down(rig)
     assert "otion capture" in rig.flight.failure
+
+
+def test_a_command_with_a_tilt_is_left_to_the_vehicle_s_own_attitude_loop(make_rig):
+    take_off(rig := make_rig())
+    rig.controller_alive = False
+    for _ in range(50):
+        rig.gate.command(Command(GRAVITY, body_rates=(-3, 0, 0), stamp=rig.now(), tilt=(0.1, 0.0)))
+        rig.run(0.01)
+    assert 2 * rig.cf.vehicle.body[BODY.quaternion_xyzw][0] == pytest.approx(0.1, abs=0.04)

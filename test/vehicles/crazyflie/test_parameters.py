@@ -1,4 +1,5 @@
 import math
+import time
 
 import pytest
 
@@ -71,3 +72,18 @@ def test_only_a_stored_value_survives_a_reboot(emulator, parameters):
     assert [parameters.read(f"pid_rate.roll_k{term}") for term in "pi"] == [1, 500]
     with pytest.raises(LinkError, match="cannot store"):
         parameters.store("flightmode.althold")
+
+
+def test_a_slow_store_is_not_asked_for_again(emulator, parameters, monkeypatch):
+    receive = emulator.cf.receive
+
+    def stall_to_write_the_memory(*packet):
+        time.sleep(0.3)  # Six times the period at which other requests are repeated.
+        return receive(*packet)
+
+    monkeypatch.setattr("ocp_ros.vehicles.crazyflie.parameters._STORE_TIME", 60)
+    monkeypatch.setattr(emulator.cf, "receive", stall_to_write_the_memory)
+    parameters.store("pid_rate.roll_kp")
+    monkeypatch.undo()
+    parameters.read("pid_rate.roll_kp")  # Which is answered after any repeat.
+    assert sum(data.startswith(b"\x2f\x03") for data in emulator.received) == 1
