@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from ocp_ros.cli import fleet_check
 from ocp_ros.cli.flight_options import add_flight_arguments, resolve
 from ocp_ros.cli.hardware_options import (
     add_graph_arguments,
@@ -15,6 +15,7 @@ from ocp_ros.cli.hardware_options import (
     hardware_overrides,
     require_someone_to_ask,
 )
+from ocp_ros.cli.preflight import connected, outcome
 from ocp_ros.cli.result import Result
 from ocp_ros.nodes.graph import check_namespace
 from ocp_ros.nodes.interrupts import as_ctrl_c
@@ -44,6 +45,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Result:
+    if args.all:
+        return fleet_check.run(args)
     overrides = hardware_overrides(args)
     if not overrides:
         raise InputError("give the Crazyflie's URI, or --crazyswarm FILE")
@@ -63,7 +66,7 @@ def run_checks(config: Config, args: argparse.Namespace, signs: bool = False) ->
     checks: list[Check] = []
     trajectory = check_trajectory(config)
     try:
-        with as_ctrl_c(), _connected(config, namespace, args.network) as bridge:
+        with as_ctrl_c(), connected(config, namespace, args.network) as bridge:
             checks += bridge.check()
             passed = {check.name for check in checks if check.ok}
             if signs and passed.issuperset(_NEEDED_TO_SPIN):
@@ -71,29 +74,6 @@ def run_checks(config: Config, args: argparse.Namespace, signs: bool = False) ->
     except VehicleError as error:
         checks.append(Check("link", False, str(error)))
     return [*checks, trajectory]
-
-
-def outcome(checks: Sequence[Check]) -> Result:
-    """Return the checks, one a line."""
-    width = max(len(check.name) for check in checks)
-    ok = all(check.ok for check in checks)
-    lines = [f"{'ok  ' if check.ok else 'FAIL'}  {check.name:<{width}}  {check.message}" for check in checks]
-    text = "\n".join([*lines, "Ready to fly." if ok else "Not ready to fly."])
-    return Result({"ok": ok, "checks": [check._asdict() for check in checks]}, text, ok)
-
-
-@contextmanager
-def _connected(config: Config, namespace: str, network: bool) -> Iterator[Bridge]:
-    # After `check_hardware`, which says if cflib is missing.
-    from ocp_ros.vehicles.crazyflie.bridge import Bridge
-
-    with ExitStack() as stack:
-        bridge = stack.enter_context(closing(Bridge(config)))
-        if mocap := bridge.connection.mocap:
-            from ocp_ros.nodes.motion_capture import mocap_in_background
-
-            stack.enter_context(mocap_in_background(namespace, network, config, mocap))
-        yield bridge
 
 
 def _sign_checks(bridge: Bridge, args: argparse.Namespace, located: bool) -> Iterator[Check]:

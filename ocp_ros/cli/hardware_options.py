@@ -38,6 +38,7 @@ def add_graph_arguments(parser: argparse.ArgumentParser) -> None:
     add("--body", metavar="NAME", help="the vehicle's name, if the topic is a NamedPoseArray")
     add("--crazyswarm", metavar="FILE", help="take the URI, body and parameters from this crazyflies.yaml")
     add("--robot", metavar="NAME", help="which of its robots, if more than one is enabled")
+    add("--all", action="store_true", help="every enabled robot of that file, as one fleet")
     add("--allow-unguarded", action="store_true", help="allow the tuners mgaps, difftune and orpf")
     add("--yes", action="store_true", help="do not ask before the motors start")
 

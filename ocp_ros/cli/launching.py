@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import argparse
 import atexit
 import shutil
 import signal
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from launch.events import matches_action
 from launch.events.process import ShutdownProcess, SignalProcess
 from launch_ros.actions import Node
 
-from ocp_ros.cli.up import plan_from
+from ocp_ros.cli import fleet_up, up
 from ocp_ros.nodes.graph import DEFAULT_NAMESPACE, PATIENCE, Graph
 from ocp_ros.settings import Setting
 
@@ -37,9 +38,9 @@ COMMON: dict[str, Argument] = {
 }
 
 
-def launch_description(*words: str, **own: Argument) -> LaunchDescription:
-    """Return a launch file that takes the `COMMON` arguments and its `own`, and passes `words` as well."""
-    arguments = own | COMMON
+def launch_description(*words: str, without: Sequence[str] = (), **own: Argument) -> LaunchDescription:
+    """Return a launch file that takes its `own` arguments and the `COMMON` ones, and passes `words` too."""
+    arguments = own | {name: argument for name, argument in COMMON.items() if name not in without}
     declarations = [
         DeclareLaunchArgument(name, default_value=default, description=description)
         for name, (default, description) in arguments.items()
@@ -61,8 +62,16 @@ def _actions(context: LaunchContext, words: tuple[str, ...], arguments: Mapping[
         for name, value in values.items()
         if value
     ]
-    graph = plan_from([*words, *options, *scenario])
+    args = up.parse([*words, *options, *filter(None, scenario)])
+    graph = _plan_fleet(args) if args.all else up.plan(args)
     return _processes(graph, [_panel(graph, values["network"])] if gui else [])
+
+
+def _plan_fleet(args: argparse.Namespace) -> Graph:
+    """Return a fleet's graph. Its one report is written as launch exits, when every recorder has left."""
+    roster, graph = fleet_up.plan(args, up.fleet_overrides(args))
+    atexit.register(lambda: print(fleet_up.conclude(roster, graph, {}).text))
+    return graph
 
 
 class _GentleNode(Node):
@@ -88,10 +97,10 @@ def _processes(graph: Graph, companions: list[ExecuteProcess]) -> list[ExecutePr
     processes += [
         _GentleNode(
             executable=sys.executable,
-            arguments=["-m", member.module],
-            name=member.name,
+            arguments=["-m", member.module, *member.arguments],
+            name=None if member.nodes else member.name,  # A fleet's process names its own nodes.
             exec_name=member.name,
-            namespace=graph.namespace,
+            namespace=None if member.nodes else graph.namespace,
             parameters=[member.write_parameters(folder)],
             additional_env=dict(graph.environment),
             output="screen",

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ocp_ros.cli import fleet_up
 from ocp_ros.cli.flight_options import add_flight_arguments, announce_gains, resolve
 from ocp_ros.cli.hardware_options import (
     DeclinedError,
@@ -44,6 +45,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Result:
+    if args.all:
+        return fleet_up.run(args, fleet_overrides(args))
     require_ros()
     try:
         graph = plan(args)
@@ -55,14 +58,19 @@ def run(args: argparse.Namespace) -> Result:
     return Result(summary, text, ok=not (summary["crashed"] or summary["failure"]))
 
 
-def plan_from(words: Sequence[str]) -> Graph:
-    """Return the graph that `ocp up` would run with these arguments."""
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    """Return these arguments of `ocp up`, or raise InputError."""
     parser = argparse.ArgumentParser(exit_on_error=False)
     add_arguments(parser)
     try:
-        return plan(parser.parse_args(words))
+        return parser.parse_args(words)
     except argparse.ArgumentError as error:
         raise InputError(str(error)) from None
+
+
+def fleet_overrides(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the settings that `ocp up` gives to each robot of a fleet."""
+    return _overrides(args, is_real=not args.scenario)
 
 
 def plan(args: argparse.Namespace) -> Graph:
@@ -112,6 +120,18 @@ def _settings(args: argparse.Namespace) -> tuple[Config, dict[str, Any]]:
         raise InputError("--own-vehicle starts no Crazyflie: leave out its URI")
     if is_crazyflie and args.use_sim_time:
         raise InputError("a real vehicle cannot run on simulated time")
+    overrides = _overrides(args, is_real) | of_hardware
+    config = resolve(args, overrides, simulated=not is_real)
+    if is_crazyflie:
+        check_hardware(config)
+        return config, overrides
+    if args.own_vehicle and config["onboard.controller"] != "none":
+        raise InputError("--onboard tunes a Crazyflie's firmware, and no other vehicle's")
+    # The saved settings of a real flight can be flown in simulation.
+    return config.replace({"crazyflie.uri": ""}), overrides
+
+
+def _overrides(args: argparse.Namespace, is_real: bool) -> dict[str, Any]:
     overrides: dict[str, Any] = {}
     if is_real:
         overrides |= {"trajectory.name": "hover"} if args.wait else {"flight.auto_take_off": True}
@@ -119,16 +139,7 @@ def _settings(args: argparse.Namespace) -> tuple[Config, dict[str, Any]]:
         if is_saved_gains(args.params_file):
             args.gains = args.gains or args.params_file  # So that their vehicle is checked.
         overrides |= _read_parameters(args.params_file)
-    overrides |= of_hardware
-    config = resolve(args, overrides, simulated=not is_real)
-    if is_crazyflie:
-        check_hardware(config)
-        return config, overrides
-    if args.own_vehicle and config["onboard.controller"] != "none":
-        raise InputError("--onboard tunes a Crazyflie's firmware, and no other vehicle's")
-    return config.replace(
-        {"crazyflie.uri": ""}
-    ), overrides  # A real flight's settings can be flown elsewhere.
+    return overrides
 
 
 def _read_parameters(path: str | Path) -> dict[str, Any]:

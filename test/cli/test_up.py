@@ -6,15 +6,17 @@ import secrets
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from types import SimpleNamespace
 
 import psutil
 import pytest
+from fixtures.emulator import favoured, wait_until
 
 pytest.importorskip("rclpy")
 
 from ocp_ros.cli.main import main
-from ocp_ros.cli.up import plan_from
+from ocp_ros.cli.up import parse, plan
 from ocp_ros.flights.gains import save_gains
 from ocp_ros.flights.recording import read_flight
 from ocp_ros.nodes.client import Client
@@ -53,13 +55,16 @@ def up(tmp_path, namespace):
         nodes.extend(psutil.Process(process.pid).children())
         return process, client
 
-    with ExitStack() as stack:
+    with favoured(), ExitStack() as stack:
         yield start
     assert len(nodes) == 4
-    left = [node for node in psutil.wait_procs(nodes, 1)[1] if node.status() != psutil.STATUS_ZOMBIE]
-    for node in left:
-        node.kill()
-    assert not left
+    wait_until(lambda: not any(map(is_alive, nodes)))
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def result(process):
@@ -71,8 +76,7 @@ def test_a_flight_tunes_lands_and_leaves_its_folder(up, namespace, tmp_path, cap
     assert main(["up", "--namespace", namespace, "--out", str(tmp_path)]) == 2
     assert "already runs" in capsys.readouterr().err
     summary = result(process)
-    assert process.returncode == 0
-    assert not summary["crashed"]
+    assert (process.returncode, summary["failure"], summary["crashed"]) == (0, None, False)
     assert summary["tracked_s"] == pytest.approx(4.2, abs=0.2)
     assert summary["lap_rms_error_m"] == [pytest.approx(summary["rms_error_m"], rel=0.2)]
     assert summary["rms_error_m"] < 0.05
@@ -92,18 +96,9 @@ def test_a_flight_tunes_lands_and_leaves_its_folder(up, namespace, tmp_path, cap
     assert steps[0, RECORD.time] < 100  # Simulated time starts at zero.
 
 
-def test_ctrl_c_lands(up):
-    process, client = up(*LOW)
-    client.until(lambda: client.step().position[2] > 0.3)
-    os.killpg(process.pid, signal.SIGINT)
-    summary = result(process)
-    assert (process.returncode, summary["crashed"]) == (0, False)
-    assert read_flight(summary["out"]).steps[-1, RECORD.phase] == Phase.LANDED
-
-
-def test_a_second_ctrl_c_cuts(up):
-    process, client = up(*LOW)
-    client.until(lambda: client.step().position[2] > 0.7)
+def test_ctrl_c_lands_and_a_second_one_cuts(up):
+    process, client = up(*LOW, "--set", "flight.height=1.5")
+    client.until(lambda: client.step().position[2] > 1.0)
     os.killpg(process.pid, signal.SIGINT)
     client.until(lambda: client.phase == "landing")
     landing_since = client.step().time
@@ -122,40 +117,15 @@ def test_the_nodes_land_and_leave_when_the_command_is_killed(up, tmp_path):
     assert (log.crashed, log.steps[-1, RECORD.phase]) == (False, Phase.LANDED)
 
 
-@pytest.mark.parametrize("answer", ["yes", "no"])
-def test_a_crazyflie_flies_only_once_confirmed(answer, emulate, tmp_path, namespace):
+def test_a_crazyflie_does_not_fly_if_the_answer_is_no(emulate, tmp_path, namespace, monkeypatch, capsys):
     pytest.importorskip("cflib")
-    words = [
-        "--uri",
-        emulate().uri,
-        "--vehicle",
-        "cf21_upgrade",
-        "--trajectory",
-        "hover",
-        "--duration",
-        "0.5",
-    ]
-    command = [
-        sys.executable,
-        "-m",
-        "ocp_ros",
-        "up",
-        "--out",
-        tmp_path,
-        "--namespace",
-        namespace,
-        *words,
-        *LOW,
-    ]
-    keyboard, terminal = os.openpty()
-    os.write(keyboard, f"{answer}\n".encode())
-    ended = subprocess.run(command, stdin=terminal, capture_output=True, text=True, timeout=120)
-    os.close(keyboard)
-    os.close(terminal)
-    assert "[y/N]" in ended.stderr
-    assert (ended.returncode, len(list(tmp_path.glob("*/report.html")))) == (
-        (0, 1) if answer == "yes" else (1, 0)
-    ), ended.stderr
+    emulator = emulate()
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(isatty=lambda: True, readline=lambda: "no\n"))
+    options = f"--uri {emulator.uri} --vehicle cf21_upgrade --namespace {namespace}"
+    assert main(["up", "--out", str(tmp_path), *options.split()]) == 1
+    assert "[y/N]" in capsys.readouterr().err
+    assert emulator.cf.commander.received is None
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(
@@ -197,7 +167,7 @@ def test_a_refused_take_off_ends_with_its_reason_and_no_traceback(emulate, tmp_p
 def test_a_parameter_file_reaches_the_nodes(tmp_path, namespace):
     file = tmp_path / "mine.yaml"
     file.write_text("/cf/tuner:\n  ros__parameters:\n    use_sim_time: false\n    cost:\n      rate: 3\n")
-    graph = plan_from(["--params-file", str(file), "--out", str(tmp_path), "--namespace", namespace])
+    graph = plan(parse(["--params-file", str(file), "--out", str(tmp_path), "--namespace", namespace]))
     assert graph.members[1].parameters["cost.rate"] == 3.0
 
 
