@@ -267,10 +267,17 @@ class Flight:
         self._mission.tune()
         return True, "Tuning."
 
-    def start(self, goal: Goal) -> Progress:
-        """Start a mission's goal in place of whatever is running. The result is updated as it is flown."""
+    def start(self, goal: Goal, ferry: bool = False) -> Progress:
+        """Start a mission's goal in place of whatever is running. The result is updated as it is flown.
+
+        With `ferry` it only makes room in a group: it counts as no lap, and the gains stay as they are.
+        """
+        was_ferrying = self._status.ferrying
+        self._status.ferrying = ferry
         progress = self._dispatcher.start(goal)
-        if progress.outcome is not Outcome.REFUSED:
+        if progress.outcome is Outcome.REFUSED:
+            self._status.ferrying = was_ferrying
+        else:
             self._gate.withdraw()
         return progress
 
@@ -301,7 +308,9 @@ class Flight:
             self._mission.respond(Fault("stop", "Emergency stop.", Response.CUT))
         return True, "The motors are off."
 
-    def follow(self, reference: Reference | Waypoints, time: float, override: bool = False) -> None:
+    def follow(
+        self, reference: Reference | Waypoints, time: float, override: bool = False, ferry: bool = False
+    ) -> None:
         """Take a streamed reference for `time`.
 
         It takes over from the trajectory or a goal. With `override` it also does from a climb or a tuning.
@@ -309,6 +318,7 @@ class Flight:
         status = self._status
         allowed = self.steerable or (override and status.lifted and status.job in (Job.TAKE_OFF, Job.TUNING))
         if allowed and self._mission.stream.receive(reference, time, self._stamps.latest):
+            status.ferrying = ferry
             self._mission.follow()
 
     def cruise(self) -> Reply:

@@ -215,7 +215,9 @@ class Mission:
         self.stream.limit(status.fence.reach_low, status.fence.reach_high, pilot.envelope)
         pilot.guide.yield_to(self.stream.advance)
         while status.in_group or self._time_left():
-            if self.stream.live and status.phase is not Phase.STREAM:
+            if status.ferrying:
+                status.begin(Phase.EXIT)
+            elif self.stream.live and status.phase is not Phase.STREAM:
                 zero = status.count_laps(Phase.STREAM, Mode.LEARNING, period)
                 status.tell("stream", "Following the streamed reference.")
             elif self.stream.live:
@@ -245,7 +247,7 @@ class Mission:
         status.lands_at_home = False
         yield from manoeuvre
         status.job = Job.GOAL
-        status.begin(Phase.HOVER, Mode.LEARNING)
+        status.begin(Phase.HOVER, Mode.AIRBORNE if status.ferrying else Mode.LEARNING)
         self._progress.end(Outcome.SUCCEEDED, message)
         while True:
             yield None

@@ -110,6 +110,10 @@ class Pilot:
     def go(self, move: Spline) -> Script:
         """Fly a move as one lap, with the gains learning."""
         status = self.status
+        if status.ferrying:
+            status.begin(Phase.ENTRY)
+            yield from self.move(move)
+            return
         zero = status.count_laps(Phase.TRAJECTORY, Mode.LEARNING, move.duration)
         for command in self.move(move):
             status.lap = (status.time - zero) / move.duration

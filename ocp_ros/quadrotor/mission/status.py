@@ -59,6 +59,7 @@ class Status:
     lands_at_home: bool = False  # From a loop it lands at its take-off point, and otherwise where it is.
     landed_at: Sequence[float] = (math.inf, math.inf, math.inf)
 
+    ferrying: bool = False  # Whether a goal or a stream only makes room in a group, with no laps or tuning.
     in_group: bool = False  # Whether a job ends in a hover, since others may be in the way of a landing.
     tuner_activity: float | None = None  # An `Activity`, or None while the tuner is silent.
 
