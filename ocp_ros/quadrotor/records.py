@@ -79,6 +79,7 @@ RECORD = Layout(
     feedback_slope=3,
     force_bandwidth=2,  # rad/s, horizontal and vertical: how fast the force estimate follows a gust.
     tilt_limited=1,  # 1 while the tilt that is wanted exceeds `safety.max_tilt`.
+    strain=1,  # From 0 to 1, as the thrust stays at its limit.
     error_power=1,  # m²: the recent mean square of `position_error`.
     steady_thrust_scale=1,  # The thrust scale without its quick changes, which are gusts and saturation.
 )

@@ -15,6 +15,7 @@ from ocp_ros.quadrotor import policy, rotations
 from ocp_ros.quadrotor.control.anticipation import WINDOW
 from ocp_ros.quadrotor.control.feed_forward import reference_snap
 from ocp_ros.quadrotor.control.oscillation import oscillation
+from ocp_ros.quadrotor.control.softening import thrust_strain
 from ocp_ros.quadrotor.estimation import timing
 from ocp_ros.quadrotor.estimation.forces import UNKNOWNS, Motion, estimate_forces
 from ocp_ros.quadrotor.estimation.samples import ESTIMATE, POSE, REPORT, THRUST_MODEL
@@ -132,6 +133,7 @@ def control_kernel(estimator: str, law: Law) -> Kernel:
     log_gains = ca.if_else(share >= 1, setup[SETUP.goal_log_gains], last.log_gains + share * remaining)
     gains = policy.Gains.from_log(log_gains)
 
+    strain = thrust_strain(filters, last.saturated * airborne)
     first_guess = setup[SETUP.first_guess]
     forces = estimate_forces(
         filters,
@@ -149,7 +151,8 @@ def control_kernel(estimator: str, law: Law) -> Kernel:
         ),
         trusted=airborne * clock.continuous * ca.logic_not(estimate.jumped),
         loop_is_measured=update[UPDATE.measured],
-        rollbacks=setup[SETUP.rollbacks],
+        # An oscillation may be this estimator's doing, and strained motors cannot follow a quick estimate.
+        restraint=ca.vertcat(1 - strain, 1) * 0.5 ** setup[SETUP.rollbacks],
     )
 
     tuner_alive = airborne * (ca.fabs(sample.time - update[UPDATE.time]) < _TUNER_TIMEOUT)
@@ -165,6 +168,7 @@ def control_kernel(estimator: str, law: Law) -> Kernel:
             setup=read(LawSetup, SETUP, setup),
             loop=loop,
             forces=forces,
+            strain=strain,
             estimating=estimator != "none",
             log_gains=log_gains,
             gains=gains,
@@ -184,6 +188,7 @@ def control_kernel(estimator: str, law: Law) -> Kernel:
         **_measurements(estimate, reported, report.specific_force, POSE.split(buffers["pose"])),
         asked_position=ca.if_else(target.has_asked, target.asked, target.position),
         tracked_height=forces.height,
+        strain=strain,
         thrust_bend=forces.curve.bend,
         force_bandwidth=forces.bandwidth[1:],
         thrust_scale=forces.thrust_scale,

@@ -120,9 +120,13 @@ def estimate_forces(
     motion: Motion,
     trusted: ca.SX,
     loop_is_measured: ca.SX,
-    rollbacks: ca.SX,
+    restraint: ca.SX,
 ) -> Forces:
-    """One step of the estimator. `trusted` is 1 in the air, and 0 on the ground and across a jump."""
+    """One step of the estimator.
+
+    `trusted` is 1 in the air, and 0 on the ground and across a jump. `restraint` multiplies the highest
+    bandwidth, horizontal and vertical.
+    """
     if method == "none":
         guess = UNKNOWNS.split(first_guess)
         zero = ca.DM.zeros(3)
@@ -157,7 +161,7 @@ def estimate_forces(
     slow[UNKNOWNS.thrust_scale] = filters.low_pass("scale", estimate[UNKNOWNS.thrust_scale], _MASS_MEMORY)
     disturbance = observed - smooth @ slow
     if method == "kalman":
-        bandwidth = _bandwidth(filters, disturbance, motion.felt, rollbacks)
+        bandwidth = _bandwidth(filters, disturbance, motion.felt, restraint)
     else:
         bandwidth = ca.SX(_GRADIENT_BANDWIDTH * ca.DM.ones(3))
     bandwidth[2] = ca.if_else(loop_is_measured, bandwidth[2], _UNMEASURED)
@@ -213,11 +217,8 @@ def _regressors(
     )
 
 
-def _bandwidth(filters: Filters, disturbance: ca.SX, felt: ca.SX, rollbacks: ca.SX) -> ca.SX:
-    """Return how fast to follow each axis: the more its changes stand out from its noise, the faster.
-
-    An oscillation may be this estimator's doing, so each of the guard's rollbacks halves the most.
-    """
+def _bandwidth(filters: Filters, disturbance: ca.SX, felt: ca.SX, restraint: ca.SX) -> ca.SX:
+    """Return how fast to follow each axis: the more its changes stand out from its noise, the faster."""
     test = _GustTest(*(ca.if_else(felt, *pair) for pair in zip(_FELT, _INFERRED, strict=True)))
     smooth = filters.low_pass("gust_smooth", disturbance, test.smoothing)
     change = filters.slope("gust_change", smooth, test.smoothing)
@@ -225,7 +226,7 @@ def _bandwidth(filters: Filters, disturbance: ca.SX, felt: ca.SX, rollbacks: ca.
     noise = _peak_power(filters, "rough", filters.high_pass("rough", disturbance, test.rough))
     gusts = ca.fmax(gusts - test.leak * noise, 0)
     wanted = _EVEN * ca.sqrt(gusts / (test.noise_weight * noise + test.calm))
-    horizontal, vertical = ca.vertsplit(ca.fmax(ca.fmin(wanted, _FASTEST * 0.5**rollbacks), _SLOWEST))
+    horizontal, vertical = ca.vertsplit(ca.fmax(ca.fmin(wanted, _FASTEST * restraint), _SLOWEST))
     return ca.vertcat(horizontal, horizontal, vertical)
 
 

@@ -17,6 +17,8 @@ from ocp_ros.quadrotor.control.anticipation import anticipate, unestimated
 from ocp_ros.quadrotor.control.feed_forward import feed_forward
 from ocp_ros.quadrotor.control.inner_feedback import InnerGains, feedback_slope, spin_error
 from ocp_ros.quadrotor.control.probe import probe
+from ocp_ros.quadrotor.estimation.forces import Forces
+from ocp_ros.quadrotor.estimation.thrust_curve import ThrustCurve
 from ocp_ros.quadrotor.laws.context import ModelContext, RecordedStep, StepContext
 from ocp_ros.quadrotor.laws.law import CONSTANTS, Action, Actuation, least_thrust
 from ocp_ros.quadrotor.laws.limits import PerTerm, TuningLimits
@@ -73,7 +75,7 @@ class Cascade:
         integral = filters.recall("integral", ca.DM.zeros(3))
         rate_error = sample.body_rates[:2] - feed.gyro
         position_error, velocity_error = _centre_errors(step, feed.force, rate_error)
-        most_force = forces.steady_thrust_scale * forces.curve.thrust(setup.most_thrust)
+        most_force = _most_force(forces, forces.curve, setup.most_thrust)
         thrust, rates, force = policy.cascade(
             flown,
             (integral, position_error, velocity_error),
@@ -83,7 +85,7 @@ class Cascade:
             policy.Reach(most_force, setup.most_slope),
         )
         thesis = Actuation(thrust, rates)
-        inner = _inner_gains(step.log_gains, flown, step.loop, step.estimating)
+        inner = _inner_gains(step.log_gains, flown, speed, step.loop, step.estimating)
         acceleration_error = spin_error(filters, rate_error)
         outer = _outer_feedback(thesis, feed, step.rotation[:, 2])
         feedback = inner.feedback(outer, rate_error, acceleration_error)
@@ -99,7 +101,8 @@ class Cascade:
         force_is_limited = rotations.norm(force) > 0.999 * most_force
         saturated = ca.logic_or(sent_thrust != wanted_thrust, force_is_limited)
         # With no estimator the law is the published one, which never softens.
-        softening.update_speed(filters, speed, step.gains, step.estimating * feedback[:2], saturated)
+        rate_feedback = step.estimating * feedback[:2]
+        softening.update_speed(filters, speed, step.gains, rate_feedback, saturated, step.strain)
         tilt = rotations.tilt_towards(force)
         wanted_attitude = rotations.multiply(tilt, rotations.about_z(sample.target_heading))
         return Action(
@@ -137,7 +140,7 @@ class Cascade:
         record = model.record
         thesis = thesis_policy(model)
         flown = softening.softened(model.gains, record.cascade_speed)
-        inner = _inner_gains(model.log_gains, flown, model.loop, model.estimating)
+        inner = _inner_gains(model.log_gains, flown, record.cascade_speed, model.loop, model.estimating)
         extra_rates = model.state.body_rates[:2] - record.body_rates[:2]
         axis = rotations.rotate(model.quaternion_xyzw, rotations.UP)
         outer = _outer_feedback(thesis, model.feed_forward, axis)
@@ -175,7 +178,7 @@ def thesis_policy(model: ModelContext) -> Actuation:
     record = model.record
     next_integral = policy.integrate(state.integral, state.position_error, model.filters.dt, model.estimating)
     model.filters.store("integral", next_integral)
-    most_force = record.steady_thrust_scale * record.thrust_curve.thrust(model.most_thrust)
+    most_force = _most_force(record, record.thrust_curve, model.most_thrust)
     thrust, rates, _ = policy.cascade(
         softening.softened(model.gains, record.cascade_speed),
         (state.integral, state.position_error, state.velocity_error),
@@ -185,6 +188,11 @@ def thesis_policy(model: ModelContext) -> Actuation:
         policy.Reach(most_force, model.most_slope),
     )
     return Actuation(thrust, rates)
+
+
+def _most_force(estimate: Forces | RecordedStep, curve: ThrustCurve, most_thrust: ca.SX) -> ca.SX:
+    """Return what full thrust gives. A dip of the thrust scale is saturation, and must not lower it."""
+    return ca.fmax(estimate.thrust_scale, estimate.steady_thrust_scale) * curve.thrust(most_thrust)
 
 
 def _centre_errors(step: StepContext, feed_force: ca.SX, rate_error: ca.SX) -> tuple[ca.SX, ca.SX]:
@@ -202,10 +210,13 @@ def _centre_errors(step: StepContext, feed_force: ca.SX, rate_error: ca.SX) -> t
     )
 
 
-def _inner_gains(log_gains: ca.SX, cascade: policy.Gains, loop: Loop, estimating: Any) -> InnerGains:
+def _inner_gains(
+    log_gains: ca.SX, cascade: policy.Gains, speed: ca.SX, loop: Loop, estimating: Any
+) -> InnerGains:
     """With no estimator the law is the published one, which knows of no delay."""
     tilt_bandwidth = cascade.attitude[0] / cascade.rate[0]
-    return InnerGains.of(log_gains, estimating * tilt_bandwidth, loop)
+    inner = InnerGains.of(log_gains, estimating * tilt_bandwidth, loop)
+    return inner._replace(rate=speed * inner.rate, spin=speed * inner.spin)
 
 
 def _outer_feedback(command: Actuation, feed: policy.FeedForward, thrust_axis: ca.SX) -> ca.SX:

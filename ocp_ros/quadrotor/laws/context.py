@@ -72,6 +72,7 @@ class StepContext:
     setup: LawSetup
     loop: Loop  # As the tuner has identified it.
     forces: Forces
+    strain: ca.SX  # From 0 to 1, as the thrust stays at its limit.
     estimating: bool  # Whether a force estimator runs.
     log_gains: ca.SX
     gains: Gains
@@ -97,6 +98,7 @@ class RecordedStep(Sample):
     bias: ca.SX
     cascade_speed: ca.SX
     error_power: ca.SX
+    saturated: ca.SX
     thrust_bend: ca.SX
     force: ca.SX
     rate_error: ca.SX

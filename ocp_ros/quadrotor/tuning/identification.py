@@ -46,6 +46,7 @@ _INPUTS = Layout(record=RECORD.size, dt=1, fresh=1, noise=_LEAST_NOISE.size)
 _CORRELATION = 0.05  # s of data that count as one independent sample.
 _SLOW_WEIGHT = 0.25  # The slow misfit holds the gusts, which last 16 times as long as that.
 _MEMORY = 4.0  # s of probing.
+_OLD_WEIGHT = 0.15  # Of an earlier burst, when a new one begins.
 _SETTLE = 0.3  # s for the simulated loop to forget a gap.
 _FRACTION = 0.6  # Of the Gauss-Newton step, at each refit.
 _LARGEST_STEP = 0.3 * _PRIOR_SPREAD  # The fit is linear only nearby.
@@ -195,6 +196,11 @@ class Identifier:
         self.seconds = 0.0  # Of data fitted.
         self.unexplained = 1.0  # The share of the gyro's recent power, vibration aside, that the fit misses.
         self.restart()
+
+    def discount(self) -> None:
+        """Let the data so far count for little beside what comes next, since the loop may have changed."""
+        self._fit.curvature *= _OLD_WEIGHT
+        self._fit.gradient *= _OLD_WEIGHT
 
     def restart(self) -> None:
         """Start the simulated loop anew at the next record."""

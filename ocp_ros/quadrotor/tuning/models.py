@@ -24,6 +24,7 @@ from ocp_ros.quadrotor.laws.context import ModelContext, ModelState, RecordedSte
 from ocp_ros.quadrotor.laws.law import CONSTANTS, Actuation, Law
 from ocp_ros.quadrotor.loop import GYRO_LAG, Loop
 from ocp_ros.quadrotor.records import RECORD
+from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_ros.quadrotor.thesis import COST_WEIGHTS
 
 # What a model is given at each step. `ModelContext` describes the fields.
@@ -41,7 +42,8 @@ INPUTS = Layout(
 )
 _ACTION = Layout(thrust=1, rates=3)
 # The RMS feedback that leaves the motors enough for the trajectory.
-_LARGE_RATES = 0.85  # rad/s
+_LARGE_RATES = (0.1, 0.85)  # rad/s, with no thrust to spare and with plenty.
+_THRUST_PER_RATE = 3.0  # m/s² that the motors need, at the peaks, for each rad/s of it.
 _LARGE_THRUST = 2.0  # m/s²
 _RECORDED_STATES = ("integral", "position_error", "velocity_error", "body_rates")
 
@@ -152,14 +154,17 @@ def _context(inputs: ca.SX, log_gains: ca.SX | None, confidence: ca.SX | None) -
     )
 
 
-def _charging_large_feedback(root_weights: _Residuals, error_power: ca.SX) -> _Residuals:
+def _charging_large_feedback(root_weights: _Residuals, model: ModelContext) -> _Residuals:
     """Raise the weights on the feedback, so that a large one costs as much as the error, whatever that is.
 
     Where the error is centimetres of a sensor's noise, any effort would otherwise look cheap.
     """
-    error_cost = root_weights.position**2 * error_power
+    record = model.record
+    error_cost = root_weights.position**2 * record.error_power
+    spare_thrust = record.steady_thrust_scale * record.thrust_curve.thrust(model.most_thrust) - GRAVITY
+    large_rates = policy.clip(spare_thrust / _THRUST_PER_RATE, *_LARGE_RATES)
     return root_weights._replace(
-        rate=ca.sqrt(root_weights.rate**2 + error_cost / _LARGE_RATES**2),
+        rate=ca.sqrt(root_weights.rate**2 + error_cost / large_rates**2),
         thrust=ca.sqrt(root_weights.thrust**2 + error_cost / _LARGE_THRUST**2),
     )
 
@@ -182,7 +187,7 @@ def _problem(
     residuals = vehicle(model, Actuation(action[_ACTION.thrust], action[_ACTION.rates]), law)
     root_weights = ca.vertsplit(inputs[INPUTS.root_weights])
     if vehicle is _lagged_vehicle:
-        root_weights = _charging_large_feedback(_Residuals(*root_weights), model.record.error_power)
+        root_weights = _charging_large_feedback(_Residuals(*root_weights), model)
     recorded_state = {name: getattr(model.record, name) for name in _RECORDED_STATES}
     return Problem(
         state=model.filters.old,

@@ -11,6 +11,7 @@ from ocp_ros.quadrotor.loop import Loop
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.tuning.identification import Identifier
 from ocp_ros.quadrotor.tuning.margins import Loops
+from ocp_ros.quadrotor.tuning.method import INTERVAL
 from ocp_ros.settings import Config
 
 _READY = 1.5  # s of data before the margins are trusted,
@@ -23,6 +24,10 @@ _FIRST_BURST = 4.0  # s of data, at least.
 _LONGEST_BURST = 8.0  # s of data, after which more would not make a vague fit better.
 _LATER_BURST = 2.5  # s of data, to refresh a fit.
 _REST = 45.0  # s between bursts, since lag and delay drift with the battery and the radio.
+_SHORT_REST = 5.0  # s between bursts, if the feedback is busy and has grown since the last.
+_BUSY_FEEDBACK = 0.3  # rad/s RMS
+_GROWN = 2.5  # Times its power.
+_RECENT = 1.5  # s that this power is averaged over.
 _OTHER_MASS = 0.15  # A change of the thrust scale's logarithm, as when a payload falls off.
 _KNOWN_DELAY = 0.002  # s: a standard deviation that hardly changes the margins.
 _KNOWN_LAG = 0.15  # Likewise, relative to the motors' lag.
@@ -48,6 +53,8 @@ class ProbeScheduler:
         self.identifier = self._all_fits[0]
         self._spread = self.identifier.spread()
         self._velocity_lag = 0.0
+        self._recent_feedback = 0.0  # (rad/s)²
+        self._probed_feedback = 0.0
         self.probing = False
         self.doubt()
         self.ready = self._ideal
@@ -110,6 +117,7 @@ class ProbeScheduler:
             self._choose_fit()
         else:
             self.interrupt()
+        self._watch_feedback(record)
         steady_scale = record.item(RECORD.steady_thrust_scale)
         self.probing = may_probe and not self._taken_as_known and self._needs_data(time, steady_scale)
         measured = self.identifier.seconds > 0 and not self._estimating
@@ -138,6 +146,18 @@ class ProbeScheduler:
             self._spread = best.spread()
             self.ready = True
 
+    def _watch_feedback(self, record: Array) -> None:
+        roll, pitch, _ = record[RECORD.feedback].tolist()
+        power = roll**2 + pitch**2
+        self._recent_feedback += INTERVAL / _RECENT * (power - self._recent_feedback)
+        if self.probing:
+            self._probed_feedback += INTERVAL / _RECENT * (power - self._probed_feedback)
+
+    @property
+    def _ringing(self) -> bool:
+        """Whether the feedback has grown since the loop was measured, as it does when the delay has."""
+        return self._recent_feedback > max(_GROWN * self._probed_feedback, _BUSY_FEEDBACK**2)
+
     def _needs_data(self, time: float, thrust_scale: float) -> bool:
         fit = self._fits[0]
         vague = not self.ready or self._spread.delay > _KNOWN_DELAY or self._spread.log_motor_lag > _KNOWN_LAG
@@ -146,9 +166,11 @@ class ProbeScheduler:
             self._probed_thrust_scale = thrust_scale
             return True
         if abs(math.log(thrust_scale / self._probed_thrust_scale)) > _OTHER_MASS:
+            fit.discount()
             self._data_wanted = fit.seconds + _LATER_BURST
             self._data_for_this_mass = self._data_wanted
-        elif abs(time - self._last_probed) > _REST:
+        elif abs(time - self._last_probed) > (_SHORT_REST if self._ringing else _REST):
+            fit.discount()
             self._data_wanted = fit.seconds + _LATER_BURST
         return False
 

@@ -32,6 +32,7 @@ _GUSTS = 3.0  # Until the flight has shown its own disturbances, gains should re
 _GUSTS_FADE = 4.0  # s: a lap.
 _GUSTS_LEFT = 0.5  # And a little after that, lest they fit this one trajectory only.
 _SOFTENING_PULL = 8.0  # Gains that the controller often has to soften are too high.
+_OFTEN_SOFTENED = 0.1  # A mean softening that lowers them even while nothing is learned.
 _FLOOR = 0.5e-3**2  # m²: a cost below this is not worth tuning for.
 
 _SETTLED_PACE = 3  # Intervals for each step, once the gains have settled.
@@ -42,7 +43,9 @@ _MARGIN_RECOVERY = 0.5  # The share of a missing margin that one step asks back.
 _DISTRUST = 0.7  # What each widening of the margins leaves of the allowed sensitivity above 1,
 _LEAST_TRUST = 0.4  # down to this. Wider margins than that would only make the vehicle sluggish.
 _INHERITANCE_ENDS = 0.4  # A loop keeps none of its starting gains' thin margin once log Kᵖ has risen so far.
-_SPARE_MARGIN = 0.012  # Each step aims at this much more margin than it must keep, since its slopes are linear.
+_SPARE_MARGIN = (
+    0.012  # Each step aims at this much more margin than it must keep, since its slopes are linear.
+)
 _SHRINK = 0.4  # A step that still leaves too little is taken back, and later ones are this much shorter,
 _GROW = 1.25  # until enough of them have held.
 _LEAST_RADIUS = 0.05  # Of the largest step.
@@ -65,6 +68,11 @@ _FASTER = np.array(
     ]
 )
 _METRIC = np.linalg.inv(np.eye(len(GAIN_NAMES)) + 4.0 * _FASTER.T @ _FASTER)
+# By whether steady forces act. Beside an estimator none do, and the integral gains would only wander.
+_PRIORS = {
+    True: _PRIOR * _METRIC,
+    False: _PRIOR * _METRIC + np.diag(_GAINS.pack(integral_xy=0.3, integral_z=0.3)),
+}
 # For each of `LOOPS`, innermost first, the way out of instability.
 _SLOWER = np.array(
     [
@@ -165,10 +173,11 @@ class ProjectedDescent:
             if not (self._convergence.settled and self._decisions % _SETTLED_PACE):
                 self._step(loops, learning=True)
             return self._progress(loops)
-        # Nothing is learned now, but gains that this method raised must keep the margins of the newest loop.
-        own_gains = self._convergence.steps > 0
-        if own_gains and conditions.loop_is_known and self._shortfall(loops, self.log_gains) > _THIN:
-            self._step(loops, learning=False)
+        # Nothing is learned now, but gains that this method raised must stay safe for the newest loop.
+        if self._convergence.steps and conditions.loop_is_known:
+            thin = self._shortfall(loops, self.log_gains) > _THIN
+            if thin or self._softness > _OFTEN_SOFTENED:
+                self._step(loops, learning=False)
         return hindrance
 
     def verify(self, loops: Loops) -> None:
@@ -196,7 +205,7 @@ class ProjectedDescent:
         margins = loops.margins(self.log_gains)
         if not self._escape_instability(margins):
             self._shortfall_before = self._shortfall(loops, self.log_gains)
-            self._unverified = self._descend(loops, margins, _FRACTION * learning)
+            self._unverified = self._descend(loops, margins, learning)
         self._convergence.add(self.log_gains)
 
     def _shortfall(self, loops: Loops, log_gains: Array) -> float:
@@ -220,20 +229,23 @@ class ProjectedDescent:
         learner.parameters[:] = np.clip(slower, learner.lower, learner.upper)
         return True
 
-    def _descend(self, loops: Loops, margins: Margins, fraction: float) -> Array:
+    def _descend(self, loops: Loops, margins: Margins, learning: bool) -> Array:
         """Move the gains, keeping each loop's least margin to first order, or bringing it nearer."""
         learner = self._learner
         cost_scale = 2 * learner.cost.item() + _FLOOR
-        pull = _PRIOR * _METRIC.dot(learner.parameters - self._anchor)
-        pull += self._gust_weight * margins.gust_slopes
-        pull += _SOFTENING_PULL * self._softness * _FASTER[0]
-        self._gust_weight += INTERVAL / _GUSTS_FADE * (_GUSTS_LEFT - self._gust_weight)
+        pull = cost_scale * _SOFTENING_PULL * self._softness * _FASTER[0]
+        if learning:
+            prior = _PRIORS[loops.steady_forces].dot(learner.parameters - self._anchor)
+            pull += cost_scale * (prior + self._gust_weight * margins.gust_slopes)
+            self._gust_weight += INTERVAL / _GUSTS_FADE * (_GUSTS_LEFT - self._gust_weight)
+        else:
+            pull -= learner.gradient
         wanted = self._least_margins(loops) + _SPARE_MARGIN
         return learner.descend(
-            fraction=fraction,
+            fraction=_FRACTION,
             limit=self._radius * self._largest_step,
             damping=_DAMPING * cost_scale * _METRIC,
-            pull=cost_scale * pull,
+            pull=pull,
             slopes=margins.slopes.reshape(margins.distances.size, -1),
             needs=_MARGIN_RECOVERY * (wanted - margins.distances).ravel(),
         )

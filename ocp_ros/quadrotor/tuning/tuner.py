@@ -208,7 +208,11 @@ class Tuner:
         self._excited = self._excitation.review(time, record)
         loop_is_used = self._method.needs_loop or self._inputs.item(INPUTS.estimating)
         airborne = record.item(RECORD.mode) != Mode.GROUNDED
-        may_probe = bool(loop_is_used and airborne and (self._excited or _has_forecast(record)))
+        strained = record.item(RECORD.strain) > 0  # A probe would then cost height, and show a false loop.
+        worthwhile = loop_is_used and (self._excited or _has_forecast(record))
+        may_probe = bool(worthwhile and airborne and not strained)
+        if strained:
+            self._pauses.hold(Activity.SATURATED, time + INTERVAL)
         loops = self._probing.review(time, record, may_probe)
         if loops != self._loops:
             self._loops = loops
