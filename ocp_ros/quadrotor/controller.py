@@ -312,6 +312,8 @@ class Controller:
         tilt = bool(self._answer[ANSWER.tilt_oscillation] >= CALM)
         thrust = bool(self._answer[ANSWER.thrust_oscillation] >= CALM)
         may_back_off = self._method == "guarded"
+        if may_back_off and abs(time - self._last_set_by_hand) > _PROBATION:
+            self._guard.forget_stiffer(self.record[RECORD.log_gains])
         rollback = self._guard.retreat(self.record[RECORD.log_gains], tilt, thrust, may_back_off)
         if rollback is None:
             return

@@ -60,6 +60,11 @@ class Guard:
             self.good = self._recent[0]
         self._recent.append(log_gains.copy())
 
+    def forget_stiffer(self, log_gains: Array) -> None:
+        """Forget good gains that are stiffer than these. The tuner had its reasons for leaving them."""
+        if self.good is not None and (self.good - log_gains) @ _SPEED_PER_GAIN > _SIMILAR_SPEED:
+            self.good = None
+
     def retreat(self, log_gains: Array, tilt: bool, thrust: bool, may_back_off: bool) -> Rollback | None:
         """Return gains for a vehicle whose `tilt` or `thrust` oscillates, if any would help."""
         suspects = tilt * _TILT_GAINS + thrust * _THRUST_GAINS

@@ -31,8 +31,6 @@ _PRIOR = 0.004  # and stays near where it started.
 _GUSTS = 3.0  # Until the flight has shown its own disturbances, gains should resist broadband ones.
 _GUSTS_FADE = 4.0  # s: a lap.
 _GUSTS_LEFT = 0.5  # And a little after that, lest they fit this one trajectory only.
-_SOFTENING_PULL = 8.0  # Gains that the controller often has to soften are too high.
-_OFTEN_SOFTENED = 0.1  # A mean softening that lowers them even while nothing is learned.
 _FLOOR = 0.5e-3**2  # m²: a cost below this is not worth tuning for.
 
 _SETTLED_PACE = 3  # Intervals for each step, once the gains have settled.
@@ -42,6 +40,9 @@ _DIVERGED = 400.0  # Curvature over cost: a change of 5% in a gain would then do
 _MARGIN_RECOVERY = 0.5  # The share of a missing margin that one step asks back.
 _DISTRUST = 0.7  # What each widening of the margins leaves of the allowed sensitivity above 1,
 _LEAST_TRUST = 0.4  # down to this. Wider margins than that would only make the vehicle sluggish.
+# Large corrections that make the controller soften the gains cost trust too, which comes back slowly.
+_SOFTENING_COST = 0.3  # For each second at no speed.
+_FORGIVENESS = 0.01  # 1/s
 _INHERITANCE_ENDS = 0.4  # A loop keeps none of its starting gains' thin margin once log Kᵖ has risen so far.
 _SPARE_MARGIN = (
     0.012  # Each step aims at this much more margin than it must keep, since its slopes are linear.
@@ -54,6 +55,7 @@ _LOST = 6.0  # Beyond this peak sensitivity, a margin's slope may point deeper i
 
 _GAINS = Layout(**dict.fromkeys(GAIN_NAMES, 1))
 _TILT = LOOPS.index("tilt")
+_YAW = LOOPS.index("yaw")
 _XY = LOOPS.index("xy")
 _MODE = INPUTS.record.start + RECORD.mode
 _CASCADE_SPEED = INPUTS.record.start + RECORD.cascade_speed
@@ -106,7 +108,7 @@ class ProjectedDescent:
         self._anchor = np.zeros(len(GAIN_NAMES))  # The gains that the prior pulls towards.
         self._convergence = Convergence()
         self._decisions = 0
-        self._softness = 0.0  # By how much large corrections have lately slowed the cascade.
+        self._suspicion = 0.0  # The trust that softening has cost.
         self._shortfall_before = 0.0
         self._radius = 1.0  # The share of the largest step over which the margins have proved to be linear.
         self._unverified: Array | None = None  # The last step, until its margins have been checked.
@@ -161,7 +163,8 @@ class ProjectedDescent:
     def decide(self, conditions: Conditions, pauses: Pauses) -> Activity:
         self._decisions += 1
         speed = self._learner.inputs.item(_CASCADE_SPEED) or 1.0  # An onboard law records none.
-        self._softness += INTERVAL / _MEMORY * (1 - speed - self._softness)
+        suspicion = self._suspicion + INTERVAL * (_SOFTENING_COST * (1 - speed) - _FORGIVENESS)
+        self._suspicion = min(max(suspicion, 0.0), 1 - _LEAST_TRUST)
         if self._diverging:
             self._learner.forget()
             pauses.hold(Activity.DIVERGING, conditions.time)
@@ -174,10 +177,9 @@ class ProjectedDescent:
                 self._step(loops, learning=True)
             return self._progress(loops)
         # Nothing is learned now, but gains that this method raised must stay safe for the newest loop.
-        if self._convergence.steps and conditions.loop_is_known:
-            thin = self._shortfall(loops, self.log_gains) > _THIN
-            if thin or self._softness > _OFTEN_SOFTENED:
-                self._step(loops, learning=False)
+        own_gains = self._convergence.steps > 0
+        if own_gains and conditions.loop_is_known and self._shortfall(loops, self.log_gains) > _THIN:
+            self._step(loops, learning=False)
         return hindrance
 
     def verify(self, loops: Loops) -> None:
@@ -212,6 +214,8 @@ class ProjectedDescent:
         """Return by how much each loop's margin is thinner than it should be, summed over the loops."""
         margins = loops.margins(log_gains)
         missing = self._least_margins(loops) - margins.distances * margins.stable[:, None]
+        if not (loops.ideal or loops.law.runs_on_board):
+            missing[_YAW] = 0.0  # The firmware's own PID holds the heading, so no gain can mend that loop.
         return sum(max(*bands, 0.0) for bands in missing.tolist())
 
     def _escape_instability(self, margins: Margins) -> bool:
@@ -233,13 +237,12 @@ class ProjectedDescent:
         """Move the gains, keeping each loop's least margin to first order, or bringing it nearer."""
         learner = self._learner
         cost_scale = 2 * learner.cost.item() + _FLOOR
-        pull = cost_scale * _SOFTENING_PULL * self._softness * _FASTER[0]
         if learning:
             prior = _PRIORS[loops.steady_forces].dot(learner.parameters - self._anchor)
-            pull += cost_scale * (prior + self._gust_weight * margins.gust_slopes)
+            pull = cost_scale * (prior + self._gust_weight * margins.gust_slopes)
             self._gust_weight += INTERVAL / _GUSTS_FADE * (_GUSTS_LEFT - self._gust_weight)
         else:
-            pull -= learner.gradient
+            pull = -learner.gradient  # So the step is the shortest that mends the margins.
         wanted = self._least_margins(loops) + _SPARE_MARGIN
         return learner.descend(
             fraction=_FRACTION,
@@ -256,7 +259,8 @@ class ProjectedDescent:
         A law may inherit a smaller one from its starting gains: to stay as stiff, and not to get stiffer.
         """
         max_sensitivity = self._config["tuner.max_sensitivity"]
-        least = 1 / (1 + self._trust * (max_sensitivity - 1))
+        trust = max(self._trust - self._suspicion, _LEAST_TRUST)
+        least = 1 / (1 + trust * (max_sensitivity - 1))
         inherited = loops.law.limits.inherited_sensitivity
         if not any(inherited):
             return least
