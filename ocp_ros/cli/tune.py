@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import argparse
-import shlex
 import sys
-from pathlib import Path
 from typing import Any
 
 from ocp_ros.cli import check
@@ -20,15 +18,13 @@ from ocp_ros.cli.hardware_options import (
 )
 from ocp_ros.cli.result import Result
 from ocp_ros.cli.sim import simulate
-from ocp_ros.flights import console
+from ocp_ros.cli.tuning_outcome import tuning_outcome
 from ocp_ros.flights.folder import new_folder
-from ocp_ros.flights.gains import GAINS_FILE
 from ocp_ros.nodes.graph import claim, describe
 from ocp_ros.nodes.runner import no_flight, require_ros, run_graph
 from ocp_ros.quadrotor.mission import thrust
 from ocp_ros.quadrotor.mission.checks import plan
 from ocp_ros.quadrotor.mission.tuning import PERIOD, check_tuning_path, gains_are_held, longest_flight
-from ocp_ros.quadrotor.mission.tuning_result import Outcome
 from ocp_ros.settings import Config, InputError
 from ocp_ros.vehicles.crazyflie.errors import LinkError
 
@@ -36,8 +32,6 @@ _TUNING = {"flight.auto_take_off": True, "flight.auto_tune": True}
 # On its own figure-8 the procedure flies no trajectory, so none may be refused for want of room.
 _OWN_FIGURE_8 = {"trajectory.name": "hover"}
 _USERS_PATH = {"flight.tune_on_trajectory": True}
-# Such a tuning has failed. One that is merely no better has not.
-_REJECTED = (Outcome.OSCILLATED, Outcome.INACCURATE)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +49,10 @@ def run(args: argparse.Namespace) -> Result:
     if args.duration is not None:
         raise InputError("a tuning flight chooses its own duration: leave out --duration, or use ocp up")
     users_path = args.trajectory or "trajectory.name" in assignments(args)
-    overrides = _TUNING | (_USERS_PATH if users_path else _OWN_FIGURE_8) | hardware_overrides(args)
+    overrides = _TUNING | (_USERS_PATH if users_path else _OWN_FIGURE_8)
+    if args.all:
+        return _tune_fleet(args, overrides)
+    overrides |= hardware_overrides(args)
     config = resolve(args, overrides, simulated=args.uri is None)
     seconds = check_tuning(config)
     if args.uri:
@@ -76,23 +73,21 @@ def check_tuning(config: Config) -> float:
     return longest_flight(lap_seconds)
 
 
-def tuning_outcome(summary: dict[str, Any]) -> Result:
-    """Say how a tuning flight's gains compare, and leave a file of gains only if they were accepted."""
-    unmeasured = dict.fromkeys(("outcome", "before_rms_error_m", "after_rms_error_m"))
-    summary = unmeasured | summary
-    if not (summary["outcome"] or summary["failure"]):
-        summary["failure"] = "The flight ended before the result was measured."
-    gains_file = Path(summary["out"], GAINS_FILE)
-    summary["better"] = summary["accepted"] = bool(summary["outcome"] and summary["accepted"])
-    if not summary["better"]:
-        gains_file.unlink(missing_ok=True)
-    summary["saved"] = gains_file if gains_file.exists() else None
-    text = console.describe(summary)
-    if summary["saved"] and summary["controller"] != "cascade":
-        text += f"\nNext        ocp export {shlex.quote(str(summary['out']))}"
-    if summary["outcome"] in _REJECTED:
-        summary["failure"] = summary["failure"] or summary["reason"]
-    return Result(summary, text, ok=not (summary["crashed"] or summary["failure"]))
+def _tune_fleet(args: argparse.Namespace, overrides: dict[str, Any]) -> Result:
+    """Tune every robot of the file: on its radio or, given a scenario, simulated in lock step."""
+    # One vehicle's tuning does not wait for these.
+    from ocp_ros.cli import fleet_sim, fleet_up
+    from ocp_ros.cli.fleet_hardware import check_options
+    from ocp_ros.cli.fleet_options import resolve_fleet
+    from ocp_ros.fleet import tasks
+
+    if not args.scenario:
+        return fleet_up.run(args, overrides, check_tuning, lambda summary: tuning_outcome(summary).data)
+    check_options(args)
+    roster = resolve_fleet(args, overrides)
+    for config in roster.configs.values():
+        check_tuning(config)
+    return fleet_sim.simulate(roster, tasks.Tune(), args)
 
 
 def _fly(config: Config, args: argparse.Namespace, overrides: dict[str, Any], seconds: float) -> Result:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from ocp_ros.cli.main import main
-from ocp_ros.cli.tune import tuning_outcome
+from ocp_ros.cli.tuning_outcome import tuning_outcome
 from ocp_ros.flights.folder import save_and_summarise
 from ocp_ros.flights.onboard import proven_parameters
 from ocp_ros.flights.recording import read_flight
