@@ -10,6 +10,7 @@ import numpy as np
 from ocp_ros.flights.log import FlightLog, once_per_flight
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.gains import by_name
+from ocp_ros.quadrotor.mission.phase import Phase
 from ocp_ros.quadrotor.records import RECORD
 
 LONGEST_GAP = 0.25  # s: a lap still counts if so much of its start or end was lost.
@@ -112,9 +113,10 @@ def _is_whole(count: Array, time: Array, start: int, stop: int) -> bool:
 
 
 def path_flown(log: FlightLog) -> PathFlown | None:
-    """Return the path of the flight's last complete lap."""
+    """Return the path of the flight's last complete lap. After a tuning, that is not the way home."""
     laps = complete_laps(log)
-    return PathFlown.of(log, laps[-1]) if laps else None
+    measured = [lap for lap in laps if log.steps[lap.rows.start, RECORD.phase] == Phase.AFTER]
+    return PathFlown.of(log, (measured or laps)[-1]) if laps else None
 
 
 class LapStream:

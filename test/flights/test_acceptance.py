@@ -81,6 +81,13 @@ def test_a_later_take_off_in_an_old_recording_is_not_credited_with_the_tuning(tu
     assert decision.tuning is None and decision.gains["position_xy"] == 4
 
 
+@pytest.mark.parametrize(("after", "expected"), [(0.02, (True, 8)), (0.08, (False, 4))])
+def test_a_tunings_result_stands_if_a_mission_flies_on_after_it(tuning_log, circling, after, expected):
+    log = tuning_log(after=(after, after))
+    way_home = circling([0.01], overrides={"gains.position_xy": 20}, start=30).steps
+    assert outcome(FlightLog(log.settings, np.vstack([log.steps, way_home]))) == expected
+
+
 def test_a_failsafe_is_a_failure_even_if_nobody_noted_one(circling):
     log = circling()
     assert unreported_fault(log) is None

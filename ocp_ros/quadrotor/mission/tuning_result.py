@@ -33,7 +33,7 @@ _UNLOWERED_SPAN = 4.0  # s before the guard first acted, which stand for the sta
 _UNLOWERED_LEAST = 0.5  # if they flew for at least this long.
 # The phases that lead up to a tuning's laps. Any other belongs to whatever was flown before it.
 _LEAD_IN = (Phase.TAKE_OFF, Phase.HOVER, Phase.ENTRY, Phase.EXIT)
-_SOMETHING_ELSE = (Phase.TAKE_OFF, Phase.TRAJECTORY, Phase.STREAM)  # After its laps, these end a tuning.
+_SOMETHING_ELSE = (Phase.TAKE_OFF, Phase.TRAJECTORY, Phase.STREAM)  # These end a tuning that was broken off.
 
 
 class Outcome(str, Enum):
@@ -151,10 +151,19 @@ def last_tuning(steps: Array) -> slice:
     last = measured[-1]
     first = measured[np.diff(measured, prepend=-2) > 1][-1]  # An earlier tuning may have been broken off.
     others = np.flatnonzero(~np.isin(phase[:first], _LEAD_IN))
-    later = np.flatnonzero(np.isin(phase[last:], _SOMETHING_ELSE))
     start = others[-1] + 1 if len(others) else 0
-    stop = last + later[0] if len(later) else len(steps)
-    return slice(int(start), int(stop))
+    stop = _first_row_of(phase, last, _SOMETHING_ELSE)
+    if (
+        phase[last:stop] == Phase.AFTER
+    ).any():  # Its result stands whatever is flown next, such as the way home.
+        stop = _first_row_of(phase, last, (Phase.TAKE_OFF,))
+    return slice(int(start), stop)
+
+
+def _first_row_of(phase: Array, start: int, phases: tuple[Phase, ...]) -> int:
+    """Return the first row from `start` on that is in one of `phases`, or else the number of rows."""
+    rows = np.flatnonzero(np.isin(phase[start:], phases))
+    return int(start + rows[0]) if len(rows) else len(phase)
 
 
 def asked_position(steps: Array) -> Array:
