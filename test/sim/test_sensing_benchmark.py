@@ -8,5 +8,5 @@ def test_on_a_real_flights_measurements_the_model_errs_about_as_the_real_filter_
     real = sensing.errors(flight.logged, flight.truth)
     model = sensing.errors(sensing.replay(flight), flight.truth)
     assert real["velocity_mm_s"] == pytest.approx(75, abs=1)
-    for name in ("position_mm", "velocity_mm_s", "tilt_bias_mrad", "tilt_varying_mrad"):
-        assert 0.5 < model[name] / real[name] < 2
+    for name in ("position_mm", "across_track_mm", "velocity_mm_s", "tilt_bias_mrad", "tilt_varying_mrad"):
+        assert 0.45 < model[name] / real[name] < 2

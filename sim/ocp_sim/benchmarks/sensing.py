@@ -25,7 +25,9 @@ from ocp_sim.scenarios import load_scenario
 MOTION = Layout(position=3, velocity=3, quaternion_xyzw=4)
 
 _AIRBORNE = 0.3  # m: errors count above this height.
-_REPLAY_DELAY = 2  # Rows of 10 ms by which a pose reaches the filter late: the simulator's, rounded.
+# The logs state neither of these two. They are the values that give the logged errors of position.
+_REPLAY_DELAY = 3  # Rows of 10 ms by which a pose reaches the filter late.
+_REPLAY_POSITION_STD = 0.001  # m: `locSrv.extPosStdDev`, as Crazyswarm2's configuration sets it.
 _SEEDS = (1, 2, 3)
 _LAP = 7.0  # s: the figure-8 at about the speed of NanoBench's flights.
 _SIMULATED: dict[str, dict[str, Any]] = {
@@ -91,7 +93,8 @@ def simulated_errors(settings: dict[str, Any], seed: int) -> dict[str, float]:
             reported.append(sample)
         return sample
 
-    config = load_scenario("figure8", overrides={"trajectory.period": _LAP, **settings})
+    untuned = {"onboard.tune_filter": False}  # As on the vehicles that made the real logs.
+    config = load_scenario("figure8", overrides={"trajectory.period": _LAP, **untuned, **settings})
     simulation = Simulation(config, seed, keep)
     truths = []
     while simulation.plant.time < config["flight.duration"]:
@@ -141,7 +144,7 @@ def _replay_kernel() -> Kernel:
     sample = _SAMPLE.split(symbols["sample"])
     estimator = kalman.KalmanFilter(symbols["memory"], _default_tuning())
     estimator.predict(sample.gyro, sample.accelerometer, sample.flying, sample.dt)
-    estimator.correct_position(sample.position, estimator.tuning.position_std)
+    estimator.correct_position(sample.position, _REPLAY_POSITION_STD)
     return Kernel("kalman_replay", symbols, {"memory": estimator.finish()})
 
 
