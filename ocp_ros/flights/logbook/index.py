@@ -42,7 +42,10 @@ _FIELDS = {
 
 @dataclass
 class Logbook:
-    """The entries of a folder's flights, oldest first, each with its `folder` and its airframe's `label`."""
+    """The entries of a folder's flights, oldest first.
+
+    Each gains its `folder`, that folder's `name` under the one that was searched, and its airframe's `label`.
+    """
 
     entries: list[Entry] = field(default_factory=list)
     unreadable: dict[str, str] = field(default_factory=dict)  # Why, by folder.
@@ -63,6 +66,7 @@ def read_logbook(folder: str | Path) -> Logbook:
     }
     for entry in logbook.entries:
         unnamed = entry["serial"] or entry["address"] or entry["vehicle"]
+        entry["name"] = entry["folder"][len(str(folder)) + 1 :] or folder.name
         entry["label"] = entry["airframe"] or names.get(entry["serial"]) or unnamed
     return logbook
 

@@ -11,7 +11,7 @@ def row_of(entry: Entry) -> tuple[str, ...]:
     """Return the cells under `HEADER`. The error is that of the accepted gains, or else the flight's."""
     error = entry["final_rms_error_m"] or entry["rms_error_m"]
     return (
-        entry["folder"].rpartition("/")[2],
+        entry["name"],
         entry["label"],
         entry["where"],
         entry["sensing"] or "",
