@@ -89,7 +89,8 @@ def _positioning(args: argparse.Namespace, config: Config) -> str:
     """Return the positioning that an option or `plant.sensing` asks for. The default is a deck."""
     sensing = config["plant.sensing"]
     chosen = sensing != config.settings["plant.sensing"].default or "plant.sensing" in assignments(args)
-    wishes = {args.positioning, args.mocap and "mocap", sensing if chosen else None} & set(POSITIONING)
+    asked_for = (args.positioning, args.mocap and "mocap", sensing if chosen else None)
+    wishes = {kind for kind in POSITIONING if kind in asked_for}
     if len(wishes) > 1:
         raise InputError(f"the vehicle has one kind of positioning, not {' and '.join(sorted(wishes))}")
     return wishes.pop() if wishes else Model.positioning
