@@ -18,6 +18,9 @@ from ocp_ros.quadrotor.trajectories.spline import HEADING, POSITION, XYZ
 
 _LONGEST_GAP = 0.25  # s: after a longer jump of the clock, the last plan says nothing about the vehicle.
 _FAR = 0.4  # m: a plan that misses the path by more is making a move of its own, and not cutting a corner.
+_USUALLY_OFF = 0.006  # m: between corners, which is most of the time, a plan is nearer than this to the path.
+_DOUBTFUL_THRUST = 0.9  # m/s²: saturated motors make the largest thrust seem up to 5% less than it is.
+_TILT_GRACE = 0.03  # rad: most of what `Envelope.of` keeps back of `safety.max_tilt`.
 _SPARSELY = slice(None, None, smoother.SAMPLES_PER_PIECE)
 
 
@@ -39,6 +42,8 @@ class _Shares(NamedTuple):
 # On zigzags, plans that use more are tracked worse by more than they gain. At low thrust in particular, the
 # motors cannot also turn the vehicle quickly.
 _AT_CORNERS = _Shares(spare=0.8, tilt=0.9, drop=0.5, body_rate=0.75, bandwidth=1.0)
+# A path that is too fast throughout keeps a plan at its limits, with no quiet stretch to recover in.
+_OUTPACED = _Shares(spare=0.75, tilt=0.9, drop=0.8, body_rate=0.55, bandwidth=0.6)
 # After a jump, speed and drag are high and precision is moot. The low bandwidth keeps the plan from swinging.
 _IN_A_CHASE = _Shares(spare=0.5, tilt=0.45, drop=0.375, body_rate=0.3, bandwidth=0.4)
 
@@ -59,6 +64,7 @@ class LookAhead:
         pieces = math.ceil((stretch + HORIZON) / KNOT_SPACING)
         self._sample_times = smoother.sample_times(pieces, KNOT_SPACING)
         self._points_at: Callable[[Array], Array]
+        self._points: Array | None = None  # The control points of the plan that is being flown.
         self._time = math.nan
         self._planned_at = math.nan
 
@@ -86,11 +92,26 @@ class LookAhead:
         if start is not None:  # Turn the short way to the path's heading.
             turns = round((start[POSITION, HEADING] - samples[0, HEADING]) / math.tau)
             samples[:, HEADING] += math.tau * turns
+        taken_over = None
+        if start is not None and self._points is not None:
+            taken_over = self._points[max(int(self.guide.path_time / KNOT_SPACING), 0) :]
         utmost = self._envelope()
-        plan = as_spline(shape(samples, _AT_CORNERS.of(utmost), start=start, outer=utmost))
-        misses = plan.points_at(self._sample_times[_SPARSELY]) - samples[_SPARSELY]
-        if np.abs(misses[:, XYZ]).max() > _FAR:
-            plan = as_spline(shape(samples, _IN_A_CHASE.of(utmost), start=start))
+        outer = replace(utmost, spare=utmost.spare + _DOUBTFUL_THRUST, tilt=utmost.tilt + _TILT_GRACE)
+        points = shape(samples, _AT_CORNERS.of(utmost), start=start, outer=outer, taken_over=taken_over)
+        plan = as_spline(points)
+        misses = (plan.points_at(self._sample_times[_SPARSELY]) - samples[_SPARSELY])[:, XYZ]
+        calmer = _calmer_shares(np.abs(misses).max(axis=1))
+        if calmer:
+            points = shape(samples, calmer.of(utmost), start=start, taken_over=taken_over)
+            plan = as_spline(points)
         self.guide.play(plan)
+        self._points = points
         self._time = time
         self._planned_at = time
+
+
+def _calmer_shares(misses: Array) -> _Shares | None:
+    """Return the shares to plan again with, if a plan misses the path by more than cutting corners does."""
+    if misses.max() > _FAR:
+        return _IN_A_CHASE
+    return _OUTPACED if np.median(misses) > _USUALLY_OFF else None

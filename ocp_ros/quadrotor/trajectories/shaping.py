@@ -16,7 +16,7 @@ from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_ros.quadrotor.trajectories import smoother
 from ocp_ros.quadrotor.trajectories.envelope import Envelope
-from ocp_ros.quadrotor.trajectories.smoother import DEGREE, Limits
+from ocp_ros.quadrotor.trajectories.smoother import DEGREE, Leeway, Limits
 from ocp_ros.quadrotor.trajectories.spline import (
     ACCELERATION,
     HEADING,
@@ -49,11 +49,13 @@ def shape(
     start: Array | None = None,
     end: Array | None = None,
     outer: Envelope | None = None,
+    taken_over: Array | None = None,
 ) -> Array:
     """Return the control points of the flyable path nearest to `samples` of (x, y, z, heading).
 
     The samples are at `smoother.sample_times`. `start` and `end` are jets with a fifth row for snap.
     Wherever the samples are smooth and within the `outer` envelope, they are kept although beyond `envelope`.
+    `taken_over` is the rest of the control points of the path that `start` lies on.
     """
 
     def ends(axes: slice) -> list[Array | None]:
@@ -61,7 +63,10 @@ def shape(
 
     heading = slice(HEADING, HEADING + 1)
     path_start, path_end = ends(XYZ)
-    outer_limits = None if outer is None else _path_limits(outer)
+    leeway = Leeway(
+        outer=None if outer is None else _path_limits(outer),
+        taken_over=None if taken_over is None else taken_over[:, XYZ],
+    )
     path = smoother.smooth(
         samples[:, XYZ],
         spacing,
@@ -69,7 +74,7 @@ def shape(
         _path_limits(envelope),
         path_start,
         path_end,
-        outer_limits,
+        leeway,
     )
     turn_start, turn_end = ends(heading)
     if _is_steady(samples[:, HEADING], turn_start, turn_end):  # Most paths never turn.
@@ -151,7 +156,7 @@ def _cones(axes: int, cones: list[tuple[Array, Array]]) -> Limits:
     return Limits(stacked[..., :-1].reshape(len(cones), 1 + axes, DEGREE, axes), stacked[..., -1])
 
 
-@functools.lru_cache(maxsize=2)
+@functools.lru_cache(maxsize=4)
 def _path_limits(envelope: Envelope) -> Limits:
     velocity, acceleration, jerk, snap = (_affine(3, order=order) for order in range(VELOCITY, SNAP + 1))
     one = _affine(3, 1.0)[Z]

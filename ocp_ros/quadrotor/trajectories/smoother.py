@@ -39,8 +39,10 @@ _MOST_STEPS = 150  # Several times what the hardest paths in the tests take.
 _SHORTEST_STEP = 1e-4  # Share of a Newton step at which the line search gives up.
 
 _SMOOTH_ENOUGH = 0.002  # m: samples that the filter moves by less are smooth already.
-_NEARLY_WITHIN = 0.5  # m/s² beyond the outer limits, which are only estimates, that still counts as within.
 _NEIGHBOURS = 8  # Knots on each side that must be smooth and within too: about a period at the bandwidth.
+# For each of the first knots, the share of the last curve's excess that is allowed: all of it for about a
+# period at the bandwidth, and then less and less.
+_HAND_OVER = np.concatenate([np.ones(10), np.linspace(1, 0, 14)])
 
 # One piece in ascending powers of its own unit time, from the six control points that act on it.
 _PIECE_MATRIX = np.array(
@@ -63,6 +65,19 @@ class Limits(NamedTuple):
 
     weights: Array  # [limit, row, order, axis]: of the derivatives d.
     offsets: Array  # [limit, row]
+
+
+class Leeway(NamedTuple):
+    """Where a curve may pass its limits."""
+
+    # Wherever the samples are smooth already, and within these, the limits widen to what they need.
+    outer: Limits | None = None
+    # The control points of the curve that this one takes over from, from that moment on. What it needed is
+    # allowed for a while, since getting back within the limits at once would take a jolt.
+    taken_over: Array | None = None
+
+
+_NO_LEEWAY = Leeway()
 
 
 @functools.cache
@@ -88,19 +103,20 @@ def smooth(
     limits: Limits,
     start: Array | None = None,
     end: Array | None = None,
-    outer: Limits | None = None,
+    leeway: Leeway = _NO_LEEWAY,
 ) -> Array:
     """Return the control points [point, axis] of the curve nearest to `samples` [sample, axis].
 
     `spacing` is the knots' (s) and `bandwidth` is ω (rad/s). `start` and `end` fix the derivatives
-    [order, axis] there; an end that is not given is free. Wherever the samples are smooth already, and
-    within the `outer` limits, `limits` are widened to what they need.
+    [order, axis] there; an end that is not given is free.
     """
     origin = samples[0]  # Working about it keeps the rounding small far from the world's origin.
     problem = _Problem(samples - origin, spacing, bandwidth, limits)
     points = np.zeros((problem.pieces + DEGREE, samples.shape[1]))
-    if outer is not None:
-        problem.widen(samples - origin, _Cones(outer, spacing, problem.pieces))
+    if leeway.outer is not None:
+        problem.widen(samples - origin, _Cones(leeway.outer, spacing, problem.pieces))
+    if leeway.taken_over is not None and len(leeway.taken_over) >= DEGREE + len(_HAND_OVER) - 1:
+        problem.take_over(leeway.taken_over - origin, _Cones(limits, spacing, len(_HAND_OVER) - 1))
     to_points = np.linalg.inv(_knot_matrix(spacing))
     first = 0
     last = len(points)
@@ -181,10 +197,18 @@ class _Problem:
         x = _newton_step(self._hessian, -self._pull, slice(None))
         fitted = sliding_window_view(x.reshape(-1, self._axes), DEGREE + 1, axis=0) @ _SAMPLE_MATRIX.T
         moved = fitted.transpose(0, 2, 1).reshape(self.pieces, -1) - samples.reshape(self.pieces, -1)
-        unfit = outer.excess(x)[1].max(axis=1) > _NEARLY_WITHIN
+        unfit = outer.excess(x)[1].max(axis=1) > _TOLERANCE
         unfit[:-1] |= np.abs(moved).max(axis=1) > _SMOOTH_ENOUGH
         near_unfit = np.convolve(unfit, np.ones(2 * _NEIGHBOURS + 1), "same") > 0
         self._cones.allowance = self._cones.excess(x)[1] * ~near_unfit[:, None]
+
+    def take_over(self, points: Array, first_knots: _Cones) -> None:
+        """Allow at first what the curve with these control points needs at the `first_knots`."""
+        needed = first_knots.excess(points.ravel())[1] * _HAND_OVER[:, None]
+        needed[1:] = np.maximum(needed[1:], needed[:-1])  # Its knots come up to one spacing before these.
+        needed[:-1] = np.maximum(needed[:-1], needed[1:])
+        allowance = self._cones.allowance[: len(needed)]
+        np.maximum(allowance, needed[: len(allowance)], out=allowance)
 
     def solve(self, points: Array, first: int, last: int) -> Array:
         """Return the control points with those from `first` to before `last` chosen, and the rest kept."""
