@@ -31,6 +31,8 @@ class FleetController(ControllerNode):
 
     def land(self) -> Reply:
         self.take_off.call_off()
+        if self.interrupts:
+            return True, "Landing, with the others."
         return self.land_clear_of_others()
 
     def interrupt(self) -> None:

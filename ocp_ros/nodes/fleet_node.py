@@ -57,7 +57,8 @@ class FleetNode(SettingsNode):
         for name, node in controllers.items():
             node.land_clear_of_others = partial(self.coordinator.land, [name])
         self._automatic = _AUTOMATIC.get(self.options["start"])  # Until it has been made, or called off.
-        self._running: Progress | None = None  # The latest task.
+        self._running: Progress | None = None  # The latest task,
+        self._tasks = 0  # and its number.
         self._refusal: str | None = None  # Of the automatic start.
         self._dropped: set[str] = set()
         self._offer_services()
@@ -84,11 +85,11 @@ class FleetNode(SettingsNode):
             return _SHUTTING_DOWN
         progress = self.coordinator.start(task)
         if progress.outcome is Outcome.REFUSED:
-            self.tell("fleet", "refused", progress.message)
             return False, progress.message
         self._automatic = None
         self._running = progress
-        return True, "Started."
+        self._tasks += 1
+        return True, f"Started as task {self._tasks}."
 
     def _land(self) -> Reply:
         self._automatic = None
@@ -147,6 +148,7 @@ class FleetNode(SettingsNode):
         values = {
             "phase": self._phase,
             "airborne": self.busy(),
+            "task": self._tasks,
             "outcome": self._running and self._running.outcome.value,
             "failure": self._failure,
             "min_separation_m": self.coordinator.min_separation_m,

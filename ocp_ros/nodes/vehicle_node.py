@@ -31,6 +31,8 @@ MakeBackend = Callable[[Config, Callable[[], float]], Backend]
 DECKS = ("lighthouse", "flow")  # The kinds of sensing under which a vehicle's own filter is tuned.
 REPORT_PERIOD = 0.1  # s: the controller hears of a low battery or a fault this soon.
 _LANDING_PATIENCE = 30.0  # s after Ctrl-C. Then a real vehicle ignores the controller, and so descends.
+# s. A signal that is meant for the whole graph has reached the controller by then, and a fleet lands in step.
+_SIGNAL_SPREAD = 0.3
 _BROKEN = "The vehicle's node failed."
 
 
@@ -61,6 +63,7 @@ class VehicleNode(SettingsNode):
         self._job: Future[Reply] | None = None  # The latest that it was given.
         self._armings = 0
         self._filter: FilterTuning | None = None
+        self._ask_to_land_at = math.inf
         self._ignore_commands_from = math.inf
         self._controller = {
             name: self.create_client(Trigger, name) for name in (topics.LAND, topics.CONTROLLER_STOP)
@@ -102,6 +105,9 @@ class VehicleNode(SettingsNode):
 
     def report(self) -> None:
         """Publish the vehicle's events and its condition."""
+        if time.monotonic() > self._ask_to_land_at:
+            self._ask_to_land_at = math.inf
+            self._controller[topics.LAND].call_async(Trigger.Request())
         self.drain(self.gate.events)
         if self._filter:
             self.drain(self._filter.events)
@@ -132,7 +138,7 @@ class VehicleNode(SettingsNode):
         if self.interrupts >= CUT:
             self.stop()
             return
-        self._controller[topics.LAND].call_async(Trigger.Request())
+        self._ask_to_land_at = time.monotonic() + _SIGNAL_SPREAD
         if self.gate.backend.is_real:
             self._ignore_commands_from = time.monotonic() + _LANDING_PATIENCE
 

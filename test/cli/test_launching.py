@@ -1,5 +1,6 @@
 """The launch files and the stock tools, wherever `ros2` is on the PATH."""
 
+import json
 import os
 import secrets
 import shutil
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from fixtures.emulator import favoured
 
 if not shutil.which("ros2"):
     pytest.skip("needs the ros2 command", allow_module_level=True)
@@ -44,7 +46,7 @@ def launch(tmp_path, monkeypatch):
         stack.callback(lambda: process.poll() is None and os.killpg(process.pid, signal.SIGQUIT))
         return process, stack.enter_context(Client(namespace)), f"/{namespace}"
 
-    with ExitStack() as stack:
+    with favoured(), ExitStack() as stack:
         yield start
 
 
@@ -115,7 +117,9 @@ def test_the_end_of_one_vehicle_s_graph_leaves_another_in_the_same_launch_flying
       <group><include file="{LAUNCH}/sim.launch.py">
         <arg name="namespace" value="{other}"/><arg name="wait" value="true"/>
       </include></group>
-      <include file="{LAUNCH}/sim.launch.py"><arg name="scenario" value="hover"/><arg name="duration" value="0"/></include>
+      <include file="{LAUNCH}/sim.launch.py">
+        <arg name="scenario" value="hover"/><arg name="duration" value="0"/>
+      </include>
     </launch>""")
     process, cf, _ = launch(tmp_path / "both.launch.xml")
     cf.until(lambda: cf.phase == "trajectory")
@@ -143,3 +147,19 @@ def test_bad_input_starts_nothing(launch, tmp_path, capfd):
     assert process.wait(60) != 0
     assert "did you mean 'detuned'" in "".join(capfd.readouterr())
     assert not (tmp_path / "out").exists()
+
+
+def test_a_fleet_hovers_and_ctrl_c_lands_it_and_writes_one_report(launch, tmp_path):
+    robots = {
+        f"cf{n}": {"uri": f"radio://0/80/2M/E7E7E7E70{n}", "initial_position": [n, 0, 0]} for n in (1, 2)
+    }
+    (file := tmp_path / "crazyflies.yaml").write_text(json.dumps({"robots": robots}))
+    process, _, _ = launch("fleet.launch.py", f"crazyswarm:={file}", "scenario:=hover", "space:=4x3x2")
+    with Client("all") as fleet:
+        fleet.until(lambda: fleet.phase == "idle" and fleet.call("take_off")[0])
+        fleet.until(lambda: fleet.status.values["vehicle.cf2"] == "trajectory")
+    os.killpg(process.pid, signal.SIGINT)
+    assert process.wait(90) == 0
+    (folder,) = (tmp_path / "out").iterdir()
+    assert (folder / "report.html").is_file()
+    assert read_flight(folder / "cf1").steps[-1, RECORD.phase] == Phase.LANDED
