@@ -20,7 +20,7 @@ from ocp_ros.kernels.filters import Filters
 from ocp_ros.quadrotor import rotations
 from ocp_ros.quadrotor.estimation.attitude import AttitudeCheck, gyro_doubt
 from ocp_ros.quadrotor.estimation.inertial import Doubt, Drive, InertialFilter, Measurement, Pose, Unknown
-from ocp_ros.quadrotor.estimation.monitor import Monitor, slip, slip_power, wander
+from ocp_ros.quadrotor.estimation.monitor import Monitor, beyond_noise, slip, slip_power, wander
 from ocp_ros.quadrotor.estimation.solution import Solution, unforeseen_acceleration
 from ocp_ros.quadrotor.records import Source
 
@@ -70,7 +70,7 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
     jumped = ca.logic_not(filters.fresh) * (rotations.norm(travel - foreseen_travel) > largest)
     steady = ca.logic_not(ca.logic_or(jumped, filters.fresh))
     slipped = steady * (travel - expected_travel)
-    power = slip_power(filters, "velocity", slip(filters, "velocity", slipped))
+    power = beyond_noise(slip_power(filters, "velocity", slip(filters, "velocity", slipped)))
 
     velocity_error = unlagged - tracked.velocity
     response = motion.learned["response"]
@@ -96,10 +96,11 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
         counts=steady,
     )
     turn = AttitudeCheck(filters, motion, report.quaternion_xyzw, motion.attitude, present=1)
+    turn_slip = beyond_noise(turn.slip_power)
     attitude = Measurement(
         innovation=turn.innovation,
         effect=error.attitude + motion.angular_velocity * error.jitter,
-        variance=turn.noise + ca.logic_not(turn.gyro_wrong) * _ATTITUDE_PER_SLIP * turn.slip_power / dt,
+        variance=turn.noise + ca.logic_not(turn.gyro_wrong) * _ATTITUDE_PER_SLIP * turn_slip / dt,
         counts=steady * turn.counts,
     )
     expected = ca.sum1(position.variance) + motion.variance("position") + jitter * ca.sumsqr(motion.velocity)
