@@ -5,13 +5,16 @@ from __future__ import annotations
 import argparse
 import math
 import sys
+from pathlib import Path
 
 from ocp_ros.cli.result import Result
+from ocp_ros.fleet.results import PASTE_FILE
 from ocp_ros.flights.estimates import length_text
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.onboard import Proven, proven_parameters
 from ocp_ros.flights.provenance import EMULATED, REAL, sensing_text
 from ocp_ros.flights.recording import read_flight
+from ocp_ros.flights.storage import as_input_error
 from ocp_ros.quadrotor.onboard.filter_values import PARAMETERS as FILTER_PARAMETERS
 from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.catalog import SETTINGS
@@ -23,7 +26,9 @@ _SAME_MASS = 0.03  # Relative: about what a battery's charge changes a weighing 
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("flight", metavar="FLIGHT", help="the folder of a flight with --onboard")
+    parser.add_argument(
+        "flight", metavar="FLIGHT", help="the folder of a flight with --onboard, or of a fleet's"
+    )
     parser.add_argument(
         "--format",
         choices=("crazyswarm", "cfclient"),
@@ -36,6 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Result:
+    if (Path(args.flight) / PASTE_FILE).is_file():
+        return _export_fleet(args)
     log = read_flight(args.flight)
     try:
         proven = proven_parameters(log)
@@ -59,6 +66,16 @@ def run(args: argparse.Namespace) -> Result:
         "stored": args.store is not None,
     }
     return Result(data | texts, texts[args.format])
+
+
+def _export_fleet(args: argparse.Namespace) -> Result:
+    """Return the one block that a fleet's flight has left for all of its vehicles."""
+    if args.store is not None or args.format != "crazyswarm":
+        raise InputError(f"{args.flight} holds a fleet's flight: give one vehicle's folder inside it")
+    path = Path(args.flight) / PASTE_FILE
+    with as_input_error(path):
+        text = path.read_text(encoding="utf-8", errors="replace").rstrip()
+    return Result({"crazyswarm": text}, text)
 
 
 def _describe(log: FlightLog, proven: Proven) -> list[str]:

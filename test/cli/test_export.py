@@ -25,7 +25,8 @@ def folders(tmp_path_factory):
 
 def test_both_formats_hold_the_controller_the_mass_and_the_gains_that_flew(folders, onboard, capsys):
     assert main(["export", str(folders[onboard])]) == 0
-    block = yaml.safe_load(text := capsys.readouterr().out)["firmware_params"]
+    text = capsys.readouterr().out
+    block = yaml.safe_load(text)["firmware_params"]
     assert "SIMULATION ONLY" in text and block.pop("stabilizer") == {"controller": NUMBERS[onboard]}
     pasted = {f"{GROUPS[onboard]}.{name}": value for name, value in block[GROUPS[onboard]].items()}
     assert pasted == pytest.approx(tuning_flight(onboard)[0].plant.parameters, rel=0.01)
@@ -90,6 +91,7 @@ def test_a_deck_and_the_released_binary_give_the_filters_values_and_a_true_mass(
     assert exported["mass_kg"] == pytest.approx(0.051)
     assert parameters["kalman.dragB_x"] == parameters["kalman.dragB_y"] == pytest.approx(0.31, rel=0.3)
     assert parameters["kalman.pNAcc_xy"] > 2
+    assert "lh2maxRate: 100\n" in exported["crazyswarm"] + "\n"  # A whole number, as the firmware's is.
     assert "for a Lighthouse deck" in exported["crazyswarm"]
     if onboard == "mellinger":
         assert parameters["ctrlMel.mass"] == 0.051
@@ -103,3 +105,12 @@ def test_saved_settings_fly_the_same_flight_again(folders, ocp_json, capsys):
     first = json.loads(capsys.readouterr().out)["parameters"]
     main(["export", ocp_json("sim", folders["lee"] / "settings.yaml")[1]["out"], "--json"])
     assert json.loads(capsys.readouterr().out)["parameters"] == first
+
+
+def test_a_fleets_folder_gives_its_one_block_and_nothing_else(tmp_path, capsys):
+    block = "robots:\n  cf1:\n    firmware_params: {}\n"
+    (tmp_path / "paste.yaml").write_text(block)
+    assert main(["export", str(tmp_path)]) == 0
+    assert capsys.readouterr().out == block
+    assert main(["export", str(tmp_path), "--format", "cfclient"]) == 2
+    assert "give one vehicle's folder" in capsys.readouterr().err

@@ -48,7 +48,7 @@ SHARED_LIMITS = TuningLimits(
     back_off=PerTerm(integral=0.55, position=0.68, velocity=0.82, attitude=0.67, rate=0.8),
     # With slow motors the stock gains have little margin. Winning all of it back would double the
     # error in a wind.
-    inherited_sensitivity=PerLoop(tilt=1.5, xy=1.5),
+    inherited_sensitivity=PerLoop(tilt=1.5, xy=1.5, z=1.5),
     # The rate loop's resonance is sharp.
     frequencies=576,
     # These gains will fly other trajectories, with no estimator and no more tuning.

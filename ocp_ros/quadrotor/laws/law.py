@@ -45,7 +45,7 @@ class Actuation(NamedTuple):
 
 
 class Law(Protocol):
-    """A control law in the ten gains.
+    """A control law in the gains of `GAIN_NAMES`.
 
     A law is hashable and holds no number of any one vehicle, so its kernels are built once.
     """

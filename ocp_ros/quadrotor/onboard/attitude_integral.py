@@ -14,7 +14,7 @@ from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
-# The largest factors on the gain in one change.
+# The largest factors on the gain in one change: one write up, and two down.
 _LARGEST_RISE = 1.15
 _LARGEST_FALL = 1.44
 _TOLERATED_TILT = 0.04  # rad of attitude error that a change may cause: 6 cm, under stock Lee.

@@ -14,35 +14,18 @@ from ocp_ros.quadrotor.laws import law_for
 from ocp_ros.quadrotor.laws.law import CONSTANTS
 from ocp_ros.quadrotor.mission.motion import heading_of
 from ocp_ros.quadrotor.onboard.attitude_integral import AttitudeIntegral, TrimTorque
+from ocp_ros.quadrotor.onboard.mean_mass import MeanMass
 from ocp_ros.quadrotor.onboard.own_gains_guard import OwnGainsGuard
 from ocp_ros.quadrotor.records import RECORD, SETPOINT
 from ocp_ros.quadrotor.signals import GRAVITY, Command, Mode, Reference, State
 from ocp_ros.settings import Config
 
-WRITE_PERIOD = 0.25  # s between changes of the parameters.
+WRITE_PERIOD = 0.25  # s between changes of the parameters: a radio takes about that long over a whole set.
 _GAIN_WORTH_WRITING = 0.015  # A smaller relative change is not worth a packet.
 _MASS_WORTH_WRITING = 0.004  # Likewise: 0.2 g of 50.
 _NEW_TAKE_OFF = 1.0  # s since the last thrust for leaving the floor: longer than any gap that it survives.
-_LONGEST_MEAN = 24  # Weighings: 6 s, longer than a lap.
-_NEW_LOAD = 0.08  # The relative change of the mass at which its mean starts again.
-
-
-class _MeanMass:
-    """A long mean of the mass over the nominal one, which starts again when the load changes.
-
-    A quick estimate would add feedback that the exported parameters lack.
-    """
-
-    def __init__(self, mass_ratio: float) -> None:
-        self.mean = mass_ratio
-        self._recent = mass_ratio
-        self._weighings = 1.0
-
-    def add(self, mass_ratio: float) -> None:
-        self._recent += 0.5 * (mass_ratio - self._recent)
-        load_changed = abs(self._recent / self.mean - 1) > _NEW_LOAD
-        self._weighings = 2 if load_changed else min(self._weighings + 0.5, _LONGEST_MEAN)
-        self.mean += (mass_ratio - self.mean) / self._weighings
+_GAP = 0.05  # s between two states: in so long, the vehicle's thrust has left the one that was reckoned.
+_AFTER_GAP = 0.4  # s for the force estimator to get over that.
 
 
 class SetpointController(Controller):
@@ -51,6 +34,7 @@ class SetpointController(Controller):
     def __init__(self, config: Config, start: Array | None = None) -> None:
         self._last_write = -math.inf
         self._last_lift = -math.inf
+        self._last_gap = -math.inf
         self._trim = TrimTorque()
         self._law = law_for(config)
         self._constants = self._law.constants(config)
@@ -63,14 +47,19 @@ class SetpointController(Controller):
 
     def reset(self, thrust_scale: float | None = None) -> None:
         super().reset(thrust_scale)
-        self._mass = _MeanMass(1 / self.record[RECORD.thrust_scale])
+        self._mass = MeanMass(1 / self.record[RECORD.thrust_scale])
         self._setup[SETUP.mass_ratio] = self._mass.mean
 
     def step(self, state: State, reference: Reference, mode: Mode = Mode.LEARNING) -> Command:
+        if state.time - self.record.item(RECORD.time) > _GAP:
+            self._last_gap = state.time
         if abs(state.time - self._last_write) >= WRITE_PERIOD:
             self._last_write = state.time
             self._move_gains()
-            if mode != Mode.GROUNDED and not self.record[RECORD.saturated]:
+            thrust_is_known = (
+                abs(state.time - self._last_gap) > _AFTER_GAP and not self.record[RECORD.saturated]
+            )
+            if mode != Mode.GROUNDED and thrust_is_known:
                 self._weigh()
         last_command = self._command
         command = super().step(state, reference, mode)

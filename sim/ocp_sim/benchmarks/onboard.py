@@ -17,16 +17,15 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-import cflib.crtp
 import numpy as np
 import yaml
-from cflib.crazyflie.syncCrazyflie import SyncCrazyflie
 
 from ocp_ros.flights.acceptance import decide
 from ocp_ros.flights.laps import rms
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.flights.onboard import proven_parameters
 from ocp_ros.quadrotor.laws.firmware import MAX_COUNTS
+from ocp_ros.quadrotor.onboard.filter_values import PARAMETERS as FILTER_PARAMETERS
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.trajectories.shapes import sine_loop
 from ocp_ros.quadrotor.trajectories.spline import Spline
@@ -42,7 +41,7 @@ from ocp_sim.scenarios import DEFAULT_VEHICLE, load_scenario
 
 _PLANT = {"plant.payload": 0.015, "plant.sensing": "lighthouse"}  # The tuning flight is told of no payload.
 _SEEDS = range(500, 505)
-_LAPS = 2
+_LAPS = 2  # Of the other path, once it has been entered.
 _SETTLED = 12.0  # s at the end of a flight of 40 s.
 _DECK_FLIGHTS: dict[str, dict[str, Any]] = {
     "lighthouse": {"plant.sensing": "lighthouse"},
@@ -82,7 +81,7 @@ def lock_step_figures(controller: str, path: Spline) -> dict[str, Any]:
     kept = 0
     for seed in _SEEDS:
         log = fly(config.replace({"flight.auto_tune": True}), seed)
-        stock = _stock(controller, log.steps[log.tracking, RECORD.mass_ratio][-1])
+        stock = stock_parameters(controller, log.steps[log.tracking, RECORD.mass_ratio][-1])
         accepted = decide(log).accepted
         exported = proven_parameters(log).parameters if accepted else stock
         stock_errors.append(streamed_error(config, stock, path, seed))
@@ -104,7 +103,7 @@ def streamed_error(config: Config, parameters: Mapping[str, float], path: Spline
         group, _, short_name = name.partition(".")
         if group in GROUPS.values():
             vehicle.parameters[getattr(law.parameters, short_name)] = value
-        elif group == "kalman" and vehicle.estimator:
+        elif name in FILTER_PARAMETERS and vehicle.estimator:
             vehicle.estimator.write(name, value)
     errors = []
     for target in full_states(path, _LAPS):
@@ -128,12 +127,12 @@ def emulator_figures(controller: str, path: Spline) -> dict[str, Any]:
         "tuning_after_m": tuning["after_rms_error_m"],
         "airborne_s": tuning["airborne_s"],
         "mass_kg": exported[f"{GROUPS[controller]}.mass"],
-        "stock": stream(_stock(controller, mass_ratio), path),
+        "stock": stream(stock_parameters(controller, mass_ratio), path),
         "exported": stream(exported, path),
     }
 
 
-def _stock(controller: str, mass_ratio: float) -> dict[str, float]:
+def stock_parameters(controller: str, mass_ratio: float) -> dict[str, float]:
     """Return the strongest baseline: the stock gains, with the mass on which they hover."""
     config = load_scenario(overrides={"onboard.controller": controller})
     mapping = ParameterMap(config)
@@ -168,6 +167,9 @@ def stream(parameters: Mapping[str, float], path: Spline) -> dict[str, float]:
 
     Against the setpoint that is just being sent, it would be mostly the radio's delay: that is given too.
     """
+    import cflib.crtp  # Only this part needs cflib, which is optional.
+    from cflib.crazyflie.syncCrazyflie import SyncCrazyflie
+
     cflib.crtp.init_drivers()
     errors: dict[str, list[float]] = {"rms_error_m": [], "with_radio_delay_m": []}
     with Emulator(load_scenario(overrides=_PLANT)) as emulator, SyncCrazyflie(emulator.uri) as link:

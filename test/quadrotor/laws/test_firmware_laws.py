@@ -5,36 +5,31 @@ import pytest
 from fixtures.onboard import onboard_config, tuning_flight
 
 from ocp_ros.flights.onboard import proven_parameters
+from ocp_ros.quadrotor.gains import by_name
 from ocp_ros.quadrotor.mission import Phase
 from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.trajectories.shapes import sine_loop
 from ocp_ros.quadrotor.tuning.tuner import Tuner
 from ocp_ros.settings import InputError
-from ocp_sim.experiments.streaming import PERIOD, full_states
+from ocp_sim.benchmarks.onboard import stock_parameters, streamed_error
 from ocp_sim.lockstep import Simulation, fly
 from ocp_sim.plant.body import BODY
-from ocp_sim.plant.geometric import LAWS, SETPOINT
-from ocp_sim.plant.vehicle import Vehicle
-
-
-def streamed_error(controller, parameters):
-    """Return the RMS error of a fresh vehicle on a circle, with none of our control."""
-    vehicle, errors = Vehicle(onboard_config(controller), 1, law := LAWS[controller]), []
-    for name, value in parameters.items():
-        if name.startswith("ctrl"):
-            vehicle.parameters[getattr(law.parameters, name.partition(".")[2])] = value
-    for *fields, measured in full_states(sine_loop("circle", 6.0), laps=1):
-        names = ("position", "velocity", "acceleration", "body_rates")
-        vehicle.hold(SETPOINT.pack(full_state=1, **dict(zip(names, fields, strict=True))))
-        vehicle.advance()
-        errors += [vehicle.body[BODY.position] - fields[0] - PERIOD / 2 * fields[1]] * measured
-    return np.sqrt(3 * np.mean(np.square(errors)))
 
 
 def test_exported_gains_halve_the_stock_error_on_another_trajectory(onboard):
-    hovering_mass = {"lee": 0.051, "mellinger": 0.051 / 1.45}[onboard]
-    tuned = streamed_error(onboard, proven_parameters(tuning_flight(onboard)[1]).parameters)
-    assert tuned < 0.5 * streamed_error(onboard, {"ctrl.mass": hovering_mass})
+    config = onboard_config(onboard)
+    circle = sine_loop("circle", 6.0)
+    exported = proven_parameters(tuning_flight(onboard)[1]).parameters
+    stock = stock_parameters(onboard, mass_ratio=0.051 / 0.039)
+    assert streamed_error(config, exported, circle) < 0.5 * streamed_error(config, stock, circle)
+
+
+def test_no_vertical_gain_is_so_high_that_a_jolt_would_take_all_thrust():
+    quick = {"plant.motor_lag": 0.035, "plant.payload": 0, "flight.duration": 12, "trajectory.period": 7}
+    log = fly(onboard_config("mellinger", quick))
+    highest = by_name(log.steps[:, RECORD.log_gains].max(axis=0))
+    assert 15.5 < highest["velocity_z"] < 16.01
+    assert highest["position_z"] < 60.01
 
 
 def test_the_result_keeps_its_margins(onboard):
@@ -52,19 +47,10 @@ def test_a_planted_delay_and_lag_are_recovered(onboard, delay, lag):
 
 
 def test_the_reckoned_thrust_is_what_the_vehicle_commands(onboard):
-    simulation = Simulation(
-        onboard_config(
-            onboard,
-            {
-                "plant.motor_lag": 0.002,
-                "plant.delay": 0,
-                "tuner.paused": True,
-                "nominal.rate_damping": 0,
-                "nominal.delay": 0,
-                "trajectory.period": 6,
-            },
-        )
-    )
+    instant = {"plant.motor_lag": 0.002, "plant.delay": 0, "nominal.delay": 0, "nominal.rate_damping": 0}
+    soft = {"gains.rate_xy": 70, "gains.attitude_xy": 420, "gains.position_xy": 7, "gains.velocity_xy": 4}
+    held = {"tuner.paused": True, "trajectory.period": 6}
+    simulation = Simulation(onboard_config(onboard, instant | soft | held))
     simulation.advance(15)
     assert simulation.flight.phase is Phase.TRAJECTORY
     pairs = []
@@ -73,7 +59,9 @@ def test_the_reckoned_thrust_is_what_the_vehicle_commands(onboard):
         given = 0.18 * np.sum(simulation.plant.vehicle.body[BODY.rotors] ** 2) / 0.039
         pairs.append((simulation.flight.record[RECORD.thrust], given))
     reckoned, given = np.array(pairs).T
-    assert np.ptp(given) > 3 and np.std(reckoned - given) < 0.15 and abs(np.mean(reckoned - given)) < 0.05
+    assert np.ptp(given) > 3
+    assert np.std(reckoned - given) < 0.15
+    assert abs(np.mean(reckoned - given)) < 0.05
 
 
 def test_the_published_tuners_are_refused():

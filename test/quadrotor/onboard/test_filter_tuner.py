@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ocp_ros import load_config
 from ocp_ros.quadrotor.onboard.filter_tuner import FilterTuner
-from ocp_ros.quadrotor.onboard.filter_values import DRAG, NOISE
+from ocp_ros.quadrotor.onboard.filter_values import DRAG, NOISE, SWEEP_RATE
 from ocp_ros.quadrotor.records import RECORD, UPDATE, Activity
 from ocp_ros.quadrotor.signals import Mode
 from ocp_ros.settings.catalog.tuner import METHODS
@@ -72,6 +72,16 @@ def test_older_firmware_gets_the_noise_alone():
     rig = Rig(own={NOISE: 0.5})
     assert rig.fly(4) == {NOISE: 5}
     assert rig.tuner.facts(rig.held) == {"filter_noise": 5}
+
+
+def test_only_a_lighthouse_gets_its_sweeps_let_through_in_whole_steps():
+    own = STOCK | {SWEEP_RATE: 50}
+    rig = Rig(own=own)
+    assert rig.fly(4)[SWEEP_RATE] == 100
+    assert rig.tuner.facts(rig.held)["filter_sweep_rate"] == 100
+    assert sorted({held[SWEEP_RATE] for held in rig.history}) == [50, 60, 70, 80, 90, 100]
+    assert rig.fly(4, Activity.WAITING, epoch=2, mode=Mode.AIRBORNE) == own
+    assert Rig("flow", own, {"onboard.filter_sweep_rate": 100}).fly(4)[SWEEP_RATE] == 50
 
 
 def test_a_hover_leaves_a_labs_own_drags_and_higher_noise():

@@ -6,7 +6,9 @@ from ocp_ros.flights.metrics import summarise
 from ocp_ros.quadrotor.mission import Phase
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.vehicles.crazyflie.onboard.setpoints import first_parameters
+from ocp_sim.experiments.cases import draw_case
 from ocp_sim.lockstep import Simulation, fly
+from ocp_sim.scenarios import load_scenario
 
 
 def test_an_unannounced_payload_is_weighed(onboard):
@@ -30,7 +32,8 @@ def test_parameters_change_at_one_to_five_hertz_while_tuning(onboard):
 
 
 def test_a_failsafe_brings_the_starting_gains_back_and_keeps_the_mass(onboard):
-    simulation = Simulation(config := onboard_config(onboard, {"trajectory.period": 7}))
+    config = onboard_config(onboard, {"trajectory.period": 7})
+    simulation = Simulation(config)
     (mass, _), *gains = first_parameters(config).items()
     simulation.advance(15)
     assert not set(gains) <= set(simulation.plant.parameters.items())
@@ -42,19 +45,64 @@ def test_a_failsafe_brings_the_starting_gains_back_and_keeps_the_mass(onboard):
     assert {gain for gain in gains if "KI_" not in gain[0]} <= set(simulation.plant.parameters.items())
 
 
-def test_a_blind_descent_is_flown_in_attitude_mode(onboard):
-    simulation = Simulation(onboard_config(onboard, {"trajectory.period": 7}))
-    simulation.advance(12)
-    simulation.flight.report_vehicle(fault="The vehicle has lost its positioning.")
+@pytest.mark.parametrize(
+    ("controller", "force_scale"),
+    [
+        ("lee", {"plant.firmware": "released"}),
+        ("lee", {"plant.thrust_scale": 0.8, "plant.payload": 0}),
+        ("lee", {"plant.thrust_scale": 1.5}),
+        ("mellinger", {"plant.firmware": "released"}),
+    ],
+)
+def test_lost_positioning_ends_in_a_gentle_descent_whatever_the_firmwares_newton(controller, force_scale):
+    hover = {"plant.sensing": "lighthouse", "trajectory.name": "hover", "flight.duration": 6}
+    simulation = Simulation(onboard_config(controller, hover | force_scale))
+    simulation.advance(7)
+    blinded = {"plant.occlusion_rate": 1e3, "plant.occlusion": 1e6}
+    simulation.plant.configure({**simulation.plant.vehicle.config, **blinded})
     log = simulation.run()
-    assert log.failure and not log.crashed
-    assert np.abs(log.truth[:, 1:3]).max() < 1.5
+    time = log.truth[:, 0]
+    height = log.truth[:, 3]
+    assert "lost its positioning" in log.failure
+    assert not log.crashed
+    assert height.max() < log.settings["flight.height"] + 0.3
+    assert np.gradient(height, time).min() > -1.2
 
 
-@pytest.mark.parametrize("controller", ["lee", "mellinger"])
-def test_motors_too_slow_for_the_stock_gains_crash_nothing(controller):
+def test_lee_lifts_a_heavy_payload_though_its_heading_settles_on_the_floor():
+    heavy = {"plant.sensing": "lighthouse", "plant.heading": 2.9, "plant.payload": 0.018}
+    log = fly(onboard_config("lee", heavy | {"trajectory.name": "hover", "flight.duration": 1}))
+    assert log.failure is None
+
+
+def test_an_off_centre_load_keeps_its_trim_while_lee_is_tuned():
+    load = {"nominal.payload": 0.006, "plant.payload": 0.006, "plant.payload_offset": (0.03, 0, 0)}
+    log = fly(onboard_config("lee", load | {"plant.sensing": "mocap", "flight.auto_tune": True}))
+    assert log.failure is None
+    assert log.error[log.tracking].max() < 0.2
+
+
+@pytest.mark.parametrize(("controller", "seed"), [("mellinger", 22170), ("lee", 11023)])
+def test_drawn_vehicles_with_very_slow_motors_survive_a_tuning(controller, seed):
+    config = load_scenario(overrides={"onboard.controller": controller, "flight.duration": 40})
+    case = draw_case(config, seed, {"plant.sensing": "realistic"})
+    log = fly(config.replace(case.overrides | {"flight.auto_tune": True}), seed)
+    assert log.settings["plant.motor_lag"] > 0.13
+    assert not log.crashed
+
+
+def test_a_gap_of_the_radio_does_not_upset_the_weighing():
+    stiff = {"gains.position_z": 60, "gains.velocity_z": 16, "tuner.method": "fixed"}
+    gaps = {"plant.gap_rate": 0.5, "flight.duration": 15, "trajectory.period": 5}
+    log = fly(onboard_config("mellinger", stiff | gaps))
+    settled = log.steps[log.tracking][300:]
+    assert np.diff(settled[:, RECORD.time]).max() > 0.08
+    assert settled[:, RECORD.mass_ratio] == pytest.approx(0.051 / 0.039, rel=0.03)
+
+
+def test_motors_too_slow_for_the_stock_gains_crash_nothing(onboard):
     log = fly(
-        onboard_config(controller, {"plant.motor_lag": 0.145, "flight.duration": 15, "trajectory.period": 7})
+        onboard_config(onboard, {"plant.motor_lag": 0.145, "flight.duration": 15, "trajectory.period": 7})
     )
     assert not (log.crashed or log.failure) and log.steps[-500:, RECORD.oscillation].max() < 1
 

@@ -12,7 +12,7 @@ from ocp_ros.vehicles.crazyflie.connection import Connection
 from ocp_ros.vehicles.crazyflie.errors import LinkError
 
 _WRITE_TIMEOUT = 0.3  # s, in which the write is repeated several times.
-_LOOK_EVERY = 0.1  # s
+_LOOK_EVERY = 0.1  # s: well within the quarter of a second between two changes.
 
 
 class FilterWriter:

@@ -68,7 +68,7 @@ class _Airframe(NamedTuple):
 
     arm: float  # m
     inertia: tuple[float, float]  # kg·m², xy and z
-    torque_per_thrust: float = 0.006  # m
+    torque_per_thrust: float = 0.006  # m: Bitcraze's propellers have 0.005 to 0.007.
 
 
 _BRUSHED = _Airframe(arm=0.046, inertia=(16.6e-6, 29.3e-6))
@@ -121,7 +121,8 @@ class ParameterMap:
         for gain, names in self._names.items():
             values |= dict.fromkeys(names, gains[gain] * units[gain])
         if self.controller == "mellinger":
-            values["ctrlMel.i_range_xy"], values["ctrlMel.i_range_z"] = config["onboard.integral_limit"]
+            values["ctrlMel.i_range_xy"] = config["onboard.integral_limit"][0]
+            values["ctrlMel.i_range_z"] = config["onboard.integral_limit"][1]
             values["ctrlMel.kd_omega_rp"] = config["nominal.rate_damping"] * values["ctrlMel.kw_xy"]
             values["ctrlMel.massThrust"] = mass_thrust
         return {name: float(f"{value:.5g}") for name, value in values.items()}
