@@ -15,7 +15,7 @@ from contextlib import suppress
 import numpy as np
 
 from ocp_ros.fleet.avoidance import Avoidance
-from ocp_ros.fleet.keep_out import ROUNDING
+from ocp_ros.fleet.keep_out import MEASURED
 from ocp_ros.fleet.member import SILENT_AFTER, Member
 from ocp_ros.fleet.moves import assign, leg_duration, plan_legs
 from ocp_ros.fleet.planners import Planners
@@ -34,7 +34,7 @@ _STILL = 0.01  # m/s: a reference is at rest if it is slower than this
 _STILL_TIME = 0.2  # for so many s, in which at least one state has come.
 _LONGEST_HALT = 5.0  # s: a vehicle that has not stopped by then is being steered by someone else.
 _LIFT_OFF_TIME = 1.5  # s that the thrust may take to lift the heaviest vehicle.
-_MEASURED = 0.9  # Of the keep-out: vehicles that were set down just outside it may measure so much.
+_DOUBT = 0.7  # m from its guessed place within which nine of ten vehicles that came down unseen lie.
 _MOST_EVENTS = 1000  # Bounds the memory of a fleet that runs all day.
 _SPOT_RINGS = 6  # Places to land are sought within so many gaps of the one that is wanted.
 
@@ -91,7 +91,7 @@ class Group:
         standing = [member for member in self.available if not member.flying and not member.seen.failure]
         if standing:
             places = np.array([member.place for member in standing])
-            least = _MEASURED * self.roster.keep_out.radius
+            least = MEASURED * self.roster.keep_out.radius
             self.roster.check_places([member.name for member in standing], places, least)
 
     def persist(self, manoeuvre: Callable[[], Script]) -> Script:
@@ -196,11 +196,11 @@ class Group:
     def _above_landing_places(self, landing: Sequence[Member], home: bool) -> dict[str, Array]:
         """Return the points to land from: the vehicles' own, or else whichever are nearest to each."""
         names = [member.name for member in landing]
-        taken = [member.place[:2] for member in self.members.values() if member not in landing]
+        others = [member for member in self.members.values() if member not in landing]
         here = np.array([member.place for member in landing])
         level = max(float(np.median(here[:, 2])), self.roster.fence.hover_point[2] / 2)
         wanted = [member.home if home else member.place for member in landing]
-        points = np.array([[*spot, level] for spot in self._clear_spots(wanted, taken)])
+        points = np.array([[*spot, level] for spot in self._clear_spots(wanted, others)])
         own = dict(zip(names, points, strict=True))
         with suppress(InputError):
             self.legs_to(own)
@@ -209,20 +209,22 @@ class Group:
             self.tell("note", "There is no clear way home for all, so some land at one another's places.")
         return dict(zip(names, assign(here, points), strict=True))
 
-    def _clear_spots(self, wanted: Sequence[Array], taken: list[Array]) -> list[Array]:
+    def _clear_spots(self, wanted: Sequence[Array], others: Sequence[Member]) -> list[Array]:
         """Return x and y of each wanted place, or of the nearest one with no other vehicle on it."""
         fence = self.roster.fence
         keep_out = self.roster.keep_out
+        enough = MEASURED * keep_out.gap
         steps = keep_out.gap / 2 * np.arange(-2 * _SPOT_RINGS, 2 * _SPOT_RINGS + 1)
         shifts = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
         shifts = shifts[np.argsort(np.linalg.norm(shifts, axis=1), kind="stable")]
-        spots: list[Array] = []
+        taken = [member.place[:2] for member in others]
+        doubts = [_DOUBT * member.lost for member in others] + [0.0] * len(wanted)
         for place in wanted:
             choices = np.clip(place[:2] + shifts, fence.reach_low[:2], fence.reach_high[:2])
-            others = np.reshape([*taken, *spots], (-1, 2))
-            room = np.linalg.norm(choices[:, None] - others, axis=-1).min(axis=1, initial=np.inf)
-            spots.append(choices[np.minimum(room, keep_out.gap * (1 - ROUNDING / 2)).argmax()])
-        return spots
+            distances = np.linalg.norm(choices[:, None] - np.reshape(taken, (-1, 2)), axis=-1)
+            room = (distances - doubts[: len(taken)]).min(axis=1, initial=np.inf)
+            taken.append(choices[np.minimum(room, enough).argmax()])
+        return taken[len(others) :]
 
     def _await(
         self, running: Mapping[Member, goals.Progress], refused: Callable[[Member, str], None]

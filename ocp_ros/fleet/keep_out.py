@@ -12,6 +12,7 @@ from ocp_ros.settings import Config
 
 PLANNED = 4 / 3  # Keep-outs between two plans. The third to spare is for both vehicles' tracking errors.
 ROUNDING = 1e-3  # Keep-outs by which a distance may fall short: positions in files are rounded.
+MEASURED = 0.95  # Of a distance: what vehicles that were set down so far apart may measure.
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class KeepOut:
         squared_change = np.maximum((change**2).sum(axis=-1), np.finfo(float).tiny)
         share_at_nearest = np.clip(-(first * change).sum(axis=-1) / squared_change, 0.0, 1.0)
         nearest = np.linalg.norm(first + share_at_nearest[..., None] * change, axis=-1)
-        return nearest < np.minimum(np.linalg.norm(first, axis=-1), PLANNED) - ROUNDING
+        return nearest < np.minimum(np.linalg.norm(first, axis=-1) - ROUNDING, MEASURED * PLANNED)
 
 
 def nearest_on_floor(points: Array) -> tuple[float, int, int]:

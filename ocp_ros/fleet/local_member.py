@@ -64,7 +64,7 @@ class LocalMember(Member):
         from_poses = self._fix_from_poses(now)
         if silence > SILENT_AFTER:
             fix = from_poses
-        elif flight.phase is Phase.BLIND_DESCENT:
+        elif flight.sensing_failed and (flight.phase is Phase.BLIND_DESCENT or flight.finished):
             fix = None
         else:
             fix = Fix(now - silence, position, np.array(flight.velocity))

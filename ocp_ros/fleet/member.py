@@ -16,6 +16,7 @@ SILENT_AFTER = 0.25  # s without a state: four times a radio's usual stall, and 
 _FALL_TIME = 1.0  # s after its motors stop for which a vehicle may still be in the air: a fall from 5 m.
 _SLOWEST_DESCENT = 0.3  # m/s: a vehicle that nobody hears comes down at least this fast,
 _DESCENT_DELAY = 3.0  # after at most this many s.
+_COASTING = 0.5  # s for which a vehicle that is lost keeps its speed, before its descent has braked it.
 _ON_TARGET = 0.1  # m: more than any but the softest gains miss a descent by.
 _LIFTED = 0.15  # m above its take-off point: lower down, a vehicle cannot step aside.
 
@@ -82,7 +83,16 @@ class Member(ABC):
     @property
     def place(self) -> Array:
         """Where plans start from: its reference while it flies, and otherwise where it lies."""
-        return self.seen.target if self.flying else self.seen.position
+        if self.flying:
+            return self.seen.target
+        if self.lost:
+            return np.append(self.fix.position[:2] + _COASTING * self.fix.velocity[:2], self.home[2])
+        return self.fix.position
+
+    @property
+    def lost(self) -> bool:
+        """Whether it came down unseen, so that `place` is only a guess."""
+        return self.seen.fix is None and bool(self.dropped or self.seen.failure)
 
     def update(self, now: float) -> None:
         """Take the vehicle's latest account, and judge whether the others must keep clear of it."""

@@ -51,7 +51,7 @@ def plan_legs(names: list[str], starts: Array, ends: Array, keep_out: KeepOut, c
         deque([end] if math.dist(start, end) > _ARRIVED else [])
         for start, end in zip(starts, ends, strict=True)
     ]
-    upper_level = max(starts[:, 2].max(), ends[:, 2].max()) + PLANNED * keep_out.height
+    upper_level = ends[:, 2].max() + PLANNED * keep_out.height
     may_climb = [index for index, route in enumerate(routes) if route] if upper_level <= ceiling else []
     legs = []
     while any(routes):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ocp_ros.fleet import tasks
 from ocp_ros.fleet.group import Group, Script
-from ocp_ros.fleet.keep_out import PLANNED, nearest_on_floor
+from ocp_ros.fleet.keep_out import MEASURED, PLANNED, nearest_on_floor
 from ocp_ros.fleet.roster import checked_point
 from ocp_ros.fleet.stations import can_take_off_together
 from ocp_ros.kernels.layout import Array
@@ -16,7 +16,6 @@ from ocp_ros.settings import InputError, Setting
 from ocp_ros.settings.errors import suggestion
 
 _HEIGHT = Setting("the height", 1.0, "", "m", 0.2, 100)
-_LEAST_AT_END = 0.97 * PLANNED  # Keep-outs: vehicles that were set down at the gap may measure so much.
 
 
 def check_all_can_fly(group: Group, may_fly: Callable[[Sequence[str]], bool]) -> None:
@@ -94,7 +93,7 @@ def _check_ends(group: Group, ends: Mapping[str, Array]) -> None:
     distances = keep_out.distance(points[:, None] - points[None])
     np.fill_diagonal(distances, np.inf)
     first, second = np.unravel_index(distances.argmin(), distances.shape)
-    if distances[first, second] < _LEAST_AT_END:
+    if distances[first, second] < MEASURED * PLANNED:
         beside = np.linalg.norm(points[first, :2] - points[second, :2])
         above = abs(points[first, 2] - points[second, 2])
         raise InputError(

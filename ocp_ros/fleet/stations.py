@@ -9,13 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ocp_ros.fleet.keep_out import ROUNDING, KeepOut, nearest_on_floor
+from ocp_ros.fleet.keep_out import MEASURED, ROUNDING, KeepOut, nearest_on_floor
 from ocp_ros.fleet.moves import assign
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.mission.fence import Fence
 
 _SLACK = 1e-4  # m kept from the edge of the fence's reach, lest rounding put a station beyond it.
-_MEASURED = 0.97  # Of the gap between plans: vehicles that were set down at that gap may measure so much.
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ def plan_turns(
 
 def can_take_off_together(places: Array, keep_out: KeepOut) -> bool:
     """Return whether vehicles stand far enough apart to climb side by side."""
-    return nearest_on_floor(places)[0] >= _MEASURED * keep_out.gap
+    return nearest_on_floor(places)[0] >= MEASURED * keep_out.gap
 
 
 def _above_homes(
