@@ -162,8 +162,9 @@ class Group:
             ends.get(name, member.place) if member.flying else member.place
             for name, member in self.members.items()
         ]
-        ceiling = self.roster.fence.reach_high[2]
-        return plan_legs(list(self.members), starts, np.array(wanted), self.roster.keep_out, ceiling)
+        return plan_legs(
+            list(self.members), starts, np.array(wanted), self.roster.keep_out, self.roster.fence
+        )
 
     def move(self, ends: Mapping[str, Array]) -> Script:
         """Move those of these vehicles that are flying, from a halt, and keep them clear of all others."""
@@ -175,6 +176,8 @@ class Group:
                 for member, end, far in zip(self.members.values(), there, distances, strict=True)
                 if far
             ]
+            if not movers:
+                continue
             weakest = min(member.seen.thrust_to_weight for member, _ in movers)
             duration = leg_duration(distances.max(), weakest)
             moves = {member: member.start(goals.GoTo(end, duration=duration)) for member, end in movers}

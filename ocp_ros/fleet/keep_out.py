@@ -50,9 +50,17 @@ class KeepOut:
         The offset between two such vehicles also moves along a straight line, so the check is exact.
         Two that start nearer than plans may be are in conflict only if they get nearer still.
         """
-        first = (starts[:, None] - starts[None]) / self.axes
-        change = (ends[:, None] - ends[None]) / self.axes - first
-        squared_change = np.maximum((change**2).sum(axis=-1), np.finfo(float).tiny)
+        return self.too_near(starts[:, None] - starts[None], ends[:, None] - ends[None])
+
+    def passes(self, starts: Array, ends: Array, others: Array) -> NDArray[np.bool_]:
+        """Return whether each of some straight ways keeps clear of vehicles that stay where they are."""
+        return ~self.too_near(starts[..., None, :] - others, ends[..., None, :] - others).any(axis=-1)
+
+    def too_near(self, first_offsets: Array, last_offsets: Array) -> NDArray[np.bool_]:
+        """Return whether each offset between two vehicles gets too short, as it changes along a line."""
+        first = first_offsets / self.axes
+        change = last_offsets / self.axes - first
+        squared_change = np.maximum((change**2).sum(axis=-1), np.finfo(float).eps)
         share_at_nearest = np.clip(-(first * change).sum(axis=-1) / squared_change, 0.0, 1.0)
         nearest = np.linalg.norm(first + share_at_nearest[..., None] * change, axis=-1)
         return nearest < np.minimum(np.linalg.norm(first, axis=-1) - ROUNDING, MEASURED * PLANNED)

@@ -36,7 +36,9 @@ class LocalMember(Member):
 
     def steer(self, point: Array) -> None:
         flight = self.flight
-        flight.follow(Reference(point, heading=flight.reference.heading), flight.stamp, override=True)
+        flight.follow(
+            Reference(point, heading=flight.reference.heading), flight.stamp, override=True, ferry=True
+        )
 
     def follow(self, times: Array, positions: Array, velocities: Array) -> None:
         """Fly a timed path, whose times count from now."""
@@ -51,7 +53,7 @@ class LocalMember(Member):
         self.flight.events.append(Event(self.flight.stamp, "fleet", kind, message))
 
     def _start(self, goal: Goal) -> Progress:
-        return self.flight.start(goal)
+        return self.flight.start(goal, ferry=True)
 
     def _look(self, now: float) -> Sighting:
         flight = self.flight

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections import deque
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from ocp_ros.fleet.keep_out import PLANNED, KeepOut
+from ocp_ros.fleet.keep_out import PLANNED, ROUNDING, KeepOut
 from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.mission.fence import Fence
 from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_ros.settings import InputError
 
@@ -21,6 +21,8 @@ _SPEED = 1.0  # m/s: the monitor can stop two vehicles that meet at this speed.
 _ACCELERATION = 2.0  # m/s²: 12° of tilt, which soft gains follow within the plans' margin.
 _THRUST_SHARE = 0.5  # Of the weakest vehicle's spare thrust. The rest is for feedback.
 _LEAST_ACCELERATION = 0.05  # m/s²: keeps the time finite for a vehicle that can barely hover.
+_LATTICE = np.linspace(-4, 4, 17)  # Gaps from the straight way, at which a corner of a detour may lie.
+_MOST_LEGS = 30  # They take about a minute, which is a sixth of a battery.
 _SHORTEST_LEG = 1.0  # s: keeps the jerk of a short move gentle.
 
 
@@ -41,46 +43,49 @@ def leg_duration(distance: float, thrust_to_weight: float) -> float:
     return max(accelerating, _PEAK_SPEED * distance / _SPEED, _SHORTEST_LEG)
 
 
-def plan_legs(names: list[str], starts: Array, ends: Array, keep_out: KeepOut, ceiling: float) -> list[Array]:
+def plan_legs(names: list[str], starts: Array, ends: Array, keep_out: KeepOut, fence: Fence) -> list[Array]:
     """Return where every vehicle is after each leg, or raise InputError.
 
-    As many as can move at once do. Where all that are left block one another, one climbs over the others.
+    As many as can go straight to their ends at once do. When all that are left block one another, one goes
+    round or over the others; and if every end is taken, as when two swap, one steps aside.
     """
-    here = starts.copy()
-    routes = [
-        deque([end] if math.dist(start, end) > _ARRIVED else [])
-        for start, end in zip(starts, ends, strict=True)
-    ]
-    upper_level = ends[:, 2].max() + PLANNED * keep_out.height
-    may_climb = [index for index, route in enumerate(routes) if route] if upper_level <= ceiling else []
-    legs = []
-    while any(routes):
-        wanted = np.array([route[0] if route else place for route, place in zip(routes, here, strict=True)])
-        moving = _free_to_move(here, wanted, np.array([bool(route) for route in routes]), keep_out)
-        may_climb = [index for index in may_climb if routes[index]]
-        if moving.any():
-            here = np.where(moving[:, None], wanted, here)
-            legs.append(here)
-            for index in np.flatnonzero(moving):
-                routes[index].popleft()
-        elif may_climb:
-            index = may_climb.pop()
-            above = [np.array([*place[:2], upper_level]) for place in (here[index], ends[index])]
-            routes[index] = deque([*above, ends[index]])
-        else:
-            blocked = ", ".join(name for name, route in zip(names, routes, strict=True) if route)
+    places = [starts]
+    while (pending := np.linalg.norm(ends - places[-1], axis=1) > _ARRIVED).any():
+        if len(places) > _MOST_LEGS:
             raise InputError(
-                f"there is no way for {blocked} that keeps {keep_out.gap:.2g} m from the others: "
-                "give places further apart, or more height to pass over one another"
+                f"the ways cross so often that they need over {_MOST_LEGS} legs: move fewer at once"
             )
-    return legs
+        here = places[-1]
+        moving = _free_to_move(here, ends, pending, keep_out)
+        if moving.any():
+            places.append(np.where(moving[:, None], ends, here))
+            continue
+        blocked = np.flatnonzero(pending)
+        ways = (
+            (index, way)
+            for find in (_detour, _step_aside)
+            for index in blocked
+            if (way := find(index, here, ends, keep_out, fence))
+        )
+        if (found := next(ways, None)) is None:
+            raise InputError(
+                f"there is no way for {', '.join(names[index] for index in blocked)} that keeps "
+                f"{keep_out.gap:.2g} m from the others: give places further apart, or more room"
+            )
+        index, way = found
+        for point in way:
+            places.append(places[-1].copy())
+            places[-1][index] = point
+    return _merged(places, keep_out)[1:]
 
 
 def _free_to_move(here: Array, wanted: Array, pending: Array, keep_out: KeepOut) -> Array:
     """Return which of the `pending` vehicles can move together while the others stay."""
+    if_both_move = keep_out.conflicts(here, wanted)
+    if_other_stays = keep_out.too_near(here[:, None] - here, wanted[:, None] - here)
 
     def conflicts(moving: Array) -> Array:
-        return keep_out.conflicts(here, np.where(moving[:, None], wanted, here)).sum(axis=1) * moving
+        return np.where(moving, if_both_move, if_other_stays).sum(axis=1) * moving
 
     moving = pending.copy()
     while (counts := conflicts(moving)).any():
@@ -90,3 +95,48 @@ def _free_to_move(here: Array, wanted: Array, pending: Array, keep_out: KeepOut)
         moving[index] = True
         moving[index] = not conflicts(moving).any()
     return moving
+
+
+def _detour(index: int, here: Array, ends: Array, keep_out: KeepOut, fence: Fence) -> list[Array]:
+    """Return the points of a way to one vehicle's end while the others stay, or none."""
+    start = here[index]
+    end = ends[index]
+    others = np.delete(here, index, axis=0)
+    corners = _points_about((start + end) / 2, keep_out, fence)
+    clear = corners[keep_out.passes(start, corners, others) & keep_out.passes(corners, end, others)]
+    if len(clear):
+        lengths = np.linalg.norm(clear - start, axis=1) + np.linalg.norm(clear - end, axis=1)
+        return [clear[lengths.argmin()], end]
+    level = min(max(others[:, 2].max() + PLANNED * keep_out.height, start[2]), fence.reach_high[2])
+    over = np.array([start, [*start[:2], level], [*end[:2], level], end])
+    return list(over[1:]) if keep_out.passes(over[:-1], over[1:], others).all() else []
+
+
+def _step_aside(index: int, here: Array, ends: Array, keep_out: KeepOut, fence: Fence) -> list[Array]:
+    """Return the nearest point at which a vehicle no longer stands on another's end, or none."""
+    start = here[index]
+    others_ends = np.delete(ends, index, axis=0)
+    if keep_out.distance(others_ends - start).min() >= PLANNED:
+        return []
+    points = _points_about(start, keep_out, fence)
+    off_every_end = keep_out.distance(points[:, None] - others_ends).min(axis=1) >= PLANNED
+    clear = points[off_every_end & keep_out.passes(start, points, np.delete(here, index, axis=0))]
+    return [clear[np.linalg.norm(clear - start, axis=1).argmin()]] if len(clear) else []
+
+
+def _points_about(centre: Array, keep_out: KeepOut, fence: Fence) -> Array:
+    """Return a lattice inside the fence, at the centre's level and high enough above it to pass over."""
+    steps = keep_out.gap * _LATTICE
+    levels = (1 + ROUNDING) * PLANNED * keep_out.height * np.arange(2)
+    offsets = np.stack(np.meshgrid(steps, steps, levels), axis=-1).reshape(-1, 3)
+    return np.clip(centre + offsets, fence.reach_low, fence.reach_high)
+
+
+def _merged(places: list[Array], keep_out: KeepOut) -> list[Array]:
+    """Leave out each stop between two legs that are just as clear when they are flown as one."""
+    kept = places[:1]
+    for place in places[1:]:
+        if len(kept) > 1 and not keep_out.conflicts(kept[-2], place).any():
+            kept.pop()
+        kept.append(place)
+    return kept

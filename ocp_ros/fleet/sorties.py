@@ -19,6 +19,8 @@ from ocp_ros.quadrotor.trajectories.trajectory import Trajectory
 from ocp_ros.settings import Config, InputError
 
 _TUNING_ROOM = 1.43  # Times its figure-8: a tuning flight leaves the rest for the starting gains' errors.
+# A vehicle that waits exactly at its path's start skips the way there, and gets ahead of any that does not.
+_SHORT_OF_START = 0.02  # m below it that all wait.
 _LEAST_TUNING_SIZE = 0.5  # On a smaller figure-8 the gains move too slowly, and turns are quicker.
 
 
@@ -87,7 +89,7 @@ class Sortie:
     def _work(self, members: Sequence[LocalMember], turn: Turn, done: set[str]) -> Script:
         """Go to the stations, and fly until each is `done`. One that was braked alone begins again."""
         group = self._group
-        height = group.roster.fence.hover_height
+        height = group.roster.fence.hover_height - _SHORT_OF_START
         yield from group.move(
             {each.name: np.append(turn.stations[each.name], each.home[2] + height) for each in members}
         )
