@@ -9,7 +9,7 @@ from typing import Any
 from ocp_ros.cli.fleet_options import FileRoster, resolve_fleet
 from ocp_ros.cli.progress import progress
 from ocp_ros.cli.result import Result
-from ocp_ros.cli.tune import tuning_outcome
+from ocp_ros.cli.tuning_outcome import tuning_outcome
 from ocp_ros.fleet import results, tasks
 from ocp_ros.flights.folder import results_folder, save_and_summarise
 from ocp_ros.quadrotor.mission.goals import Outcome

@@ -44,7 +44,7 @@ class Coordinator:
         planners: Planners | None = None,
     ) -> None:
         self.members = {
-            name: each if isinstance(each, Member) else LocalMember(name, roster.homes[name], each)
+            name: each if isinstance(each, Member) else LocalMember(name, roster, each)
             for name, each in flights.items()
         }
         local = {name: member for name, member in self.members.items() if isinstance(member, LocalMember)}
@@ -111,9 +111,7 @@ class Coordinator:
                 return self._formation.change_shape(task)
             script, formation = self._plan(task)
         except InputError as error:
-            message = _sentence(error)
-            self._group.tell("refused", f"Refused a task. {message}")
-            return Progress(Outcome.REFUSED, message)
+            return Progress(Outcome.REFUSED, _sentence(error))
         self._end(Outcome.PREEMPTED, "Another command took over.")
         if not isinstance(task, tasks.Land):
             self.failure = None

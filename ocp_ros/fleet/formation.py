@@ -81,6 +81,7 @@ class FormationFlight:
 
         config = group.roster.config
         schedule = Schedule(
+            issued=group.now,
             names=names,
             edges=shapes.neighbours(offsets),
             route=self._route,
@@ -125,6 +126,7 @@ class FormationFlight:
         weakest = min(group.members[name].seen.thrust_to_weight for name in schedule.names)
         return replace(
             schedule,
+            issued=group.now,
             edges=shapes.neighbours(offsets),
             old_offsets=schedule.offsets,
             offsets=offsets,

@@ -16,7 +16,7 @@ import numpy as np
 
 from ocp_ros.fleet.avoidance import Avoidance
 from ocp_ros.fleet.keep_out import MEASURED
-from ocp_ros.fleet.member import SILENT_AFTER, Member
+from ocp_ros.fleet.member import Member
 from ocp_ros.fleet.moves import assign, leg_duration, plan_legs
 from ocp_ros.fleet.planners import Planners
 from ocp_ros.fleet.roster import Roster
@@ -133,9 +133,7 @@ class Group:
         standing = [member for member in members if not member.flying]
         if not standing:
             return
-        yield from self.persist(
-            lambda: self.wait(lambda: all(each.seen.silence < SILENT_AFTER for each in standing), _PATIENCE)
-        )
+        yield from self.persist(lambda: self.wait(lambda: all(each.heard for each in standing), _PATIENCE))
         yield from self.persist(lambda: self.pause(_STANDING_TIME))
         self.check_ground()
         armings = {member: self._arm(member.name) for member in standing if not member.dropped}

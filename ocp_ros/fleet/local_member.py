@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from ocp_ros.fleet.member import SILENT_AFTER, Fix, Member, Sighting
+from ocp_ros.fleet.member import Fix, Member, Sighting
+from ocp_ros.fleet.roster import Roster
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.mission import Flight, Phase
 from ocp_ros.quadrotor.mission.goals import Goal, Progress
@@ -20,8 +21,8 @@ _FASTEST = 8.0  # m/s: two poses that imply more are not of one vehicle in a roo
 class LocalMember(Member):
     """Reads and commands a `Flight`. Only such a member can be tuned, or fly `trajectory.name`."""
 
-    def __init__(self, name: str, home: Array, flight: Flight) -> None:
-        super().__init__(name, home)
+    def __init__(self, name: str, roster: Roster, flight: Flight) -> None:
+        super().__init__(name, roster)
         self.flight = flight
         flight.in_group = True
         self._pose: Pose | None = None  # The one seen at the step before.
@@ -50,6 +51,7 @@ class LocalMember(Member):
         self.flight.stop()
 
     def tell(self, kind: str, message: str) -> None:
+        """Put an event among the vehicle's own, for its report."""
         self.flight.events.append(Event(self.flight.stamp, "fleet", kind, message))
 
     def _start(self, goal: Goal) -> Progress:
@@ -64,7 +66,7 @@ class LocalMember(Member):
             return self.seen
         position = np.array(flight.position)
         from_poses = self._fix_from_poses(now)
-        if silence > SILENT_AFTER:
+        if silence > self.patience:
             fix = from_poses
         elif flight.sensing_failed and (flight.phase is Phase.BLIND_DESCENT or flight.finished):
             fix = None

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ocp_ros.fleet.roster import Roster
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.mission.goals import Goal, Land, Progress, TakeOff
 from ocp_ros.quadrotor.mission.phase import Phase
 
-SILENT_AFTER = 0.25  # s without a state: four times a radio's usual stall, and before any failsafe acts.
+_SILENT_SHARE = 0.6  # Of `safety.timeout`: by default four times a radio's usual stall.
 _FALL_TIME = 1.0  # s after its motors stop for which a vehicle may still be in the air: a fall from 5 m.
 _SLOWEST_DESCENT = 0.3  # m/s: a vehicle that nobody hears comes down at least this fast,
 _DESCENT_DELAY = 3.0  # after at most this many s.
@@ -47,8 +48,10 @@ class Sighting:
 class Member(ABC):
     """Call `update` once a step. Subclasses reach the vehicle, in this process or over ROS."""
 
-    def __init__(self, name: str, home: Array) -> None:
+    def __init__(self, name: str, roster: Roster) -> None:
+        home = roster.homes[name]
         self.name = name
+        self.patience = _SILENT_SHARE * roster.configs[name]["safety.timeout"]  # s without a state.
         self.home = home  # Where it last took off from.
         self.fix = Fix(-math.inf, home, np.zeros(3))
         self.seen = Sighting(Phase.IDLE, False, None, home, home, None, math.inf, 1.0)
@@ -62,6 +65,11 @@ class Member(ABC):
     def failure(self) -> str | None:
         """What ended its latest flight early, if anything did."""
         return self.dropped or self.refusal or self.seen.failure
+
+    @property
+    def heard(self) -> bool:
+        """Whether its states are coming."""
+        return self.seen.silence < self.patience
 
     @property
     def flying(self) -> bool:
@@ -78,7 +86,7 @@ class Member(ABC):
         """Whether it is seen to follow a landing's reference, so that it will not stray."""
         seen = self.seen
         on_target = math.dist(seen.position, seen.target) < _ON_TARGET
-        return seen.phase is Phase.LANDING and on_target and seen.silence < SILENT_AFTER and not self.dropped
+        return seen.phase is Phase.LANDING and on_target and self.heard and not self.dropped
 
     @property
     def place(self) -> Array:
@@ -101,9 +109,7 @@ class Member(ABC):
         if self.dropped:
             self.hazard = now < self._down_by
         elif seen.phase.flying:
-            self.hazard = bool(
-                seen.failure or (seen.landing and not self._told_to_land) or seen.silence > SILENT_AFTER
-            )
+            self.hazard = bool(seen.failure or (seen.landing and not self._told_to_land) or not self.heard)
             self._down_by = now + _FALL_TIME
         else:
             cut = bool(seen.failure) or seen.phase is Phase.STOPPED
@@ -149,7 +155,3 @@ class Member(ABC):
     @abstractmethod
     def stop(self) -> None:
         """Cut its motors."""
-
-    @abstractmethod
-    def tell(self, kind: str, message: str) -> None:
-        """Put an event among the vehicle's own."""

@@ -12,6 +12,7 @@ from scipy.spatial import cKDTree
 
 from ocp_ros.fleet.group import Group
 from ocp_ros.fleet.keep_out import KeepOut
+from ocp_ros.fleet.local_member import LocalMember
 from ocp_ros.fleet.member import Member
 from ocp_ros.fleet.prediction import Column, braking_paths
 from ocp_ros.kernels.layout import Array
@@ -94,7 +95,8 @@ class Monitor:
         return group.in_step
 
     def _hold(self, member: Member, message: str) -> None:
-        member.tell("separation", message)
+        if isinstance(member, LocalMember):
+            member.tell("separation", message)
         self._group.avoidance.hold(member)
 
     def _announce(self, hazards: Sequence[Member]) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from ocp_ros.fleet.local_member import LocalMember
-from ocp_ros.fleet.planner import Plan, Planner
+from ocp_ros.fleet.planner import Plan, Planner, formation_problem
 from ocp_ros.fleet.schedule import Schedule
 
 _SHARE_A_CALL = 1 / 3  # Of the vehicles. At 20 calls a second all plan in each step, and no call is long.
@@ -27,6 +27,7 @@ class LocalPlanners:
     """Those of vehicles in this process. Each is handed the plans of its own neighbours only."""
 
     def __init__(self, members: Mapping[str, LocalMember]) -> None:
+        formation_problem()  # Now, and not in flight.
         self._members = members
         self._schedule: Schedule | None = None
         self._planners: dict[str, Planner] = {}  # Each is made when it is first due, which spreads the work.

@@ -35,6 +35,7 @@ class Route:
 class Schedule:
     """Times are on the clock that the fleet shares."""
 
+    issued: float
     names: list[str]
     edges: list[tuple[int, int]]  # Between neighbours, by their indices in `names`.
     route: Route
