@@ -72,9 +72,11 @@ class Hummingbird(Backend):
         self._hardware.body_rates = np.array(command.body_rates)
 
     def level(self, command, for_good):
-        up_x, up_y, _ = Rotation.from_quat(self._hardware.state["q"]).apply([0, 0, 1], inverse=True)
+        """A real vehicle would be put in its own angle mode. This one has none, so here is that loop."""
+        _, pitch, roll = Rotation.from_quat(self._hardware.state["q"]).as_euler("ZYX")
+        wanted_roll, wanted_pitch = command.tilt or (0.0, 0.0)
         self._hardware.thrust = command.thrust * self._mass
-        self._hardware.body_rates = LEVEL_GAIN * np.array([-up_y, up_x, 0.0])
+        self._hardware.body_rates = LEVEL_GAIN * np.array([wanted_roll - roll, wanted_pitch - pitch, 0.0])
 
     def stop(self):
         self._hardware.thrust = 0.0

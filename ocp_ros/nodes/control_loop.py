@@ -61,8 +61,11 @@ class ControlLoop:
 
     def _on_table(self, raw: bytes) -> None:
         started = time.perf_counter()
-        self._standard_inputs.close()  # A vehicle's node repeats its states on `odom`, for stock tools.
-        if self._answer(self._measurement_wire.decode(raw), started):
+        self._standard_inputs.close()
+        measurements = self._measurement_wire.decode(raw)
+        if not self.hears_vehicle_node:
+            measurements = (pair for pair in measurements if not self._standard_inputs.has_passed(pair[0]))
+        if self._answer(measurements, started):
             self.hears_vehicle_node = True
 
     def _on_standard_input(self, measurement: State | Pose) -> None:

@@ -15,6 +15,8 @@ from sensor_msgs.msg import Imu
 from ocp_ros import State, load_config
 from ocp_ros.nodes import geometry, messages, topics
 from ocp_ros.nodes.messages import OK, Report
+from ocp_ros.nodes.wire import MeasurementWire
+from ocp_ros.quadrotor.records import RECORD
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PROFILE = EXAMPLES / "hummingbird.yaml"
@@ -79,3 +81,17 @@ def test_plain_topics_are_answered_and_count_as_a_real_vehicle_until_they_say_ot
 
     simulated = Report(OK, "Ready", {"simulated": True}).to_message("bridge", "")
     cf.until(lambda: publishers["vehicle"].publish(simulated) or cf.call("take_off")[0])
+
+
+def test_states_that_come_again_as_tables_after_odom_are_no_jump_of_the_clock(start_graph):
+    graph = start_graph(config=load_config(PROFILE), own_vehicle=True, start="wait", nodes=["controller"])
+    cf = graph.client
+    odometry = cf.node.create_publisher(topics.STATE.type, topics.STATE.name, 1)
+    tables = cf.node.create_publisher(topics.MEASUREMENTS.type, topics.MEASUREMENTS.name, 1)
+    times = []
+    cf.listen(topics.STEPS, lambda message: times.extend(messages.rows(message, RECORD)[:, RECORD.time]))
+    states = [State(100 + k / 100, (0, 0, 0)) for k in range(61)]
+    cf.until(lambda: odometry.publish(geometry.to_odometry(states[50], states[50].time, "")) or times)
+    backlog = MeasurementWire("").encode(states, now=100.6)
+    cf.until(lambda: tables.publish(backlog) or len(times) > 1)
+    assert times[:2] == pytest.approx([100.5, 100.51])
