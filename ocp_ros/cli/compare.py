@@ -18,7 +18,7 @@ from ocp_ros.flights.estimates import length_text
 from ocp_ros.flights.figures import FORMATS
 from ocp_ros.flights.folder import REPORT_FILE, results_folder
 from ocp_ros.settings import InputError
-from ocp_sim.experiments.compare import Contest
+from ocp_sim.experiments.compare import Contest, lap_times
 from ocp_sim.experiments.compare_charts import figures
 from ocp_sim.scenarios import DEFAULT_SCENARIO
 
@@ -70,7 +70,10 @@ def _compare_tuners(args: argparse.Namespace, scenario: str, contest: Contest) -
         write_results(folder, results)
     charts = figures(contest)
     write_figures(folder, charts, args.format)
-    about = f"{config['nominal.name']}, {config['flight.duration']:g} s, {config['plant.sensing']} sensing"
+    about = (
+        f"simulated {config['nominal.name']}, {config['flight.duration']:g} s in {lap_times([contest])}, "
+        f"{config['plant.sensing']} sensing"
+    )
     text = write_report(
         folder,
         title=f"The tuners on {Path(scenario).stem}",

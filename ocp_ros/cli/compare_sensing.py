@@ -15,7 +15,7 @@ from ocp_ros.cli.result import Result
 from ocp_ros.flights.folder import REPORT_FILE, results_folder
 from ocp_ros.flights.spreadsheet import write_csv
 from ocp_ros.settings import Config, InputError
-from ocp_sim.experiments.compare import Contest
+from ocp_sim.experiments.compare import Contest, lap_times
 from ocp_sim.experiments.compare_charts import beside_rivals
 
 Results = Mapping[str, Mapping[str, Any]]  # One contest's, by the name of the entry.
@@ -53,8 +53,8 @@ def run(args: argparse.Namespace, scenario: str, config: Config, seeds: Sequence
     text = write_report(
         folder,
         title=f"The controllers on {Path(scenario).stem}",
-        about=f"simulated {config['nominal.name']}, {config['flight.duration']:g} s, "
-        f"true RMS error in mm, {over_seeds}",
+        about=f"simulated {config['nominal.name']}, {config['flight.duration']:g} s in "
+        f"{lap_times(contests.values())}, true RMS error in mm, {over_seeds}",
         heading="Position error",
         table=_table(results),
         charts={

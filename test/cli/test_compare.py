@@ -6,8 +6,9 @@ import pytest
 from ocp_ros.cli.main import main
 from ocp_sim.experiments import compare, entrants
 from ocp_sim.rivals.mpc import MpcTuning
+from ocp_sim.scenarios import load_scenario
 
-FIGURES = ("trajectories", "cumulative_cost", "position_error", "lap_error", "ablation")
+FIGURES = ("trajectories", "cumulative_cost", "position_error", "lap_error", "ablation", "rivals")
 
 
 def test_detuned_ranks_the_tuners_and_draws_the_figures(ocp_json, monkeypatch):
@@ -49,3 +50,38 @@ def test_flights_with_no_lap_or_no_take_off_still_give_a_report(capsys, tmp_path
     assert main(["compare", "fan", *quick, *words, "--out", str(tmp_path)]) == status
     assert "Guarded" in capsys.readouterr().out
     assert "Error per lap" in next(tmp_path.glob("*/report.html")).read_text(encoding="utf-8")
+
+
+def test_each_kind_of_sensing_gets_a_column_and_no_rival_sags(ocp_json):
+    quick = ("--seeds", 1, "--duration", 3, "--no-sweep", "--jobs", 1)
+    status, result = ocp_json("compare", "payload", "--sensing", "Clean, lighthouse", *quick)
+    assert status == 0 and list(result["sensing"]) == ["clean", "lighthouse"]
+    clean, lighthouse = (
+        {name: entry["rms_error_m"] for name, entry in entries.items()}
+        for entries in result["sensing"].values()
+    )
+    assert max(clean["lee"], clean["mellinger"], clean["mgaps_weighed"]) < 0.08 < clean["mgaps"]
+    assert max(clean["guarded"], clean["mpc"]) < 0.005 and clean["mpc"] < lighthouse["mpc"] < 0.02
+    with (Path(result["out"]) / "results.csv").open(encoding="utf-8") as file:
+        saved = {row["name"]: float(row["rms_error_m"]) for row in csv.DictReader(file)}
+    assert saved == pytest.approx(lighthouse)  # Its rows come last.
+
+
+def test_the_mpc_flies_on_the_filter_that_our_flight_tuned(monkeypatch):
+    noises = []
+    fly_mpc = compare.fly_mpc
+
+    def watched(config, seed, tuning):
+        noises.append(config["onboard.filter_noise"])
+        return fly_mpc(config, seed, tuning)
+
+    monkeypatch.setattr(compare, "fly_mpc", watched)
+    config = load_scenario("figure8", None, {"plant.sensing": "lighthouse", "flight.duration": 6})
+    compare.Contest(config, [0], swept=False, only=("guarded", "mgaps", "mpc")).run(jobs=1)
+    assert noises == [5.0]
+
+
+@pytest.mark.parametrize(("kinds", "complaint"), [("mocap,flo", "flow"), (" ", "at least one kind")])
+def test_unknown_sensing_is_refused_before_anything_flies(capsys, tmp_path, kinds, complaint):
+    assert main(["compare", "--sensing", kinds, "--out", str(tmp_path)]) == 2
+    assert complaint in capsys.readouterr().err and not list(tmp_path.iterdir())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import chain, product
 from typing import Any, NamedTuple
@@ -35,18 +35,17 @@ from ocp_sim.rivals.mpc import MpcTuning
 
 RIVALS = ("mpc", *CONTROLLERS)
 
-# For each kind of sensing, the MPC's best over `detuned`, `payload` and `fan` on seed 0.
+# For each kind of sensing, the MPC's best over `detuned`, `payload` and `fan` on seed 0. Sensing
+# that is not listed is as good as motion capture.
 _MPC_TUNING = {
-    "mocap": MpcTuning(tilt_bandwidth=15.5, thrust_bandwidth=26.0, force_drift=0.3),
-    "lighthouse": MpcTuning(tilt_bandwidth=12.0, thrust_bandwidth=20.0, force_drift=0.3),
-    "flow": MpcTuning(tilt_bandwidth=8.0, thrust_bandwidth=14.0, force_drift=0.3),
+    "mocap": MpcTuning(tilt_bandwidth=17.0, thrust_bandwidth=27.0, force_drift=0.6),
+    "lighthouse": MpcTuning(tilt_bandwidth=15.0, thrust_bandwidth=26.0, force_drift=0.6),
+    "flow": MpcTuning(tilt_bandwidth=7.0, thrust_bandwidth=14.0, force_drift=0.3),
 }
 _MPC_SWEEP = (
-    MpcTuning(tilt_bandwidth=5.5, thrust_bandwidth=10.0, force_drift=0.1),
-    MpcTuning(tilt_bandwidth=8.0, thrust_bandwidth=14.0, force_drift=0.3),
-    MpcTuning(tilt_bandwidth=12.0, thrust_bandwidth=20.0, force_drift=0.3),
-    MpcTuning(tilt_bandwidth=15.5, thrust_bandwidth=26.0, force_drift=0.3),
-    MpcTuning(tilt_bandwidth=15.5, thrust_bandwidth=26.0, force_drift=1.0),
+    *_MPC_TUNING.values(),
+    MpcTuning(tilt_bandwidth=11.0, thrust_bandwidth=20.0, force_drift=0.3),
+    MpcTuning(tilt_bandwidth=19.0, thrust_bandwidth=30.0, force_drift=1.2),
 )
 _FILTER_FACTS = ("filter_drag", "filter_noise")  # What a flight with a deck did to the vehicle's own filter.
 _LEAST_ERROR = 1e-12  # m: keeps a ratio of errors finite.
@@ -179,6 +178,16 @@ class Contest:
         expert = self.entries["expert_estimator" if estimating else "expert"]
         pairs = zip(entry.trials, expert.trials, strict=True)
         return float(np.mean([trial.time_to_reach(goal.rms_error) for trial, goal in pairs]))
+
+
+def lap_times(contests: Iterable[Contest]) -> str:
+    """Return "laps of 4.0 s", or their range: each flight slows a path that is beyond the thrust it finds."""
+    entries = chain.from_iterable(contest.entries.values() for contest in contests)
+    trials = chain.from_iterable(entry.trials for entry in entries)
+    times = sorted({round(trial.lap_time, 1) for trial in trials if math.isfinite(trial.lap_time)})
+    if not times:
+        return "no lap flown"
+    return f"laps of {times[0]:.1f} s" if len(times) == 1 else f"laps of {times[0]:.1f} to {times[-1]:.1f} s"
 
 
 def lap_errors(entry: Entry) -> Array:

@@ -38,6 +38,7 @@ class Actuation:
     rate_integral: float = 0.0  # I
     gyro_lag: float = 0.0  # γ
     damps_the_error: bool = False
+    tracked_height: float = 0.0  # Of the point whose position is measured, over the centre of mass.
 
     @property
     def queue_length(self) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ocp_ros.quadrotor.signals import GRAVITY, Command, Mode, State
 from ocp_ros.settings import Config
 from ocp_sim.lockstep import Simulation
 from ocp_sim.plant.firmware import FULL_SCALE
+from ocp_sim.plant.individual import individual
 from ocp_sim.rivals.actuation import Actuation
 from ocp_sim.rivals.mpc import MpcTuning, NonlinearMpc
 
@@ -23,8 +25,9 @@ _NEARLY = 0.85  # Of a period, after which the rival is due: stamps jitter.
 _RIVAL_PHASES = (Phase.ENTRY, Phase.TRAJECTORY)
 
 
-def true_actuation(config: Config) -> Actuation:
-    """Return the simulated vehicle's real delay, lag and rate loop."""
+def true_actuation(settings: Config) -> Actuation:
+    """Return the simulated vehicle's real delay, lag, rate loop and height of markers."""
+    config = individual(settings, seed=0)  # None of these is drawn.
     state_period = 1 / config["nominal.rate"]
     limits = {
         "period": state_period * math.ceil(_SHORTEST_PERIOD / state_period - 1e-9),
@@ -48,10 +51,19 @@ def true_actuation(config: Config) -> Actuation:
         rate_damping=derivative / proportional,
         rate_integral=integral / proportional,
         gyro_lag=GYRO_LAG,
+        tracked_height=config["plant.marker_height"] - _centre_height(config),
     )
 
 
-def _slope_in_hover(config: Config, full_thrust: float) -> float:
+def _centre_height(config: Mapping[str, Any]) -> float:
+    """Return how far a payload that is fixed to the frame raises the centre of mass, in m."""
+    if config["plant.string"] or not config["plant.flawed"]:
+        return 0.0
+    share = config["plant.payload"] / (config["plant.mass"] + config["plant.payload"])
+    return share * config["plant.payload_offset"][2]
+
+
+def _slope_in_hover(config: Mapping[str, Any], full_thrust: float) -> float:
     """Return the slope of the thrust's curve, u + c u (u − 1) for a command u, where it holds the weight."""
     curve = config["plant.thrust_curve"]
     weight = GRAVITY * (config["plant.mass"] + config["plant.payload"])

@@ -6,7 +6,7 @@ At each state it takes one Gauss-Newton step, a real-time iteration, on
 
 over the next 0.6 s, within the limits on both commands. δ is the period, and ω₁ and ω₂ are the bandwidths
 that these weights give in a hover. The prediction holds the commands still on their way, the motors' lag,
-the rate loop, and the observer's mass, drag and force.
+the rate loop, the markers' height, and the observer's mass, drag and force.
 """
 
 from __future__ import annotations
@@ -85,8 +85,9 @@ class NonlinearMpc:
         self._attitude = np.asarray(state.quaternion_xyzw) / np.linalg.norm(state.quaternion_xyzw)
         x, y, z, w = self._attitude
         axis = np.array([2 * (x * z + w * y), 2 * (y * z - w * x), 1 - 2 * (x * x + y * y)])
+        position, velocity = self._centre_of_mass(state, axis)
         if self._observer is None:
-            self._observer = ForceObserver(state.position, state.velocity, self._tuning.force_drift)
+            self._observer = ForceObserver(position, velocity, self._tuning.force_drift)
         else:
             elapsed = state.time - self._time
             periods = min(max(round(elapsed / period), 1), _LONGEST_GAP)
@@ -98,7 +99,7 @@ class NonlinearMpc:
                 self._rates, _ = self._rate_loop.step(self._rates, self._queue[:2, _RATES])
                 impulse += float(part)
             self._observer.predict(impulse / (periods * period), (self._axis + axis) / 2, periods * period)
-            self._observer.correct(state.position, state.velocity)
+            self._observer.correct(position, velocity)
         self._rates += np.outer(self._gyro_gain, np.asarray(state.body_rates)[:2] - self._rates[GYRO])
         self._time = state.time
         self._axis = axis
@@ -127,6 +128,16 @@ class NonlinearMpc:
         """Take note of the command that answered the last state."""
         self._push(np.array([command.thrust, *command.body_rates[:2]]))
 
+    def _centre_of_mass(self, state: State, axis: Array) -> tuple[Array, Array]:
+        """Return its position and velocity, from those of the tracked point that is up the thrust `axis`."""
+        x, y, z, w = self._attitude
+        forward = np.array([1 - 2 * (y * y + z * z), 2 * (x * y + w * z), 2 * (x * z - w * y)])
+        left = np.array([2 * (x * y - w * z), 1 - 2 * (x * x + z * z), 2 * (y * z + w * x)])
+        roll_rate, pitch_rate, _ = state.body_rates
+        height = self._actuation.tracked_height
+        swing = pitch_rate * forward - roll_rate * left
+        return state.position - height * axis, state.velocity - height * swing
+
     def _push(self, command: Array) -> None:
         self._queue[:-1] = self._queue[1:]
         self._queue[-1] = command
@@ -145,6 +156,7 @@ class _Horizon:
         self._period = period
         self._rollout = _rollout_kernel(steps).copy()
         self._rollout["period"][0] = period
+        self._rollout["height"][0] = actuation.tracked_height
 
         shares = np.linspace(0, 1, _NODES)
         nodes = (_NODES - 1) * shares + (planned - _NODES) * shares**2
@@ -198,7 +210,7 @@ class _Horizon:
         return self._plan[0].tolist()
 
     def _jacobian(self) -> Array:
-        """Return how the predicted positions [step, axis] change with the plan [command, node].
+        """Return how the tracked point's positions [step, axis] change with the plan [command, node].
 
         A small turn in one step tilts the thrust of all later ones. Drag's share in the changes is left out.
         """
@@ -210,7 +222,9 @@ class _Horizon:
         by_rates = rollout["by_tilt"].T.reshape(steps, 3, 3).transpose(0, 2, 1) @ tilts
         by_thrust = rollout["by_thrust"].T[..., None] * self._thrust_planned[:, None]
         accelerations = np.concatenate([by_thrust, by_rates], axis=2)
-        return (self._integrate_twice @ accelerations.reshape(steps, -1)).reshape(3 * steps, -1)
+        jacobian = (self._integrate_twice @ accelerations.reshape(steps, -1)).reshape(steps, 3, -1)
+        jacobian[..., _NODES:] += rollout["swing"].T.reshape(steps, 3, 3).transpose(0, 2, 1) @ tilts
+        return jacobian.reshape(3 * steps, -1)
 
 
 @functools.cache
@@ -222,6 +236,7 @@ def _rollout_kernel(steps: int) -> Kernel:
     rotation = ca.SX.sym("rotation", 2)
     yaw_rate = ca.SX.sym("yaw_rate")
     period = ca.SX.sym("period")
+    height = ca.SX.sym("height")
     estimate = ca.SX.sym("estimate", ESTIMATE.size)
     model = ESTIMATE.split(estimate)
 
@@ -239,33 +254,36 @@ def _rollout_kernel(steps: int) -> Kernel:
     )
     results = [
         next_motion,
+        next_motion[:3] + height * axes[:, 2],
+        ca.vec(-ca.skew(height * axes[:, 2])),
         ca.vec(axes[:, :2]),
         ca.vec(-ca.skew(along_axis * axes[:, 2])),
         ca.jacobian(acceleration, thrust),
     ]
-    one_step = ca.Function(
-        "step", [motion, thrust, rotation, yaw_rate, period, estimate], [ca.densify(each) for each in results]
-    )
+    arguments = [motion, thrust, rotation, yaw_rate, period, height, estimate]
+    one_step = ca.Function("step", arguments, [ca.densify(each) for each in results])
 
     shapes = {
         "estimate": (ESTIMATE.size, 1),
         "attitude": (4, 1),
         "yaw_rate": (1, 1),
         "period": (1, 1),
+        "height": (1, 1),
         "thrust": (steps, 1),
         "rotation": (2, steps),
     }
     given = {name: ca.MX.sym(name, *shape) for name, shape in shapes.items()}
-    motions, body_xy, by_tilt, by_thrust = one_step.mapaccum("rollout", steps, {"base": steps})(
+    _, *predicted = one_step.mapaccum("rollout", steps, {"base": steps})(
         ca.vertcat(given["estimate"][ESTIMATE.span("position", "velocity")], given["attitude"]),
         given["thrust"].T,
         given["rotation"],
         given["yaw_rate"],
         given["period"],
+        given["height"],
         given["estimate"],
     )
-    outputs = {"position": motions[:3, :], "body_xy": body_xy, "by_tilt": by_tilt, "by_thrust": by_thrust}
-    return Kernel("rival_rollout", given, outputs)
+    names = ("position", "swing", "body_xy", "by_tilt", "by_thrust")
+    return Kernel("rival_rollout", given, dict(zip(names, predicted, strict=True)))
 
 
 def _interpolation(places: Array, nodes: Array) -> Array:

@@ -39,7 +39,7 @@ def test_the_bounded_step_is_the_bounded_least_squares_solution(seed):
 
 
 def test_the_jacobian_is_the_slope_of_the_prediction():
-    rival = NonlinearMpc(Actuation(0.01, 17.0, 10.0, 0.02, 0.08, 150.0), MpcTuning())
+    rival = NonlinearMpc(Actuation(0.01, 17.0, 10.0, 0.02, 0.08, 150.0, tracked_height=0.03), MpcTuning())
     rival.step(State(0.0, (0, 0, 1), (0, 0, 0), (0.2, 0.1, 0.3, 0.9)), Path([0], [[0.3, 0, 1]]))
     horizon = rival._horizon
     rollout = horizon._rollout
