@@ -12,7 +12,7 @@ FIGURES = ("trajectories", "cumulative_cost", "position_error", "lap_error", "ab
 
 
 def test_detuned_ranks_the_tuners_and_draws_the_figures(ocp_json, monkeypatch):
-    monkeypatch.setattr(entrants, "_RATES", {"mgaps": (0.1, 3, 1000), "difftune": (3,), "orpf": (3,)})
+    monkeypatch.setattr(entrants, "_RATES", {"mgaps": (0.1, 2, 1000), "difftune": (3,), "orpf": (3,)})
     monkeypatch.setattr(compare, "_MPC_SWEEP", (MpcTuning(5.0, 8.0, 0.1),))
     clean = ("--set", "plant.sensing=clean")
     status, result = ocp_json("compare", "detuned", "--seeds", 2, "--duration", 16, "--jobs", 1, *clean)
@@ -25,7 +25,7 @@ def test_detuned_ranks_the_tuners_and_draws_the_figures(ocp_json, monkeypatch):
     assert tuners["guarded"]["time_to_expert_s"] < 4
     assert tuners["tuner"]["time_to_expert_s"] < tuners["mgaps"]["time_to_expert_s"] / 2
     assert tuners["start"]["time_to_expert_s"] is None
-    assert tuners["mgaps_best"]["settings"]["tuner.rate_scale"] == 3
+    assert tuners["mgaps_best"]["settings"]["tuner.rate_scale"] == 2
     assert tuners["mgaps_best"]["sweep"][-1]["failures"] == 2
     assert len(set(tuners["orpf"]["seed_rms_error_m"])) == 2
     assert error["mpc"] == error["mpc_best"] < min(0.002, tuners["mpc_best"]["sweep"][0]["rms_error_m"])

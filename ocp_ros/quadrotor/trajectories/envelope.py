@@ -29,8 +29,8 @@ from ocp_ros.quadrotor.trajectories.spline import (
 # Shares of the thrust beyond the weight, and of `safety.max_tilt`. The rest is left for feedback.
 FLYABLE_SHARE = 0.9  # A path that needs no more is flown as asked.
 SLOWED_SHARE = 0.75  # A path that has to be changed is brought down to this.
-_FLYABLE_TILT_SHARE = 0.96
-_SLOWED_TILT_SHARE = 0.8
+_FLYABLE_TILT_SHARE = 0.96  # Likewise for the tilt: the 3 s figure-8 just fits.
+_SLOWED_TILT_SHARE = 0.8  # Leaves 14° for gusts, at the default limit.
 # Shares of `nominal.max_body_rate`.
 _JERK_RATE_SHARE = 0.5  # For the jerk's limit, which is set as if the thrust were the weight.
 _BODY_RATE_SHARE = 0.8  # For the rate at the thrust that the path really has.
@@ -52,7 +52,7 @@ _TILT_ACCELERATION = 75.0  # rad/s²: takes about an eighth of a Crazyflie's mot
 _LEAST_RESPONSE = 0.01  # s: no rate loop is quicker than the period of its commands.
 
 _SAMPLE_PERIOD = 0.02  # s: finds the peak of a 2 Hz sine to 1%.
-_LEAST_PIECE_SAMPLES = 4
+_LEAST_PIECE_SAMPLES = 4  # Both ends of a piece, and two points between.
 _MOST_PIECE_SAMPLES = 33  # Enough for a polynomial of degree seven, however long it lasts.
 _MOST_SAMPLES = 250_000  # Bounds the memory for a long file, at 32 MB.
 _DIRECTIONS = 2048  # A long path keeps its hardest acceleration in each of these, which is within 0.2%.

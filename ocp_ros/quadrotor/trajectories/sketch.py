@@ -22,7 +22,7 @@ MAX_SHAPED_DURATION = 3600.0  # s: takes seconds to shape, and is several batter
 _WORTH_TELLING = 0.005  # m: a smaller departure is lost in the tracking error.
 _SHAPED_SHARE = 0.9  # Of the limits on jerk, drop and turning, which shaping holds only at its knots.
 _LEAST_SLOWING = 1.2  # From one time scale that is tried to the next.
-_MOST_TRIES = 8
+_MOST_TRIES = 8  # Time scales. Two or three are the rule, and each costs a plan.
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ trajectory is first shaped by look-ahead, and once it has ended its last point c
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,6 +29,7 @@ _STREAMED = ("position", "velocity", "acceleration", "jerk", "heading", "heading
 _SHORTEST_DIFFERENCE = 0.004  # s between messages, below which their change of acceleration is mostly noise.
 _STRETCH = 0.5  # s between plans. It is short because a planner sends its next message sooner still.
 _ON_THE_PATH = 0.05  # m: a reference this near goes on smoothly, and a further one is brought there gently.
+_STEEPEST_PLAN = 0.7  # rad: a corner takes 90% of it, which is the 35° that the governor allows on one axis.
 _ANOTHER_CLOCK = 3600.0  # s: a trajectory stamped further from now was left at zero, or is on another clock.
 
 
@@ -139,4 +141,5 @@ class Stream:
     def _shaping_envelope(self) -> Envelope:
         """Return limits at which corners need about as much tilt as the governor allows."""
         assert self._envelope is not None, "`limit` comes before the first step"
-        return self._envelope.reduced
+        reduced = self._envelope.reduced
+        return replace(reduced, tilt=min(reduced.tilt, _STEEPEST_PLAN))

@@ -13,10 +13,8 @@ from ocp_sim.outside.flight import DELAY, MOST_RATE
 from ocp_sim.rivals.actuation import Actuation
 
 _TICK = 0.002  # s. RotorPy runs its rate loop once a step, and a Crazyflie's runs at 500 Hz.
-_INTEGRATOR = {
-    "method": "RK23",
-    "first_step": _TICK,
-}  # One step of third order is exact over so short a tick.
+# One step of third order is as good as RotorPy's default over so short a tick, and quicker.
+_INTEGRATOR = {"method": "RK23", "first_step": _TICK}
 
 
 class RotorPyVehicle:

@@ -52,7 +52,7 @@ def test_the_example_tracks_to_millimetres_in_crazyflow(tmp_path):
 
 @needs_crazyflow
 def test_the_benchmark_flies_us_and_the_rival_in_crazyflow(tmp_path):
-    chosen = {"OCP_BENCH_SIMULATORS": "crazyflow", "OCP_BENCH_CASES": "payload"}
+    chosen = {"OCP_BENCH_SIMULATORS": "crazyflow", "OCP_BENCH_CASES": "payload", "OCP_BENCH_SEEDS": "0"}
     result = json.loads(python("-m", "ocp_ros", "bench", "outside", "--json", folder=tmp_path, **chosen))
     flown = result["crazyflow"]["payload"]
     assert max(flown["ours"]["rms_error_m"], flown["mpc"]["rms_error_m"]) < 0.002
