@@ -47,13 +47,16 @@ class Actuation(NamedTuple):
 class Law(Protocol):
     """A control law in the gains of `GAIN_NAMES`.
 
-    A law is hashable and holds no number of any one vehicle, so its kernels are built once.
+    A law holds no number of any one vehicle, so its kernels are built once.
     """
 
     # Whether the firmware closes the loops. Such a law cancels no estimated force, nor the velocity's lag.
     runs_on_board: ClassVar[bool]
     # The fields of `Loop` that the settings give exactly, so that no fit moves them.
     known_loop_fields: ClassVar[tuple[str, ...]]
+
+    def __hash__(self) -> int:
+        """Kernels and margins are cached by their law."""
 
     @property
     def limits(self) -> TuningLimits:

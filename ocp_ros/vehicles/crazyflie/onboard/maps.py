@@ -53,7 +53,7 @@ _TERMS = {
         "rate": _Term("kw_", 20000, 12000),
     },
 }
-_SUFFIXES = {"lee": {"xy": ("x", "y"), "z": ("z",)}, "mellinger": {"xy": ("xy",), "z": ("z",)}}
+_SUFFIXES = {"lee": {"xy": ["x", "y"], "z": ["z"]}, "mellinger": {"xy": ["xy"], "z": ["z"]}}
 _MELLINGER_STOCK = {
     "ctrlMel.kd_omega_rp": 200,
     "ctrlMel.i_range_xy": 2,

@@ -38,13 +38,15 @@ def test_it_arrives_in_small_steps_with_no_outer_loop_ahead_of_its_inner_one(sta
 
 
 def test_a_gain_goes_to_and_from_zero():
-    on, off = {"mass": 1.0, "integral": 2.0, "position": 9.0}, {"mass": 1.0, "integral": 0.0, "position": 4.0}
+    on = {"mass": 1.0, "integral": 2.0, "position": 9.0}
+    off = {"mass": 1.0, "integral": 0.0, "position": 4.0}
     assert list(walk(on, off))[-1] == off and list(walk(off, on))[-1] == on
 
 
 @pytest.mark.parametrize("direction", [1, -1])
 def test_the_loops_are_stable_after_every_write_between_stock_and_tuned(onboard, direction):
-    base, law = onboard_config(onboard), LAWS[onboard]
+    base = onboard_config(onboard)
+    law = LAWS[onboard]
     tuned = proven_parameters(tuning_flight(onboard)[1]).parameters
     ends = [first_parameters(base), {name: tuned[name] for name in first_parameters(base)}]
     for held in walk(*ends[::direction]):
