@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ocp_ros.kernels.kernel import compiling_in_parallel
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor import gains
 from ocp_ros.quadrotor.control.foresight import Foresight
@@ -18,7 +19,7 @@ from ocp_ros.quadrotor.control.step import ANSWER, SETUP, TARGET, control_kernel
 from ocp_ros.quadrotor.estimation.forces import UNKNOWNS
 from ocp_ros.quadrotor.estimation.samples import REPORT, THRUST_MODEL
 from ocp_ros.quadrotor.estimation.state_estimator import StateEstimator
-from ocp_ros.quadrotor.estimation.timing import LATEST_TIME, LEAST_QUATERNION, in_range
+from ocp_ros.quadrotor.estimation.timing import LARGEST_VALUE, LATEST_TIME, LEAST_QUATERNION, physical
 from ocp_ros.quadrotor.laws import CASCADE
 from ocp_ros.quadrotor.laws.cascade import most_slope
 from ocp_ros.quadrotor.laws.law import Law
@@ -41,6 +42,7 @@ from ocp_ros.settings.catalog.tuner import METHODS, UNGUARDED
 
 _IDENTIFIED = UPDATE.span("delay", "measured")
 _LARGEST_UPDATE = 1e12  # Of its norm, which its time dominates. NaN fails the same comparison.
+_GROUNDED = int(Mode.GROUNDED)  # A plain number compares faster than an enumeration.
 _SETTLE = 0.6  # s for new gains to calm the vehicle, before the guard acts again.
 _FAST_SLEW = 10.0  # Times the slew limit: for a rollback, and for the published tuners, which had none.
 _PROBATION = 15.0  # s for which gains set by hand are guarded under any tuner.
@@ -56,6 +58,7 @@ class Controller:
     It alone writes `record`, which describes its latest step.
     """
 
+    @compiling_in_parallel()
     def __init__(self, config: Config, law: Law = CASCADE, start: Array | None = None) -> None:
         """`start` holds log gains to begin with, in place of those of the settings."""
         self.config = config
@@ -71,6 +74,7 @@ class Controller:
         )
         self.record = self._kernel["record"]
         self._setup = self._kernel["setup"]
+        self._update = self._kernel["update"]
         # `step` runs on every state, so its views of the kernel's buffers are made once.
         self._answer = self._kernel["answer"]
         self._target = self._kernel["target"]
@@ -93,7 +97,7 @@ class Controller:
         self._setup[SETUP.most_rate] = config["nominal.max_body_rate"]
         self._setup[SETUP.most_slope] = most_slope(config)
         self._setup[SETUP.constants] = law.constants(config)
-        self._kernel["update"][LOOP] = Loop.nominal(config)
+        self._update[LOOP] = Loop.nominal(config)
         self._slew_to(self._start)
         self.reset()
 
@@ -120,15 +124,19 @@ class Controller:
     def step(self, state: State, reference: Reference, mode: Mode = Mode.LEARNING) -> Command:
         """Answer one state. One that is not finite, or is out of order, gets the last command again."""
         if self._foresight.active:
-            self._foresight.advance(state.time, self.record, self._kernel["update"])
+            self._foresight.advance(state.time, self.record, self._update)
         self._write_target(reference, mode)
-        self._estimator.step(state, airborne=mode != Mode.GROUNDED)
+        if not math.hypot(*self._target.tolist()) < LARGEST_VALUE:
+            self._refuse("The reference holds a value that is not finite, or is absurdly large.")
+            self._target.fill(0.0)  # A snap that is no longer given must not linger.
+            return self._command
+        self._estimator.step(state, mode != _GROUNDED)
         self._kernel.run()
-        accepted, thrust, heading, rate_xy, rate_z, _, _ = self._answer.tolist()
+        accepted, thrust, heading, rate_xy, rate_z, tilt_level, thrust_level = self._answer.tolist()
         self.accepted = accepted == 1
         if accepted:
             self._command = Command(thrust, self._rate_command.copy(), heading, (rate_xy, rate_z), state.time)
-            if abs(state.time - self._last_look) >= LOOK_EVERY or self.record[RECORD.oscillation] >= 1:
+            if abs(state.time - self._last_look) >= LOOK_EVERY or tilt_level >= 1 or thrust_level >= 1:
                 self._consult_guard(state.time, mode)
         else:
             self._explain_refusal(state)
@@ -158,17 +166,17 @@ class Controller:
         least_time = min(loop.delay, loop.motor_lag, loop.rate_integral, loop.velocity_lag)
         physical = loop.rate_gain >= 1 and least_time >= 0
         finite = update.dot(update) < _LARGEST_UPDATE**2
-        if not (physical and finite and 0 <= update[UPDATE.method] < len(METHODS)):
+        if not (physical and finite and 0 <= update.item(UPDATE.method) < len(METHODS)):
             return
-        held = self._kernel["update"]
-        # A restarted tuner knows less than the last one did.
-        better_informed = held if held[UPDATE.measured] > update[UPDATE.measured] else update
-        identified = better_informed[_IDENTIFIED].copy()
+        held = self._update
+        if held.item(UPDATE.measured) > update.item(UPDATE.measured):
+            # A restarted tuner knows less than the last one did.
+            update = update.copy()
+            update[_IDENTIFIED] = held[_IDENTIFIED]
         held[:] = update
-        held[_IDENTIFIED] = identified
-        self._method = METHODS[int(update[UPDATE.method])]
-        if update[UPDATE.epoch] == self._setup[SETUP.epoch]:
-            time = self.record[RECORD.time]
+        self._method = METHODS[int(update.item(UPDATE.method))]
+        if update.item(UPDATE.epoch) == self._setup.item(SETUP.epoch):
+            time = self.record.item(RECORD.time)
             hurried = self._unguarded(time) or abs(time - self._last_rollback) < _SETTLE
             self._slew_to(update[UPDATE.log_gains], _FAST_SLEW if hurried else 1.0)
 
@@ -214,7 +222,7 @@ class Controller:
     @property
     def loop(self) -> Loop:
         """The delay and the lags that the commands allow for."""
-        return Loop(*self._kernel["update"][LOOP].tolist())
+        return Loop(*self._update[LOOP].tolist())
 
     @property
     def gains(self) -> dict[str, float]:
@@ -266,21 +274,17 @@ class Controller:
     def _explain_refusal(self, state: State) -> None:
         """A late or repeated state is routine. Anything else would otherwise go unnoticed."""
         if math.isfinite(state.time) and abs(state.time) >= LATEST_TIME:
-            raise InputError(
-                f"State.time is {state.time:g}, which is no time in seconds: is it in nanoseconds?"
-            )
-        if not in_range(self._target):
-            cause = "The reference holds a value that is not finite, or is absurdly large."
-            self._target.fill(0.0)  # A snap that is no longer given must not linger.
-        elif not (
-            math.isfinite(state.time)
-            and in_range(self._estimator.report[REPORT.span("position", "airborne")])
-        ):
-            cause = "The state holds a value that is not finite, or is absurdly large."
+            cause = f"State.time is {state.time:g}, which is no time in seconds: is it in nanoseconds?"
+            if not self.record[RECORD.sequence]:  # In flight, one bad stamp must not stop the controller.
+                raise InputError(cause)
+            self._refuse(cause)
+        elif not (math.isfinite(state.time) and physical(REPORT.split(self._estimator.report))):
+            self._refuse("The state holds a value that is not finite, or is absurdly large.")
         elif math.hypot(*state.quaternion_xyzw) <= LEAST_QUATERNION:
-            cause = "The state's quaternion is no rotation."
-        else:
-            return
+            self._refuse("The state's quaternion is no rotation.")
+
+    def _refuse(self, cause: str) -> None:
+        self.accepted = False
         time = self.record.item(RECORD.time)
         if abs(time - self._last_complaint) > _COMPLAINT_INTERVAL:
             self._last_complaint = time

@@ -74,6 +74,7 @@ _BUFFERS = {
     "restart_monitor": 1,  # 1 makes the oscillation monitor forget what it has counted.
 }
 
+_AFTER_ROLLBACK = 0.35  # What each of the guard's rollbacks leaves of the force estimator's bandwidth.
 _TUNER_TIMEOUT = 1.0  # s: a dead tuner's probe and confidences lapse.
 
 # A change of the target is a jump if it is larger than these allow.
@@ -152,7 +153,7 @@ def control_kernel(estimator: str, law: Law) -> Kernel:
         trusted=airborne * clock.continuous * ca.logic_not(estimate.jumped),
         loop_is_measured=update[UPDATE.measured],
         # An oscillation may be this estimator's doing, and strained motors cannot follow a quick estimate.
-        restraint=ca.vertcat(1 - strain, 1) * 0.5 ** setup[SETUP.rollbacks],
+        restraint=ca.vertcat(1 - strain, 1) * _AFTER_ROLLBACK ** setup[SETUP.rollbacks],
     )
 
     tuner_alive = airborne * (ca.fabs(sample.time - update[UPDATE.time]) < _TUNER_TIMEOUT)
@@ -206,7 +207,7 @@ def control_kernel(estimator: str, law: Law) -> Kernel:
     )
 
     # No sample that passes can overflow a filter, and so block the next.
-    accepted = clock.usable * timing.in_range(buffers["target"]) * (ca.sumsqr(filters.new) < ca.inf)
+    accepted = clock.usable * (ca.sumsqr(filters.new) < ca.inf)
     answer = ANSWER.join(
         accepted=accepted,
         thrust=record[RECORD.thrust],

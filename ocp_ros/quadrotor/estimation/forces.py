@@ -63,8 +63,9 @@ _LONGEST_GRADIENT_STEP = 0.02  # s: a longer one would overshoot.
 
 _SLOWEST = 3.0  # rad/s
 _EVEN = 8.0  # rad/s, where gusts and noise weigh the same.
-_FASTEST = 35.0  # rad/s: about where a Crazyflie's rate loop rings.
+_FASTEST = 60.0  # rad/s: beyond this, `SMOOTHING` is what limits it.
 _UNMEASURED = 7.0  # rad/s, vertically, until the loop is known: through a wrong lag it would ring.
+_CHANGE_SMOOTHING = 0.6  # Of the estimate's own time constant.
 _ATTACK = 0.1  # s in which the power of gusts or of noise rises,
 _RELEASE = 2.0  # and in which it falls again.
 
@@ -81,7 +82,7 @@ class _GustTest(NamedTuple):
 
 _FELT = _GustTest(smoothing=0.08, rough=0.02, leak=60.0, noise_weight=4.0, calm=0.02)
 # Without an accelerometer, a fast estimate can feed an oscillation of some hertz, so that counts as noise.
-_INFERRED = _GustTest(smoothing=0.2, rough=0.05, leak=0.0, noise_weight=2.5, calm=0.008)
+_INFERRED = _GustTest(smoothing=0.2, rough=0.05, leak=2.5, noise_weight=0.7, calm=0.004)
 
 
 class Motion(NamedTuple):
@@ -192,7 +193,7 @@ def estimate_forces(
 
 def change_smoothing(bandwidth: ca.SX) -> ca.SX:
     """Return the time constant (s) of the low-pass on the estimate's rate of change."""
-    return 0.8 / bandwidth
+    return _CHANGE_SMOOTHING / bandwidth
 
 
 def _regressors(

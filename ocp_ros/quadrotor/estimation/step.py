@@ -58,7 +58,7 @@ def estimation_kernel(source: Source) -> Kernel:
         jumped=solution.jumped,
         **solution.fields,
     )
-    sound = clock.usable * timing.in_range(symbols["report"][1:]) * (length > timing.LEAST_QUATERNION)
+    sound = clock.usable * timing.physical(report) * (length > timing.LEAST_QUATERNION)
     accepted = sound * timing.in_range(estimate[1 : ESTIMATE.force.start])
     estimate[ESTIMATE.time] = ca.if_else(accepted, clock.time, math.nan)
     outputs = {

@@ -71,6 +71,10 @@ class Loops(NamedTuple):
     constants: tuple[float, ...] = ()
     steady_forces: bool = False  # Whether slow forces act too, for want of an estimator that cancels them.
 
+    def prepare(self) -> None:
+        """Compile now what `margins` needs."""
+        margins_kernel(self.law, threading.get_ident())
+
     def margins(self, log_gains: ArrayLike) -> Margins:
         """Return the margins of these gains. Do not write to them: recent answers are given again."""
         return _margins(self, np.asarray(log_gains, dtype=float).tobytes())

@@ -9,11 +9,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ocp_ros.kernels.kernel import compiling_in_parallel
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.laws import check_method, law_for
 from ocp_ros.quadrotor.laws.cascade import most_slope
 from ocp_ros.quadrotor.loop import Loop
-from ocp_ros.quadrotor.records import LOOP, RECORD, UPDATE, Activity
+from ocp_ros.quadrotor.records import LOOP, LOOPS, RECORD, UPDATE, Activity
 from ocp_ros.quadrotor.signals import Event, Mode
 from ocp_ros.quadrotor.tuning.confidence import ConfidenceStep
 from ocp_ros.quadrotor.tuning.continuity import Continuity, Gap
@@ -48,6 +49,7 @@ class Tuner:
     With `prepare`, every kernel is built now, so that a change of settings in flight compiles nothing.
     """
 
+    @compiling_in_parallel()
     def __init__(self, config: Config, prepare: bool = False) -> None:
         self._law = law_for(config)
         self._records = Continuity(1 / config["nominal.rate"])
@@ -72,8 +74,9 @@ class Tuner:
         start = self._law.starting_log_gains(config)
         nominal = Loop.nominal(config)
         self._loops = Loops(nominal, 1.0, self._records.period, False, self._law, self._law.constants(config))
-        self._margins = self._loops.margins(start)
+        self._loops.prepare()
         self._decided = Activity.WAITING
+        self._peak_sensitivities = np.zeros(len(LOOPS))
 
         self._epoch = -1.0  # The controller's counts, as last seen.
         self._rollbacks = math.inf
@@ -218,7 +221,7 @@ class Tuner:
             self._loops = loops
             self._inputs[INPUTS.loop] = loops.loop
             self._inputs[INPUTS.thrust_gain] = loops.thrust_gain
-            self._margins = loops.margins(self._method.log_gains)
+            loops.margins(self._method.log_gains)  # The answer is remembered, for the next task.
 
     def _decide(self) -> None:
         conditions = Conditions(
@@ -235,7 +238,7 @@ class Tuner:
         self._method.verify(self._loops)
 
     def _announce(self) -> None:
-        self._margins = self._loops.margins(self._method.log_gains)
+        self._peak_sensitivities = self._loops.margins(self._method.log_gains).peak_sensitivities
         self._pauses.announce(self._decided, self._records.time)
 
     def _forbidden(self, mode: float) -> Activity | None:
@@ -266,7 +269,7 @@ class Tuner:
         update[UPDATE.measured] = self._probing.ready or self._probing.identifier.seconds > 0
         update[UPDATE.probe] = self._probing.probe
         update[UPDATE.confidence] = confidence.learner.parameters if confidence else 0
-        update[UPDATE.peak_sensitivity] = self._margins.peak_sensitivities
+        update[UPDATE.peak_sensitivity] = self._peak_sensitivities
         update[UPDATE.activity] = self._pauses.activity.value
         self.update = update
         return self.update
