@@ -11,7 +11,7 @@ _RATE_SWING = 0.5  # rad/s
 _THRUST_SWING = 1.2  # m/s²
 _AGILITY_SHARE = 0.4  # An agile trajectory swings the feedback too, by this share of its own RMS swing.
 # So do gusts: by these many times the RMS of the estimated force's change, in rad/s and m/s² for each m/s³.
-_GUST_SWING = ca.DM([0.3, 0.3, 0.3])
+_GUST_SWING = ca.DM([0.3, 0.3, 0.1])
 _MOST_GUST_SWING = 2.0  # Times the smallest swing, lest an oscillation of the estimate excuse itself.
 
 # A gust rings for fewer swings, and a radio gap with less energy. Larger swings raise the alarm sooner.

@@ -144,6 +144,7 @@ def control_kernel(estimator: str, law: Law) -> Kernel:
         last_thrust=ca.if_else(fresh, GRAVITY / first_guess[UNKNOWNS.thrust_scale], last.thrust),
         motion=Motion(
             force=estimate.force,
+            slip=estimate.slip,
             felt=ca.sumsqr(report.specific_force) > 0,
             velocity=sample.velocity,
             thrust_axis=rotation[:, 2],

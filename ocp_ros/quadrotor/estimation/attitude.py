@@ -39,7 +39,6 @@ class AttitudeCheck:
         self.flipped = present * (rotations.norm(self.monitor.change) > gate)
         self.counts = present * ca.logic_not(self.flipped)
         self.noise = self.monitor.white_noise(_NOISE_GUESS, _LEAST_NOISE, self.counts)
-        self.slip_power = slip_power(
-            filters, "attitude", slip(filters, "attitude", self.counts * self.monitor.change)
-        )
+        slipping = slip(filters, "attitude", self.counts * self.monitor.change)
+        self.slip_power = slip_power(filters, "attitude", ca.sumsqr(slipping))
         self.gyro_wrong = filters.store("gyro_wrong", self.slip_power > _WRONG_GYRO**2)

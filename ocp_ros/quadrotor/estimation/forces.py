@@ -65,6 +65,8 @@ _SLOWEST = 3.0  # rad/s
 _EVEN = 8.0  # rad/s, where gusts and noise weigh the same.
 _FASTEST = 60.0  # rad/s: beyond this, `SMOOTHING` is what limits it.
 _UNMEASURED = 7.0  # rad/s, vertically, until the loop is known: through a wrong lag it would ring.
+_ROUGH_SLIP = 0.005  # m/s of slip that halves it, without an accelerometer,
+_ON_ROUGH_ESTIMATE = 5.0  # down to this many rad/s.
 _CHANGE_SMOOTHING = 0.6  # Of the estimate's own time constant.
 _ATTACK = 0.1  # s in which the power of gusts or of noise rises,
 _RELEASE = 2.0  # and in which it falls again.
@@ -90,6 +92,7 @@ class Motion(NamedTuple):
 
     force: ca.SX  # v̇ + g over the last step.
     felt: ca.SX  # 1 if that force is an accelerometer's.
+    slip: ca.SX  # m/s: how rough the vehicle's own estimate is.
     velocity: ca.SX
     thrust_axis: ca.SX
     angular_velocity: ca.SX
@@ -162,7 +165,7 @@ def estimate_forces(
     slow[UNKNOWNS.thrust_scale] = filters.low_pass("scale", estimate[UNKNOWNS.thrust_scale], _MASS_MEMORY)
     disturbance = observed - smooth @ slow
     if method == "kalman":
-        bandwidth = _bandwidth(filters, disturbance, motion.felt, restraint)
+        bandwidth = _bandwidth(filters, disturbance, motion, restraint)
     else:
         bandwidth = ca.SX(_GRADIENT_BANDWIDTH * ca.DM.ones(3))
     bandwidth[2] = ca.if_else(loop_is_measured, bandwidth[2], _UNMEASURED)
@@ -218,16 +221,19 @@ def _regressors(
     )
 
 
-def _bandwidth(filters: Filters, disturbance: ca.SX, felt: ca.SX, restraint: ca.SX) -> ca.SX:
+def _bandwidth(filters: Filters, disturbance: ca.SX, motion: Motion, restraint: ca.SX) -> ca.SX:
     """Return how fast to follow each axis: the more its changes stand out from its noise, the faster."""
-    test = _GustTest(*(ca.if_else(felt, *pair) for pair in zip(_FELT, _INFERRED, strict=True)))
+    test = _GustTest(*(ca.if_else(motion.felt, *pair) for pair in zip(_FELT, _INFERRED, strict=True)))
     smooth = filters.low_pass("gust_smooth", disturbance, test.smoothing)
     change = filters.slope("gust_change", smooth, test.smoothing)
     gusts = _peak_power(filters, "gust", change)
     noise = _peak_power(filters, "rough", filters.high_pass("rough", disturbance, test.rough))
     gusts = ca.fmax(gusts - test.leak * noise, 0)
     wanted = _EVEN * ca.sqrt(gusts / (test.noise_weight * noise + test.calm))
-    horizontal, vertical = ca.vertsplit(ca.fmax(ca.fmin(wanted, _FASTEST * restraint), _SLOWEST))
+    # A force that is inferred from a rough estimate holds that estimate's errors, which look like gusts.
+    roughness = ca.logic_not(motion.felt) * motion.slip / _ROUGH_SLIP
+    fastest = ca.fmax(_FASTEST / (1 + roughness), _ON_ROUGH_ESTIMATE) * restraint
+    horizontal, vertical = ca.vertsplit(ca.fmax(ca.fmin(wanted, fastest), _SLOWEST))
     return ca.vertcat(horizontal, horizontal, vertical)
 
 

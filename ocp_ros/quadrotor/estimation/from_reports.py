@@ -5,9 +5,9 @@ position less so. That shows as slip: the position moves further than the veloci
 turns further than the gyro says. Each report is trusted as far as its slip allows, so a clean state passes
 almost unchanged.
 
-That filter's position is pushed along by its wrong velocity, until its corrections make up for it:
+The slip is also the sum of that filter's corrections, which are in proportion to its position's error:
 
-    p_reported = p + response · (v_reported − v)        v_reported = v − lag · v̇
+    p_reported = p − response · slip        v_reported = v − lag · v̇
 """
 
 from __future__ import annotations
@@ -31,13 +31,22 @@ _GYRO_LAG_SPREAD = 0.003  # s
 _POSITION_NOISE = (1e-3, 1e-4)  # m: a first guess, and the least that is believed.
 _VELOCITY_NOISE = (0.01, 1e-3)  # m/s, likewise.
 # Errors that last are worth many samples of white noise. These turn a slip's power into spectral densities.
-_POSITION_PER_SLIP = 1e-3  # s³
-_VELOCITY_PER_SLIP = 2.0  # s
-_ATTITUDE_PER_SLIP = 2.0  # s³
+_POSITION_PER_SLIP = 4e-4  # s³
+_WITHOUT_ACCELEROMETER = ca.DM([1, 1, 0.02])  # Of these. Upwards, a wrong motor lag would mislead.
+_VELOCITY_PER_SLIP = 1.0  # s
+_ATTITUDE_PER_SLIP = 0.7  # s³
 # (m/s)²/s of the prediction. A position that walks with a density q is as good as the prediction at
 # ω² = this / q, and there its error has a density of q² / this.
-_USUAL_ERROR = 2e-4
+_USUAL_ERROR = 4e-4
 _MOST_WANDER = 2e-3  # m²·s: any more, and the estimate would stray from the position for many seconds.
+
+_SLIP_SMOOTHING = 0.06  # s: keeps the position's rounding out of the slip that corrects it.
+
+# How far a working filter's reports can be from the truth, drift aside.
+_LEASH = 0.025  # m
+_TURN_LEASH = 0.035  # rad of tilt,
+_TURN_WEIGHTS = ca.DM([1, 1, 0.3])  # and more of heading.
+_STRAYING_MEMORY = 1.0  # s
 
 # A position has jumped if it is further than this from where it was expected.
 _JUMP = 0.05  # m,
@@ -50,7 +59,8 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
     """Write one step, from a `REPORT` by field."""
     dt = filters.dt
     start = Pose(report.position, report.quaternion_xyzw)
-    doubt = Doubt(filters.recall("acceleration_doubt", 0), gyro_doubt(filters, report.body_rates))
+    rate_doubt = gyro_doubt(filters, report.body_rates) + filters.recall("rate_doubt", 0)
+    doubt = Doubt(filters.recall("acceleration_doubt", 0), rate_doubt)
     unknowns = {
         "gyro_lag": Unknown(1, gyro_lag, _GYRO_LAG_SPREAD, drift=1e-4, lowest=-0.01, highest=0.02),
         "velocity_lag": _VELOCITY_LAG,
@@ -70,40 +80,46 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
     jumped = ca.logic_not(filters.fresh) * (rotations.norm(travel - foreseen_travel) > largest)
     steady = ca.logic_not(ca.logic_or(jumped, filters.fresh))
     slipped = steady * (travel - expected_travel)
-    power = beyond_noise(slip_power(filters, "velocity", slip(filters, "velocity", slipped)))
+    power = _slip_powers(filters, slip(filters, "velocity", slipped), drive.measured)
+    walking = ca.fmin(wander(filters, slipped) ** 2 / _USUAL_ERROR, _MOST_WANDER)
 
     velocity_error = unlagged - tracked.velocity
     response = motion.learned["response"]
-    corrected = report.position - response * velocity_error
+    quick_slip = filters.low_pass("quick_slip", slipped / dt, _SLIP_SMOOTHING)
+    corrected = report.position + response * quick_slip
     track = Monitor(filters, "position", corrected - tracked.position)
     noise = track.white_noise(*_POSITION_NOISE, steady, track.across(motion.velocity))
     jitter = track.jitter(motion.velocity, noise, steady)
-    walking = ca.fmin(wander(filters, slipped) ** 2 / _USUAL_ERROR, _MOST_WANDER)
+    # Without an accelerometer there is less to put in the reports' place. And however rough they are, an
+    # estimate that strays far from them has been misled by something else.
+    straying = ca.sumsqr(report.position - tracked.position) / _LEASH**2
+    straying = ca.fmax(straying, filters.low_pass("straying", steady * straying, _STRAYING_MEMORY))
+    distrust = ca.if_else(drive.measured, 1, _WITHOUT_ACCELEROMETER)
     position = Measurement(
         innovation=track.innovation,
-        effect=tracked.position_error
-        + motion.velocity * error.jitter
-        + velocity_error * error.response
-        - response * tracked.velocity_error,
-        variance=noise + (_POSITION_PER_SLIP * power + walking) / dt,
+        effect=tracked.position_error + motion.velocity * error.jitter - quick_slip * error.response,
+        variance=noise + distrust / (1 + straying**2) * (_POSITION_PER_SLIP * power + walking) / dt,
         counts=steady,
     )
     speed = Monitor(filters, "speed", velocity_error)
     velocity = Measurement(
         innovation=speed.innovation,
         effect=tracked.velocity_error + acceleration * (error.jitter - error.velocity_lag),
-        variance=speed.white_noise(*_VELOCITY_NOISE, steady) + _VELOCITY_PER_SLIP * power / dt,
+        variance=speed.white_noise(*_VELOCITY_NOISE, steady) + distrust * _VELOCITY_PER_SLIP * power / dt,
         counts=steady,
     )
     turn = AttitudeCheck(filters, motion, report.quaternion_xyzw, motion.attitude, present=1)
-    turn_slip = beyond_noise(turn.slip_power)
+    turned_away = ca.sumsqr(turn.counts * _TURN_WEIGHTS * turn.innovation)
+    turn_straying = filters.low_pass("turn_straying", turned_away, _STRAYING_MEMORY)
+    turn_slip = beyond_noise(turn.slip_power) / (1 + (turn_straying / _TURN_LEASH**2) ** 2)
     attitude = Measurement(
         innovation=turn.innovation,
         effect=error.attitude + motion.angular_velocity * error.jitter,
         variance=turn.noise + ca.logic_not(turn.gyro_wrong) * _ATTITUDE_PER_SLIP * turn_slip / dt,
         counts=steady * turn.counts,
     )
-    expected = ca.sum1(position.variance) + motion.variance("position") + jitter * ca.sumsqr(motion.velocity)
+    expected = 3 * noise + ca.fmin(ca.sum1(position.variance), _LEASH**2 / 4)
+    expected += jitter * ca.sumsqr(motion.velocity)
 
     # In the air, the gyro carries the attitude past a flip, unless the whole state has moved.
     reoriented = turn.flipped * ca.logic_or(jumped, ca.logic_not(drive.airborne))
@@ -121,4 +137,13 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
     speed.keep(velocity_left, 1)
     turn.monitor.keep(ca.logic_not(reoriented) * attitude_left, ca.logic_or(turn.counts, reoriented))
     filters.store("acceleration_doubt", going_on * unforeseen_acceleration(track, expected, motion.velocity))
-    return Solution(motion, jumped, {"source": Source.REPORTED, "velocity_lag": ca.fmax(lag, 0)})
+    filters.store("rate_doubt", ca.fmax(turn_straying - _TURN_LEASH**2, 0) / _STRAYING_MEMORY)
+    fields = {"source": Source.REPORTED, "velocity_lag": ca.fmax(lag, 0), "slip": ca.sqrt(power[0])}
+    return Solution(motion, jumped, fields)
+
+
+def _slip_powers(filters: Filters, slipping: ca.SX, felt: ca.SX) -> ca.SX:
+    """Return the slip's power for each axis. With an accelerometer to go by, any slip counts for all."""
+    powers = ca.vertcat(ca.sumsqr(slipping[:2]), 2 * slipping[2] ** 2)
+    horizontal, vertical = ca.vertsplit(beyond_noise(slip_power(filters, "velocity", powers)))
+    return ca.vertcat(horizontal, horizontal, vertical + felt * horizontal)

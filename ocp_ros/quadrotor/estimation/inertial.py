@@ -37,6 +37,7 @@ _FLOOR_FORCE = 0.3  # (m/s)²/s: without an accelerometer, nothing shows what th
 # The bias's drift, in (m/s²)²/s. An accelerometer's is slow: any faster, it would take on other sensors' errors.
 _ACCELEROMETER_DRIFT = 2e-4
 _FORCE_DRIFT = 5e-3  # A force drifts at least this fast, and faster while its corrections keep one sign.
+_FLOOR_DRIFT = 3.0  # On the floor, so that at lift-off the filter knows that it knows no force yet.
 _FASTEST_DRIFT = 100.0
 _DRIFT_WINDOW = 0.1  # s over which corrections are summed. Those that noise causes cancel within it.
 _DRIFT_MEMORY = 1.0  # s
@@ -208,7 +209,9 @@ class InertialFilter:
         force_error = ca.if_else(drive.measured, _ACCELEROMETER_ERROR, unmeasured) + doubt.acceleration
         velocity = dt * force_error + dt**2 * accelerometer_noise + (_JERK * dt**2 / 4) ** 2
         attitude = dt * (_GYRO_ERROR + doubt.rate) + dt**2 * gyro_noise + (_ANGULAR_JERK * dt**3 / 12) ** 2
-        force_drift = _FORCE_DRIFT + ca.vertcat(self._drift[0], self._drift)
+        force_drift = ca.if_else(drive.airborne, _FORCE_DRIFT, _FLOOR_DRIFT) + ca.vertcat(
+            self._drift[0], self._drift
+        )
         return self._layout.join(
             position=dt**2 * velocity / 3,
             velocity=velocity,

@@ -17,7 +17,7 @@ _LEAST_SPEED = 0.05  # m/s, below which a track has no direction.
 _LEAST_JITTER = 2e-4  # s
 _SLIP_SMOOTHING = 0.15  # s, twice over: enough to leave little of white noise.
 _SLIP_MEMORY = 3.0  # s: about a lap.
-_NOISY_SLIP = 0.015  # m/s or rad/s: several times what clean sensors give, and a fifth of what drag does.
+_NOISY_SLIP = 0.008  # m/s or rad/s: several times what clean sensors give, and a tenth of what drag does.
 _WANDER_BAND = 0.06  # s
 _WANDER_MEMORY = 1.5  # s: about twenty independent samples of that band.
 _WHITE_MARGIN = 1.5  # So that the scatter of white noise is not taken for a walk.
@@ -71,9 +71,8 @@ def slip(filters: Filters, name: str, change: ca.SX) -> ca.SX:
     return filters.low_pass(f"{name}_slip_2", once, _SLIP_SMOOTHING)
 
 
-def slip_power(filters: Filters, name: str, smoothed: ca.SX) -> ca.SX:
-    """Return a slip's mean square. It rises at once, and falls slowly."""
-    power = ca.sumsqr(smoothed)
+def slip_power(filters: Filters, name: str, power: ca.SX) -> ca.SX:
+    """Return the mean of a slip's `power`. It rises at once, and falls slowly."""
     return ca.fmax(filters.low_pass(f"{name}_slip_power", power, _SLIP_MEMORY), power / 2)
 
 

@@ -38,6 +38,7 @@ ESTIMATE = Layout(
     heading_offset=1,  # rad: the vehicle's own idea of its heading, less this estimate's.
     jumped=1,  # 1 where the estimate started again somewhere else.
     source=1,  # A `records.Source`.
+    slip=1,  # m/s RMS by which the reported position and velocity disagree, beyond their noise.
     velocity_lag=1,  # s
     pose_latency=1,  # s
     marker_tilt=2,  # rad

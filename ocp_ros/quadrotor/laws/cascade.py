@@ -131,7 +131,7 @@ class Cascade:
                 "cascade_speed": speed,
             },
             motion=ca.vertcat(feed.gyro + feedback[:2], thesis.thrust),
-            expected_motion=ca.vertcat(feed.gyro, rotations.norm(feed.force) + feed.thrust),
+            expected_motion=ca.vertcat(feed.gyro, _expected_thrust(feed, step)),
         )
 
     def model_policy(self, model: ModelContext) -> Actuation:
@@ -188,6 +188,13 @@ def thesis_policy(model: ModelContext) -> Actuation:
         policy.Reach(most_force, model.most_slope),
     )
     return Actuation(thrust, rates)
+
+
+def _expected_thrust(feed: policy.FeedForward, step: StepContext) -> ca.SX:
+    """Return the feed-forward's thrust without the estimated vertical force, which may itself oscillate."""
+    forces = step.forces
+    unestimated_force = feed.force + forces.bias[2] * rotations.UP
+    return rotations.norm(unestimated_force) + feed.thrust + step.loop.motor_lag * forces.change[2]
 
 
 def _most_force(estimate: Forces | RecordedStep, curve: ThrustCurve, most_thrust: ca.SX) -> ca.SX:

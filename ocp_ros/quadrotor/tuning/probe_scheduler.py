@@ -23,6 +23,7 @@ _PROFILE_ADVANTAGE = 0.8  # On the misfit of the fit that began at the profile, 
 _FIRST_BURST = 4.0  # s of data, at least.
 _LONGEST_BURST = 8.0  # s of data, after which more would not make a vague fit better.
 _LATER_BURST = 2.5  # s of data, to refresh a fit.
+_LATER_STRENGTH = 0.6  # Of the probe, in such a burst.
 _REST = 45.0  # s between bursts, since lag and delay drift with the battery and the radio.
 _SHORT_REST = 5.0  # s between bursts, if the feedback is busy and has grown since the last.
 _BUSY_FEEDBACK = 0.3  # rad/s RMS
@@ -80,7 +81,11 @@ class ProbeScheduler:
     @property
     def probe(self) -> float:
         """How strongly to excite the loop, from 0 to 1."""
-        return self.probing * (strength_for(self.identifier.loop.motor_lag) if self.ready else 1.0)
+        if not (self.probing and self.ready):
+            return float(self.probing)
+        # Tuned gains amplify the probe, so a later burst needs less of it.
+        later = self._data_wanted > _FIRST_BURST
+        return strength_for(self.identifier.loop.motor_lag) * (_LATER_STRENGTH if later else 1.0)
 
     def observe(self, record: Array, dt: float) -> None:
         """Take every record. Only a probed loop is fitted: under feedback alone, the fit would be biased."""
@@ -154,7 +159,7 @@ class ProbeScheduler:
             self._probed_feedback += INTERVAL / _RECENT * (power - self._probed_feedback)
 
     @property
-    def _ringing(self) -> bool:
+    def ringing(self) -> bool:
         """Whether the feedback has grown since the loop was measured, as it does when the delay has."""
         return self._recent_feedback > max(_GROWN * self._probed_feedback, _BUSY_FEEDBACK**2)
 
@@ -169,7 +174,7 @@ class ProbeScheduler:
             fit.discount()
             self._data_wanted = fit.seconds + _LATER_BURST
             self._data_for_this_mass = self._data_wanted
-        elif abs(time - self._last_probed) > (_SHORT_REST if self._ringing else _REST):
+        elif abs(time - self._last_probed) > (_SHORT_REST if self.ringing else _REST):
             fit.discount()
             self._data_wanted = fit.seconds + _LATER_BURST
         return False

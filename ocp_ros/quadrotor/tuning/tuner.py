@@ -212,7 +212,7 @@ class Tuner:
         loop_is_used = self._method.needs_loop or self._inputs.item(INPUTS.estimating)
         airborne = record.item(RECORD.mode) != Mode.GROUNDED
         strained = record.item(RECORD.strain) > 0  # A probe would then cost height, and show a false loop.
-        worthwhile = loop_is_used and (self._excited or _has_forecast(record))
+        worthwhile = loop_is_used and (self._excited or self._probing.ringing or _has_forecast(record))
         may_probe = bool(worthwhile and airborne and not strained)
         if strained:
             self._pauses.hold(Activity.SATURATED, time + INTERVAL)
