@@ -74,7 +74,7 @@ class Hummingbird(Backend):
     def level(self, command, for_good):
         """A real vehicle would be put in its own angle mode. This one has none, so here is that loop."""
         _, pitch, roll = Rotation.from_quat(self._hardware.state["q"]).as_euler("ZYX")
-        wanted_roll, wanted_pitch = command.tilt or (0.0, 0.0)
+        wanted_roll, wanted_pitch = (0.0, 0.0) if command.tilt is None else command.tilt
         self._hardware.thrust = command.thrust * self._mass
         self._hardware.body_rates = LEVEL_GAIN * np.array([wanted_roll - roll, wanted_pitch - pitch, 0.0])
 

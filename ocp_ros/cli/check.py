@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from ocp_ros.cli import fleet_check
@@ -15,7 +16,7 @@ from ocp_ros.cli.hardware_options import (
     hardware_overrides,
     require_someone_to_ask,
 )
-from ocp_ros.cli.preflight import connected, outcome
+from ocp_ros.cli.preflight import connect, forwarding_poses, outcome
 from ocp_ros.cli.result import Result
 from ocp_ros.nodes.graph import check_namespace
 from ocp_ros.nodes.interrupts import as_ctrl_c
@@ -66,7 +67,11 @@ def run_checks(config: Config, args: argparse.Namespace, signs: bool = False) ->
     checks: list[Check] = []
     trajectory = check_trajectory(config)
     try:
-        with as_ctrl_c(), connected(config, namespace, args.network) as bridge:
+        with (
+            as_ctrl_c(),
+            closing(connect(config)) as bridge,
+            forwarding_poses({namespace: bridge}, args.network),
+        ):
             checks += bridge.check()
             passed = {check.name for check in checks if check.ok}
             if signs and passed.issuperset(_NEEDED_TO_SPIN):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ocp_ros.cli.fleet_hardware import HardwareFleet
-from ocp_ros.cli.preflight import connected, outcome
+from ocp_ros.cli.preflight import connect, forwarding_poses, outcome
 from ocp_ros.cli.result import Result
 from ocp_ros.fleet.roster import Roster
 from ocp_ros.nodes.interrupts import as_ctrl_c
@@ -35,19 +35,36 @@ def run_checks(fleet: HardwareFleet, network: bool) -> Result:
         require_ros()
     checks: dict[str, list[Check]] = {name: [] for name in roster.names}
     shared = [Check("radio", True, str(share)) for share in fleet.shares]
-    with as_ctrl_c(), ThreadPoolExecutor(len(checks)) as pool, ExitStack() as stack:
-        bridges = {}
-        for name, config in roster.configs.items():
-            try:
-                bridges[name] = stack.enter_context(connected(config, f"/{name}", network))
-            except VehicleError as error:
-                checks[name].append(Check("link", False, str(error)))
+    bridges: dict[str, Bridge] = {}
+
+    def open_link(name: str) -> None:
+        try:
+            bridges[name] = connect(roster.configs[name])
+        except VehicleError as error:
+            checks[name].append(Check("link", False, str(error)))
+
+    def close_link(name: str) -> None:
+        try:
+            bridges[name].close()
+        except VehicleError as error:
+            checks[name].append(Check("link", False, str(error)))
+
+    with as_ctrl_c(), ExitStack() as stack:
+        stack.callback(_for_each, close_link, bridges)
+        _for_each(open_link, roster.names)
+        stack.enter_context(forwarding_poses({f"/{name}": each for name, each in bridges.items()}, network))
         _broadcast(fleet, bridges, stack)
-        for name, found in zip(bridges, pool.map(lambda each: each.check(), bridges.values()), strict=True):
-            checks[name] += [*found, check_trajectory(roster.configs[name])]
+        _for_each(lambda name: checks[name].extend(bridges[name].check()), bridges)
+        shared.append(check_trajectory(roster.config))
         if all(check.ok for found in checks.values() for check in found):
             shared.append(_check_places(roster, bridges))
     return _outcome(checks, shared)
+
+
+def _for_each(action: Callable[[str], None], names: Collection[str]) -> None:
+    """Act on all robots at once, since each mostly waits for its radio, and return when all are done."""
+    with ThreadPoolExecutor(max(len(names), 1)) as pool:
+        list(pool.map(action, names))
 
 
 def _broadcast(fleet: HardwareFleet, bridges: Mapping[str, Bridge], stack: ExitStack) -> None:

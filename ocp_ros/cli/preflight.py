@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 from ocp_ros.cli.result import Result
@@ -23,16 +23,23 @@ def outcome(checks: Sequence[Check]) -> Result:
     return Result({"ok": ok, "checks": [check._asdict() for check in checks]}, text, ok)
 
 
-@contextmanager
-def connected(config: Config, namespace: str, network: bool) -> Iterator[Bridge]:
-    """Yield a Crazyflie behind its gate, which gets motion capture's poses from `namespace` meanwhile."""
+def connect(config: Config) -> Bridge:
+    """Return a Crazyflie behind its gate, or raise VehicleError."""
     # After `check_hardware`, which says if cflib is missing.
     from ocp_ros.vehicles.crazyflie.bridge import Bridge
 
-    with ExitStack() as stack:
-        bridge = stack.enter_context(closing(Bridge(config)))
-        if mocap := bridge.connection.mocap:
-            from ocp_ros.nodes.motion_capture import mocap_in_background
+    return Bridge(config)
 
-            stack.enter_context(mocap_in_background(namespace, network, config, mocap))
-        yield bridge
+
+def forwarding_poses(bridges: Mapping[str, Bridge], network: bool) -> AbstractContextManager[None]:
+    """Return a context in which motion capture's poses reach these vehicles, by namespace."""
+    tracked = {
+        namespace: (bridge.config, bridge.connection.mocap)
+        for namespace, bridge in bridges.items()
+        if bridge.connection.mocap
+    }
+    if not tracked:
+        return nullcontext()
+    from ocp_ros.nodes.motion_capture import mocap_in_background  # Only this needs ROS.
+
+    return mocap_in_background(tracked, network)

@@ -109,7 +109,7 @@ class SettingsNode(Node):
             return self.get_clock().now().nanoseconds * 1e-9
         return time.monotonic() + self._epoch
 
-    def every(self, period: float, callback: Callable[[], None]) -> Any:
+    def every(self, period: float, callback: Callable[[], object]) -> Any:
         """Call `callback` periodically, whatever happens to ROS time."""
 
         def tick() -> None:

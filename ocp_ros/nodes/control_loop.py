@@ -16,13 +16,13 @@ from ocp_ros.quadrotor.mission import Flight
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.signals import Command, Pose, State
 
-_BATCH_DUE = 0.9 * topics.BATCH_PERIOD  # A little early, so that jitter does not hold a batch for a period.
+_BATCH_DUE = 0.9  # Of its period: a little early, so that jitter does not hold a batch for one more state.
 
 
 class ControlLoop:
     """Measurements in, commands and step records out. `arrival` is when the last state came."""
 
-    def __init__(self, node: SettingsNode, flight: Flight) -> None:
+    def __init__(self, node: SettingsNode, flight: Flight, batch_period: float) -> None:
         self.clock = StateClock(1 / node.config["nominal.rate"])
         self.arrival = -math.inf
         self.hears_vehicle_node = False  # Whether measurements come as a table, which only our nodes send.
@@ -35,6 +35,7 @@ class ControlLoop:
         self._publish_steps = node.table_publisher(topics.STEPS)
         self._sender = float(secrets.randbits(48))  # Whole in a float64.
         self._batch = bytearray()
+        self._batch_period = batch_period
         self._sequence = 0.0
         self._standard_inputs = StandardInputs(node, self._on_standard_input, self._vehicle_time)
         node.listen(topics.MEASUREMENTS, self._on_table, raw=True)
@@ -95,7 +96,7 @@ class ControlLoop:
             return False
         self._send(command)
         self._keep_record(started)
-        if started - self.batch_sent > _BATCH_DUE:
+        if started - self.batch_sent > _BATCH_DUE * self._batch_period:
             self._flush()
         else:
             self._node.chores.take_turn()

@@ -45,6 +45,7 @@ class ControllerNode(SettingsNode):
     """A vehicle that flies alone. `more_options` are those of a subclass."""
 
     in_loop = True
+    batch_period = topics.BATCH_PERIOD
 
     def __init__(self, more_options: Iterable[Setting] = (), **ros: Any) -> None:
         super().__init__("controller", SECTIONS, (*OPTIONS, *more_options), **ros)
@@ -61,7 +62,7 @@ class ControllerNode(SettingsNode):
         for note in self.flight.notes:
             self.tell("flight", "note", note)
 
-        self._loop = ControlLoop(self, self.flight)
+        self._loop = ControlLoop(self, self.flight, self.batch_period)
         self.vehicle = VehicleClient(self, self._on_vehicle)
         self.take_off = take_off_sequence.TakeOffSequence(self, self.flight, self._loop, self.vehicle)
         self._gains = gain_parameters.GainParameters(self, self.controller)

@@ -19,6 +19,8 @@ OPTIONS = (
 class FleetController(ControllerNode):
     """It goes only where the fleet's node sends it, since no other order is checked for separation."""
 
+    batch_period = 0.1  # s. One process tunes all vehicles and one records them, so each gets fewer messages.
+
     def __init__(self, **ros: Any) -> None:
         super().__init__(OPTIONS, **ros)
         self.land_clear_of_others: Callable[[], Reply] = super().land  # The fleet's node replaces it.

@@ -31,7 +31,7 @@ OPTIONS = (
     Setting("folder", "", "Where to leave what the fleet's report needs."),
 )
 _TICK = 0.02  # s: two vehicles that close at 2 m/s come 4 cm nearer between looks.
-_AUTOMATIC = {"take_off": tasks.FlyTrajectory, "tune": tasks.Tune}
+_AUTOMATIC: dict[str, tasks.Task] = {"take_off": tasks.FlyTrajectory(), "tune": tasks.Tune()}
 _SHUTTING_DOWN = (False, "The graph is shutting down.")
 
 
@@ -114,7 +114,7 @@ class FleetNode(SettingsNode):
                 self._dropped.add(name)
                 coordinator.drop(name, "Its controller's node failed.")
         if self._automatic and self._is_ready():
-            started, message = self._start(self._automatic())
+            started, message = self._start(self._automatic)
             self._automatic = None
             self._refusal = None if started else message
         coordinator.step(self.now())

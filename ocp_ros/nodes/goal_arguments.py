@@ -57,7 +57,7 @@ def to_arguments(goal: Goal) -> dict[str, Any]:
 def from_arguments(kind: type[Goal], arguments: Mapping[str, Any]) -> Goal:
     """Return the goal that a request describes, or raise InputError."""
     fields = {field.name: field for field in dataclasses.fields(kind)}
-    values = {}
+    values: dict[str, Any] = {}
     if kind is FlyPath and "path" not in arguments and "times" in arguments:
         values["path"] = _path(*(arguments.get(name) for name in _SAMPLES))
         arguments = {name: value for name, value in arguments.items() if name not in _SAMPLES}

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
-LAND = 1
+LAND = 1  # The levels of urgency.
 CUT = 2
 # s. One Ctrl-C can arrive twice: from the terminal, and passed on by a parent such as `ros2 run`.
 _ECHO = 0.15

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from geometry_msgs.msg import PoseStamped
 from rclpy.exceptions import InvalidTopicNameException
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.task import Future
 
 from ocp_ros.nodes import geometry, topics
-from ocp_ros.nodes.process import close_node, open_node
+from ocp_ros.nodes.process import Executor, close_node, open_node
 from ocp_ros.settings import Config, InputError
 from ocp_ros.vehicles.crazyflie.mocap import Mocap
 
@@ -22,8 +23,11 @@ _DEPTH = 10  # Poses that may wait: they often arrive in twos and threes.
 _SPIN_TIME = 0.1  # s, which is how long leaving may take.
 
 
-def listen_to_mocap(node: Node, config: Config, mocap: Mocap) -> None:
-    """Forward `crazyflie.mocap`: a NamedPoseArray if `crazyflie.body` is set, and else a PoseStamped."""
+def listen_to_mocap(node: Node, config: Config, mocap: Mocap, namespace: str = "") -> None:
+    """Forward `crazyflie.mocap`: a NamedPoseArray if `crazyflie.body` is set, and else a PoseStamped.
+
+    A relative topic is in `namespace`, by default the node's.
+    """
     topic = config["crazyflie.mocap"]
     body = config["crazyflie.body"]
 
@@ -35,33 +39,33 @@ def listen_to_mocap(node: Node, config: Config, mocap: Mocap) -> None:
 
     kind = _named_pose_array() if body else PoseStamped
     try:
-        node.create_subscription(kind, topic, receive, topics.newest(_DEPTH))
+        node.create_subscription(kind, posixpath.join(namespace, topic), receive, topics.newest(_DEPTH))
     except InvalidTopicNameException:
         raise InputError(f"crazyflie.mocap = {topic!r} is not a topic's name") from None
 
 
 @contextmanager
-def mocap_in_background(namespace: str, network: bool, config: Config, mocap: Mocap) -> Iterator[None]:
-    """Forward poses for one `with` block, from a hidden node on a thread of its own."""
-    node = open_node(f"_ocp_check_{os.getpid()}", namespace, network)
-    executor = SingleThreadedExecutor(context=node.context)
-    executor.add_node(node)
-    leaving = threading.Event()
+def mocap_in_background(vehicles: Mapping[str, tuple[Config, Mocap]], network: bool) -> Iterator[None]:
+    """Forward poses to these vehicles, by namespace, for one `with` block, on a thread of its own."""
+    with ExitStack() as stack:
+        node = open_node(f"_ocp_check_{os.getpid()}", "/", network)  # The underscore hides it.
+        stack.callback(close_node, node)
+        for namespace, (config, mocap) in vehicles.items():
+            listen_to_mocap(node, config, mocap, namespace)
+        executor = Executor(context=node.context)
+        stack.callback(executor.shutdown)
+        executor.add_node(node)
+        leaving = threading.Event()
 
-    def spin() -> None:
-        while not leaving.is_set():
-            executor.spin_once(_SPIN_TIME)
+        def spin() -> None:
+            while not leaving.is_set():
+                executor.spin_until_future_complete(Future(), _SPIN_TIME)
 
-    thread = threading.Thread(target=spin, name="motion-capture", daemon=True)
-    thread.start()
-    try:
-        listen_to_mocap(node, config, mocap)
+        thread = threading.Thread(target=spin, name="motion-capture", daemon=True)
+        thread.start()
+        stack.callback(thread.join)
+        stack.callback(leaving.set)
         yield
-    finally:
-        leaving.set()
-        thread.join()
-        executor.shutdown()
-        close_node(node)
 
 
 def pick(array: Any, body: str, mocap: Mocap) -> None:

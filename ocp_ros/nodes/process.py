@@ -38,12 +38,12 @@ _SWITCH_INTERVAL = 2e-4  # s: Python's 5 ms would let any thread hold a state or
 _NETWORK_ARGUMENT = "network:="
 
 
-def ask_for_priority() -> bool:
-    """Put this process's threads ahead of all ordinary ones, and say whether the system allowed it."""
+def ask_for_priority(process_id: int | None = None) -> bool:
+    """Put a process's threads, by default ours, ahead of all ordinary ones, and say if that was allowed."""
     if not hasattr(os, "sched_setscheduler"):
         return False
     try:
-        for thread in Path("/proc/self/task").iterdir():
+        for thread in Path(f"/proc/{process_id or 'self'}/task").iterdir():
             with contextlib.suppress(ProcessLookupError):
                 os.sched_setscheduler(int(thread.name), os.SCHED_RR, os.sched_param(_PRIORITY))
     except PermissionError:

@@ -28,7 +28,7 @@ class RemoteCommander(Commander):
     def __init__(self, client: Client) -> None:
         self._client = client
         self._running: dict[str, Progress] = {}
-        self._pose: PoseStamped | None = None
+        self._pose: Any = None  # The latest PoseStamped.
         self._silence = 0.0
         client.listen(topics.PROGRESS, self._on_progress)
         client.listen(topics.STATUS, self._on_status)
@@ -56,7 +56,8 @@ class RemoteCommander(Commander):
         try:
             request = services.request_with({"id": name, **goal_arguments.to_arguments(goal)})
         except InputError as error:
-            begun, message = False, str(error)
+            begun = False
+            message = str(error)
         else:
             self._client.until(self._is_ready)
             service = goal_arguments.SERVICES[type(goal)]

@@ -40,10 +40,10 @@ def serve_trigger(node: SettingsNode, name: str, action: Callable[[], Answer]) -
 def serve_with_arguments(node: SettingsNode, name: str, action: Callable[[dict[str, Any]], Answer]) -> None:
     """Offer `action`, which takes the request's values by name. An InputError is a refusal."""
 
-    def act(request: WithArguments.Request) -> Answer:
+    def act(request: SetParametersAtomically.Request) -> Answer:
         return action({item.name: parameter_value_to_python(item.value) for item in request.parameters})
 
-    def to_response(reply: Reply) -> WithArguments.Response:
+    def to_response(reply: Reply) -> SetParametersAtomically.Response:
         return WithArguments.Response(result=SetParametersResult(successful=reply[0], reason=reply[1]))
 
     _serve(node, WithArguments, name, act, to_response)
@@ -63,13 +63,13 @@ def serve_gamepad_landing(node: SettingsNode, land: Callable[[], object]) -> Non
     node.create_service(kind, crazyswarm.LAND, on_request)
 
 
-def request_with(arguments: Mapping[str, Any]) -> WithArguments.Request:
+def request_with(arguments: Mapping[str, Any]) -> SetParametersAtomically.Request:
     """Return the request of a service that takes arguments."""
     parameters = [parameter(name, value).to_parameter_msg() for name, value in arguments.items()]
     return WithArguments.Request(parameters=parameters)
 
 
-def reply_of(response: WithArguments.Response) -> Reply:
+def reply_of(response: SetParametersAtomically.Response) -> Reply:
     """Return what such a service answered."""
     return response.result.successful, response.result.reason
 
@@ -94,7 +94,7 @@ def _serve(
             node.break_down(error)
             return False, BROKEN
 
-    service = node.create_service(kind, name, callback)
+    service: Any = node.create_service(kind, name, callback)
     send = service.send_response
 
     def send_when_ready(answer: Answer, header: Any) -> None:

@@ -29,10 +29,10 @@ try:
 except ImportError:  # Every ROS 2 installation has it, but there is no wheel of it.
     TFMessage = None
 
-PERIOD = 0.05  # s
-_FIGURES_EVERY = 2  # Periods.
-_TRAIL_EVERY = 2  # A path of 200 poses takes 0.6 ms to send, which still fits a period at 1 kHz.
-_PATH_EVERY = 10
+PERIOD = 0.05  # s: smooth enough for a viewer.
+_FIGURES_EVERY = 2  # Periods: 10 Hz, which rqt_plot keeps up with.
+_TRAIL_EVERY = 2  # Periods. A path of 200 poses takes 0.6 ms to send, which still fits a period at 1 kHz.
+_PATH_EVERY = 10  # Periods: twice a second is enough for a viewer.
 _TRAIL_POSES = round(20.0 / (PERIOD * _TRAIL_EVERY))  # The last 20 s.
 _ROBOT_DESCRIPTION = CONFIG_DIR / "urdf" / "quadcopter.urdf"
 

@@ -25,7 +25,9 @@ __all__ = ["CommandWire", "LayoutError", "MeasurementWire", "TableWire"]
 _FLOAT_BYTES = 8
 _MOST_LENGTHS = 256  # Headers that are remembered, so that memory stays flat whatever a sender does.
 _NO_SETPOINT = (0.0,) * COMMAND_FIELDS.sizes["onboard"]
-_NO_TILT = (0.0, 0.0, 0.0)
+_NO_TILT = (0.0, 0.0, 0.0)  # With `has_tilt`.
+_NO_ORIENTATION = (0.0, 0.0, 0.0, 0.0)
+_ZERO = (0.0, 0.0, 0.0)
 
 
 class TableWire:
@@ -145,10 +147,11 @@ class MeasurementWire:
     def _pack(self, item: State | Pose, now: float, stamp_offset: float) -> bytes:
         if isinstance(item, Pose):
             is_complete = item.quaternion_xyzw is not None
-            rest = (*item.quaternion_xyzw, *(0.0,) * 9) if is_complete else (0.0,) * 13
+            attitude = _NO_ORIENTATION if item.quaternion_xyzw is None else item.quaternion_xyzw
+            rest = (*attitude, *_ZERO, *_ZERO, *_ZERO)
         else:
             is_complete = item.specific_force is not None
-            specific_force = item.specific_force if is_complete else (0.0,) * 3
+            specific_force = _ZERO if item.specific_force is None else item.specific_force
             rest = (*item.quaternion_xyzw, *item.velocity, *item.body_rates, *specific_force)
         stamp = item.time + stamp_offset
         return self._ROW.pack(

@@ -62,7 +62,7 @@ class SimulatedBackend(Backend):
         self._command = command
 
     def level(self, command: Command, for_good: bool) -> None:
-        self._command = replace(command, tilt=command.tilt or _LEVEL)
+        self._command = replace(command, tilt=_LEVEL if command.tilt is None else command.tilt)
 
     def stop(self) -> None:
         self._command = Command(0.0, heading=self._command.heading)

@@ -1,6 +1,9 @@
 """Goals and streamed references on one real graph. Each test begins with the vehicle hovering at HOME."""
 
 import math
+import pathlib
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -149,3 +152,18 @@ def test_a_reference_that_cannot_be_understood_is_refused_and_the_hover_goes_on(
     ]:
         cf.until(lambda: stream(message) or any(cause in event.message for event in cf.events))  # noqa: B023
     assert cf.step().position == pytest.approx(HOME, abs=0.05)
+
+
+def test_an_example_script_flies_the_graph_as_it_does_a_simulation(cf, graph):
+    assert cf.commander.land().wait().succeeded
+    example = pathlib.Path(__file__).parents[2] / "examples" / "figure8.py"
+    steps = []
+    subscription = cf.listen(topics.STEPS, lambda message: steps.extend(messages.rows(message, RECORD)))
+    cf.until(lambda: cf.call("check")[0] and steps)
+    with subprocess.Popen([sys.executable, example, graph.namespace]) as script:
+        cf.until(lambda: script.poll() is not None, timeout=120)
+    cf.node.destroy_subscription(subscription)
+    assert script.returncode == 0
+    assert np.ptp(np.array(steps)[:, RECORD.position][:, 0]) > 1
+    cf.until(lambda: cf.phase == "landed")
+    assert cf.status.values["failure"] is None

@@ -29,7 +29,7 @@ _PACKED_POSES = b"\x09"
 _POSITIONS_CHANNEL = 2
 _POSE = struct.Struct("<B3hI")  # The id, the position in mm and the compressed quaternion.
 _POSITION = struct.Struct("<B3h")
-_POSITIONS_PER_BROADCAST = 4
+_POSITIONS_PER_BROADCAST = 4  # Each takes 7 of a packet's 30 bytes.
 _LOST_AFTER = 0.03  # s without a pose, after which the others no longer wait for a vehicle's.
 _USB_TIMEOUT_MS = 100  # The dongle takes a packet within a millisecond, unless it has been unplugged.
 

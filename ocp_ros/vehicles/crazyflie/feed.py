@@ -49,6 +49,8 @@ class Feed:
         self._accelerometer_ms = _PERIOD_MS * round(RATE / accelerometer_hz)  # cflib asks in steps of 10 ms.
         self._recent: deque[tuple[State, float]] = deque(maxlen=_WINDOW)  # Each with its age on arrival.
         self._one_way = link.shortest_round_trip() / 2
+        self._blocks: tuple[Block, ...] = ()
+        self._in_step = False  # Whether the blocks have been started together.
         self._subscribe()
 
     @property

@@ -31,6 +31,9 @@ _ADVICE = {
     errno.EACCES: "no permission to use the radio: install the udev rules of docs/hardware.md",
 }
 
+if not cflib.crtp.CLASSES:  # Here, since several links may open at once. It looks for no device.
+    cflib.crtp.init_drivers()
+
 
 class Port:
     """What `cflib.crazyflie.Crazyflie` takes as its `link`."""
@@ -44,8 +47,6 @@ class Port:
         self._changed = threading.Condition()
         self._sending = False
         self._closing = False
-        if not cflib.crtp.CLASSES:
-            cflib.crtp.init_drivers()
         try:
             self._driver = cflib.crtp.get_link_driver(uri, lambda statistics: None, self._note)
         except Exception as error:  # The drivers raise bare Exception.

@@ -16,7 +16,7 @@ _FORMS = re.compile(
 )
 _DEFAULT_RATE = "2M"  # What cflib takes where an address leaves these out.
 _DEFAULT_ADDRESS = "E7E7E7E7E7"
-_LAST_CHANNEL = 125
+_LAST_CHANNEL = 125  # 2525 MHz, the top of the radio chip's band.
 
 
 class Address(NamedTuple):

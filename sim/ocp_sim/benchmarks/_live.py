@@ -27,7 +27,8 @@ def seconds(default: float) -> float:
 @contextmanager
 def live(vehicle: str, overrides: Mapping[str, Any], **options: Any) -> Iterator[tuple[Processes, Client]]:
     """Yield a graph that has not started yet, in a namespace of its own, and a client of it."""
-    config, namespace = load_scenario("detuned", vehicle, overrides), f"bench_{secrets.token_hex(3)}"
+    config = load_scenario("detuned", vehicle, overrides)
+    namespace = f"bench_{secrets.token_hex(3)}"
     with tempfile.TemporaryDirectory() as folder, Client(namespace) as client:
         graph = describe(config, Path(folder), namespace=namespace, **options)
         with Processes(graph) as processes:

@@ -19,8 +19,9 @@ import numpy as np
 from ocp_ros.flights.recording import read_flight
 from ocp_ros.quadrotor.mission import Phase
 from ocp_ros.quadrotor.records import RECORD
-from ocp_ros.quadrotor.signals import Command, State
+from ocp_ros.quadrotor.signals import Command
 from ocp_ros.settings import load_config
+from ocp_ros.vehicles.backend import Measurement
 from ocp_ros.vehicles.crazyflie.bridge import Bridge
 from ocp_sim.benchmarks._live import seconds
 from ocp_sim.emulator import Emulator
@@ -93,7 +94,7 @@ def _bare_echo(uri: str, duration: float) -> None:
 def _echo(uri: str, duration: float) -> None:
     bridges: list[Bridge] = []
 
-    def answer(state: State) -> None:
+    def answer(state: Measurement) -> None:
         for bridge in bridges:
             bridge.command(Command(5.0, stamp=state.time))
 

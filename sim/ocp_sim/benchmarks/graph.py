@@ -16,7 +16,8 @@ def run() -> dict[str, Any]:
 
 
 def _beside_relay(rate: int, duration: float) -> dict[str, Any]:
-    figures, relay = _fly(rate, duration), _relay(rate, duration)
+    figures = _fly(rate, duration)
+    relay = _relay(rate, duration)
     return figures | {"relay": relay, "p99_over_relay": figures["latency_p99_ms"] / relay["latency_p99_ms"]}
 
 

@@ -16,6 +16,8 @@ from typing import Any
 
 import yaml
 
+from ocp_ros.nodes.process import ask_for_priority
+
 _PAYLOADS = (0, 3, 6, 9, 12, 15)  # g
 _PER_RADIO = 3
 _OCP = (sys.executable, "-m", "ocp_ros")
@@ -32,6 +34,8 @@ def run() -> dict[str, Any]:
             options = ("--crazyswarm", str(file), "--all", "--mocap", "/{name}/marker", "--space", "9x5x2.5")
             fleet = _tune(folder, *options, "--yes")
             seconds = time.monotonic() - started
+        if "out" not in fleet:
+            return {"failure": fleet["failure"]}
         alone = [_tune(folder, "--set", f"plant.payload={grams / 1000}") for grams in _PAYLOADS]
     return {
         "seconds": seconds,
@@ -66,6 +70,7 @@ def _emulate(number: int, grams: float, stack: ExitStack) -> dict[str, Any]:
     stack.callback(emulator.terminate)
     assert emulator.stdout
     uri = next(word for word in emulator.stdout.readline().split() if word.startswith("udp://"))
+    ask_for_priority(emulator.pid)  # No aircraft waits for the ground station's processor.
     return {"uri": f"{uri.rstrip('.')}?radio={radio}&id={number}", "initial_position": place}
 
 
