@@ -184,7 +184,7 @@ class Flight:
         estimate = self.controller.estimate
         if estimate is None:
             self._guide_lead = elapsed
-            return self._miss(self._stamps.miss(), state)
+            return self._miss(self._stamps.miss(), state if elapsed > 0 else None)
         self._guide_lead = 0.0
         self._stamps.accept(state.time, age)
         status.time += elapsed
@@ -432,10 +432,12 @@ class Flight:
             stamps.forget_clock()
             self._wait_at_gate(passed)
             return self._motors_off()
-        if stamps.silence < min(_LONGEST_HOLD, stamps.timeout):
+        holding = stamps.silence < min(_LONGEST_HOLD, stamps.timeout)
+        if report or not holding:
+            unseen = min(stamps.silence - pilot.navigator.coasted, stamps.timeout)
+            self._watch.coast(unseen, report, self._in_force())
+        if holding:
             return pilot.sent
-        unseen = min(stamps.silence - pilot.navigator.coasted, stamps.timeout)
-        self._watch.coast(unseen, report, self._in_force())
         if stamps.timed_out:
             message = f"No usable state for {stamps.timeout:g} s: check the radio, and the states' stamps."
             self._mission.respond(Fault("stale", message, Response.DESCEND))

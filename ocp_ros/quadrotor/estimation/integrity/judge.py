@@ -26,7 +26,7 @@ _ONSET = 0.35  # The alarm level that counts as that beginning,
 _RELATED = 0.45  # in a residual that has reached this one by the verdict.
 _SUSPECT_GYRO = 0.35  # The level of the gyro's own alarm at which another alarm is put down to it.
 _SUSPECT_LATE = 0.6  # Likewise, of the delay's.
-_SUSPECT_FORCE = 0.3  # Likewise, of the accelerometer's.
+_SUSPECT_FORCE = 0.15  # Likewise, of the accelerometer's.
 _ALARM_UNDER_SUSPICION = 0.5  # The level that convicts an estimate which has already jumped.
 _LOST_TURN = 0.35  # rad: two sources of the rates that differ by this much are not both right.
 # m/s by which the two witnesses of the velocity must differ before one is blamed: at an alarm, and in a
@@ -53,6 +53,7 @@ class Judge:
         self._anchor = 0  # The last step before the fault.
         self._latest_anchor = math.inf
         self._tried_reports = False  # Once they have been dropped, they are not taken up again.
+        self._outvoted_by_reports = False  # Whether that is all that there is against the accelerometer.
         self.alarm_level = 1.0
 
     def suspect(self) -> None:
@@ -87,6 +88,7 @@ class Judge:
             return cause
         self.give_up(hover)
         if may_be_inertial and self._accelerometer_is_outvoted(_APART_AT_ALARM):
+            self._outvoted_by_reports = True
             self._fall_back_on_reports(source)
             return causes.ACCELEROMETER
         readings, _ = navigator.recent()
@@ -98,8 +100,10 @@ class Judge:
         trust = self._trust
         if trust[TRUST.aid] == Aid.NONE or not navigator.steps:
             return
+        if not (trust[TRUST.aid] == Aid.REPORTS and self._acquit()):
+            self._find_anchor()
         readings, _ = navigator.recent()
-        then = READING.split(readings[self._find_anchor() - navigator.steps])
+        then = READING.split(readings[self._anchor - navigator.steps])
         self._vote()
         lifting = np.linalg.norm(navigator.reading[READING.specific_force]) > _LIFTING
         if then.footing != Footing.STANDING:
@@ -121,14 +125,28 @@ class Judge:
             trust[TRUST.accelerometer] = 0
         elif clear_of_floor or self._navigator.evidence[EVIDENCE.force] >= 1:
             self._vote()
-        outvoted = clear_of_floor and self._accelerometer_is_outvoted(_APART_IN_DESCENT)
+        outvoted = (
+            clear_of_floor and not self._tried_reports and self._accelerometer_is_outvoted(_APART_IN_DESCENT)
+        )
         gyro_was_wrong = trust[TRUST.rate_source] == RateSource.REPORTED_ATTITUDE != before[TRUST.rate_source]
         if outvoted:
+            self._outvoted_by_reports = True
             trust[TRUST.accelerometer] = 0
         if (outvoted or gyro_was_wrong) and not self._tried_reports:
             self._fall_back_on_reports(RateSource(trust[TRUST.rate_source]))
         elif not np.array_equal(before, trust):
             self._navigator.replay(self._anchor)
+
+    def _acquit(self) -> bool:
+        """The reports are wrong after all. Trust again what only they had outvoted, and say if there is any."""
+        trust = self._trust
+        evidence = EVIDENCE.split(self._navigator.evidence)
+        gyro = trust[TRUST.rate_source] == RateSource.REPORTED_ATTITUDE and evidence.gyro < _SUSPECT_GYRO
+        if gyro:
+            trust[TRUST.rate_source] = RateSource.GYRO
+        if self._outvoted_by_reports:
+            trust[TRUST.accelerometer] = 1
+        return bool(gyro or self._outvoted_by_reports)
 
     def _inertial_cause(self, source: RateSource) -> str | None:
         """Return what is wrong with the inertial sensors, if they and not the position raised the alarm."""
@@ -163,12 +181,8 @@ class Judge:
     def _rate_source(self, evidence: SimpleNamespace) -> RateSource:
         """Return the best source of the rates that has not been outvoted, now or before."""
         source = RateSource(self._trust[TRUST.rate_source])
-        # Under an onboard law, a descent's commands ask for a tilt, and say nothing of the rates.
-        commands_count = self._trust[TRUST.follows_rates] or self._trust[TRUST.aid] == Aid.ESTIMATE
         if evidence.all_frozen:
             return RateSource.COMMANDS
-        if not commands_count:
-            return source
         if source is RateSource.GYRO and evidence.attitude_jumped:
             return source
         if source is RateSource.GYRO:

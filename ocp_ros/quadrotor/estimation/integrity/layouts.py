@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import IntEnum
+from typing import Any
 
 from ocp_ros.kernels.layout import Layout
 from ocp_ros.quadrotor.loop import Loop
@@ -16,6 +17,11 @@ class Footing(IntEnum):
     FLYING = 2
     LANDING = 3  # It may meet the ground at any moment.
     NEAR_FLOOR = 4  # It may be on the ground already.
+
+
+def in_free_flight(footing: Any) -> Any:
+    """Return whether the floor is doing nothing to the vehicle, for a number or an expression."""
+    return (footing >= Footing.FLYING) * (footing <= Footing.LANDING)
 
 
 class Positioning(IntEnum):
@@ -56,6 +62,7 @@ READING = Layout(
     specific_force=3,
     thrust=1,  # This field and the next are the command that led to this step.
     rate_command=3,
+    thrust_known=1,  # 0 where an onboard law sets the thrust, and `thrust` is only reckoned from the reports.
     hover=1,  # This field and the next two are what has been learned of the vehicle.
     drag=1,
     thrust_bend=1,

@@ -123,6 +123,7 @@ class Navigator:
             *(_MISSING if report.specific_force is None else report.specific_force),
             command.thrust,
             *command.body_rates,
+            command.onboard is None,
             *vehicle,
             footing,
             positioning,

@@ -134,7 +134,10 @@ def reckon(filters: Filters, reading: Any, trust: Any) -> Reckoning:
     travelled = filters.recall("position", reading.position) + dt * velocity
     acceleration = ca.if_else(by_accelerometer, felt_acceleration, modelled_acceleration)
     recent = filters.low_pass("recent", ca.vertcat(thrust, ca.norm_2(force)), _PUSH_SMOOTHING / 4)
-    push = filters.low_pass("push", (acceleration - by_thrust) * ca.logic_not(standing), _PUSH_SMOOTHING)
+    # With an unknown thrust, all that the accelerometer feels along the body's z is taken for thrust.
+    felt_lift = ca.if_else(by_accelerometer * ca.logic_not(reading.thrust_known), ca.dot(force, axis), lift)
+    pushing = (acceleration + GRAVITY * UP - felt_lift * axis) * ca.logic_not(standing)
+    push = filters.low_pass("push", pushing, _PUSH_SMOOTHING)
     reckoned = RECKONED.join(
         position=filters.store("position", ca.if_else(aided, reading.position, travelled)),
         velocity=ca.if_else(aided * (trust.rate_source != RateSource.COMMANDS), reading.velocity, velocity),

@@ -15,6 +15,10 @@ from ocp_ros.kernels.kernel import Kernel
 from ocp_ros.kernels.layout import Layout
 from ocp_ros.quadrotor import rotations
 from ocp_ros.quadrotor.estimation import timing
+from ocp_ros.quadrotor.estimation.integrity.accelerometer import check_accelerometer
+from ocp_ros.quadrotor.estimation.integrity.counters import fading_sum
+from ocp_ros.quadrotor.estimation.integrity.delay import check_delay, link_is_smooth
+from ocp_ros.quadrotor.estimation.integrity.gyro import check_gyro
 from ocp_ros.quadrotor.estimation.integrity.layouts import (
     ALARMS,
     EVIDENCE,
@@ -24,9 +28,10 @@ from ocp_ros.quadrotor.estimation.integrity.layouts import (
     Footing,
     Positioning,
     RateSource,
+    in_free_flight,
 )
 from ocp_ros.quadrotor.estimation.integrity.reckoning import Reckoning, reckon
-from ocp_ros.quadrotor.estimation.integrity.sensors import check_sensors, fading_sum
+from ocp_ros.quadrotor.estimation.integrity.repeats import check_repeats
 
 # Limits of the estimate against the gyro, the accelerometer and itself: with poses, and without.
 _TILT = (0.15, 0.25)  # rad
@@ -70,18 +75,26 @@ def integrity_kernel() -> tuple[Kernel, Layout]:
     report_error = rotations.norm(reading.reported_position - reading.position)
     _choose_aid(reading, trust)
     reckoning = reckon(filters, reading, trust)
-    sensors = check_sensors(filters, reading, trust, reckoning)
+    airborne = in_free_flight(reading.footing)
+    commanded = trust.follows_rates * airborne * reckoning.rates.measured * link_is_smooth(filters, reading)
+    repeats = check_repeats(filters, reading)
+    gyro = check_gyro(filters, reading, reckoning, commanded, repeats.gyro_stuck)
+    delay = check_delay(filters, reading, trust, reckoning, commanded)
+    accelerometer = check_accelerometer(filters, reading, trust, reckoning)
 
     first_verdict = trust.aid == Aid.ESTIMATE
     alarms = ALARMS.join(
-        frozen=(trust.aid != Aid.NONE) * sensors.frozen,
-        gyro=first_verdict * sensors.gyro,
-        late=first_verdict * sensors.gyro_late,
-        force=first_verdict * sensors.force,
+        frozen=(trust.aid != Aid.NONE) * repeats.frozen,
+        gyro=first_verdict * airborne * gyro.gyro,
+        late=first_verdict * airborne * delay.by_gyro,
+        force=first_verdict * accelerometer.force,
         **_check_aid(filters, reading, trust, reckoning),
     )
     evidence = EVIDENCE.join(
-        **{name: value for name, value in sensors._asdict().items() if name not in ("frozen", "gyro_late")},
+        all_frozen=repeats.all_frozen,
+        late=airborne * delay.by_both,
+        **gyro._asdict(),
+        **accelerometer._asdict(),
         **_ask_reports(filters, reading, trust, reckoning),
         report_error=ca.if_else(reckoning.judged, report_error, 0),
     )
@@ -110,7 +123,7 @@ def _check_aid(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning)
     """Return the alarms that hold the estimate, or the reports in its place, against the reckoning."""
     standing = reading.footing == Footing.STANDING
     clear_of_floor = reading.footing != Footing.NEAR_FLOOR
-    airborne = clear_of_floor * (reading.footing >= Footing.FLYING)
+    airborne = in_free_flight(reading.footing)
     with_poses = reading.positioning != Positioning.REPORTS
     with_heading = reading.positioning == Positioning.BODY
     judged = reckoning.judged * (trust.aid != Aid.NONE)
@@ -123,10 +136,12 @@ def _check_aid(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning)
         fading_sum(filters, "long_wind_slip", filters.dt * wind, _REPORTED_SLIP_MEMORY)
     )
     bump = _BUMP * (reading.footing != Footing.FLYING)
+    # A missed bump makes the estimate rise against the accelerometer. A frozen height does the opposite.
     felt = _level(
         reckoning.felt_error,
         sideways=ca.if_else(with_heading, *_FELT_SIDEWAYS) + bump + wind_slip / _SLIP_MEMORY,
-        vertical=ca.if_else(with_poses, *_FELT_VERTICAL) + bump * ca.logic_not(standing),
+        vertical=ca.if_else(with_poses, *_FELT_VERTICAL)
+        + bump * ca.logic_or(ca.logic_not(standing), reckoning.felt_error[2] > 0),
     )
     rises = reckoning.modelled_error[2] > 0
     modelled = _level(
