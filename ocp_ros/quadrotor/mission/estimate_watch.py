@@ -51,7 +51,12 @@ class EstimateWatch:
 
     def reset(self) -> None:
         """Begin a flight."""
-        self._pilot.navigator.reset()
+        pilot = self._pilot
+        pilot.navigator.reset()
+        # The states may stop before the flight's first, and a descent then starts from where it stands.
+        pilot.navigator.step(
+            pilot.motion.dt, pilot.motion.state, None, Command(0.0), self._vehicle(), Footing.STANDING
+        )
         self._judge.reset()
         self._link = LinkWatch(1 / self._pilot.config["nominal.rate"])
         self._small_jumps = np.zeros(3)

@@ -26,6 +26,8 @@ LEAST_SOFT_SHARE = 0.95  # in this share of the flights.
 MOST_FALSE_ALARM_SHARE = 0.002
 
 BREACHES = ("past_side", "past_top", "hard_landing", "unexplained")
+# A load that falls off during the fault, or less than this many s before it, would be a second fault.
+_WEIGHING_TIME = 3.0
 _OVERHEAD = 9.0  # s of take-off, entry, exit and landing around the time on the trajectory.
 
 
@@ -75,6 +77,8 @@ def fly_case(config: Config, case: Case, kinds: list[str]) -> FaultyFlight:
     config = config.replace(case.overrides)
     flight_time = config["flight.duration"] + _OVERHEAD
     fault = draw_fault(case.seed, flight_time, config["plant.sensing"] == "mocap", kinds) if kinds else None
+    if fault and config["plant.payload_drop"] > fault.start - _WEIGHING_TIME:
+        config = config.replace({"plant.payload_drop": 0.0})
     return FaultyFlight(case, fault, fly_with(config, fault, case.seed))
 
 

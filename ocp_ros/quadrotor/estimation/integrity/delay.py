@@ -1,4 +1,4 @@
-"""States that are later than their stamps say: the gyro then follows a delayed copy of the commanded rates."""
+"""States that are later than their stamps say: the gyro then follows the commands with a delay."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The gyro against the reported attitude. When they disagree, the commands or the motion say which is right."""
+"""The gyro against the reported attitude, with the commands and the motion as referees."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class GyroCheck(NamedTuple):
 def check_gyro(
     filters: Filters, reading: Any, reckoning: Reckoning, commanded: ca.SX, stuck: ca.SX
 ) -> GyroCheck:
-    """Write one step, from a `READING` by field. `commanded` is whether the rates should follow the commands."""
+    """Write one step. `commanded` is whether the rates should follow the commands."""
     rates = reckoning.rates
     lifted = (reading.footing != Footing.STANDING) * (reading.footing != Footing.NEAR_FLOOR)
 

@@ -28,6 +28,7 @@ _SUSPECT_GYRO = 0.35  # The level of the gyro's own alarm at which another alarm
 _SUSPECT_LATE = 0.6  # Likewise, of the delay's.
 _SUSPECT_FORCE = 0.15  # Likewise, of the accelerometer's.
 _ALARM_UNDER_SUSPICION = 0.5  # The level that convicts an estimate which has already jumped.
+_SAME_TURN = 0.1  # rad: a gyro and an attitude that are equally late agree this well.
 _LOST_TURN = 0.35  # rad: two sources of the rates that differ by this much are not both right.
 # m/s by which the two witnesses of the velocity must differ before one is blamed: at an alarm, and in a
 # descent, over which they drift apart with no fault.
@@ -138,7 +139,7 @@ class Judge:
             self._navigator.replay(self._anchor)
 
     def _acquit(self) -> bool:
-        """The reports are wrong after all. Trust again what only they had outvoted, and say if there is any."""
+        """Trust again what only the reports had outvoted, now that they are wrong. Say if there is any."""
         trust = self._trust
         evidence = EVIDENCE.split(self._navigator.evidence)
         gyro = trust[TRUST.rate_source] == RateSource.REPORTED_ATTITUDE and evidence.gyro < _SUSPECT_GYRO
@@ -153,7 +154,7 @@ class Judge:
         evidence = EVIDENCE.split(self._navigator.evidence)
         if source is RateSource.REPORTED_ATTITUDE:
             return causes.GYRO
-        if evidence.late >= _SUSPECT_LATE and evidence.gyro_attitude < _LOST_TURN:
+        if evidence.late >= _SUSPECT_LATE and evidence.gyro_attitude < _SAME_TURN:
             return causes.LATE
         return causes.ACCELEROMETER if self.doubts_accelerometer else None
 
@@ -199,8 +200,9 @@ class Judge:
 
     def _accelerometer_is_outvoted(self, apart: float) -> bool:
         evidence = EVIDENCE.split(self._navigator.evidence)
-        # Until the vehicle has been weighed, the commands say too little to outvote anything.
-        weighed = self._navigator.reading[READING.footing] != Footing.STANDING
+        # Until the vehicle has been weighed, or under an onboard law, the commands say too little to outvote anything.
+        reading = READING.split(self._navigator.reading)
+        weighed = reading.footing != Footing.STANDING and reading.thrust_known
         outvoted = evidence.witnesses > apart and evidence.modelled < _OUTVOTED * evidence.felt
         return bool(self._trust[TRUST.accelerometer] and weighed and outvoted)
 

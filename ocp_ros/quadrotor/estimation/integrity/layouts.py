@@ -104,6 +104,7 @@ ALARMS = Layout(
     heading=1,
     felt=1,  # The estimate's velocity against the accelerometer,
     modelled=1,  # and against the commands.
+    creep=1,  # The change of the accelerometer's vertical offset that the estimate asks for.
     slip=1,  # The estimate's position against its velocity,
     reported_slip=1,  # and the reports' against theirs.
 )

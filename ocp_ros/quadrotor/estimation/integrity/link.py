@@ -14,6 +14,10 @@ _LONGEST_COUNTED = 0.05  # s: a longer step counts no more than this, since one 
 _SPARSE_MEMORY = 0.5  # s
 _MOST_SPARSE = 0.38  # The share of the time in long steps. Losing two states in three gives about as much.
 
+_LONG_GAP = 0.22  # s: longer than two of a radio's usual gaps in a row.
+_GAP_MEMORY = 3.0  # s
+_MOST_GAPS = 1.75  # Of those, as they fade: two within a second, or one in every two seconds.
+
 
 class LinkWatch:
     """`level` is the worse of the lateness and the losses, over its limit."""
@@ -24,6 +28,8 @@ class LinkWatch:
         self._lateness = 0.0
         self._overdue = 0.0
         self._sparse = 0.0
+        self._gaps = 0.0
+        self._late = False  # Whether the lateness is the worse of the two.
         self.level = 0.0
 
     def observe(self, dt: float, age: float) -> None:
@@ -35,13 +41,14 @@ class LinkWatch:
         self._overdue = max(self._overdue + counted * (self._lateness - _BEARABLE_LATENESS), 0.0)
         self._sparse *= math.exp(-dt / _SPARSE_MEMORY)
         self._sparse += (dt >= self._long_step) * counted / _SPARSE_MEMORY
-        self.level = max(self._overdue / _MOST_OVERDUE, self._sparse / _MOST_SPARSE)
+        self._gaps = self._gaps * math.exp(-dt / _GAP_MEMORY) + (dt > max(_LONG_GAP, self._long_step))
+        losses = max(self._sparse / _MOST_SPARSE, self._gaps / _MOST_GAPS)
+        self._late = self._overdue / _MOST_OVERDUE > losses
+        self.level = max(self._overdue / _MOST_OVERDUE, losses)
 
     @property
     def cause(self) -> str:
         """What is wrong, and the remedy."""
-        late = self._overdue / _MOST_OVERDUE > self._sparse / _MOST_SPARSE
-        what = f"The states come {1000 * self._lateness:.0f} ms late"
-        if not late:
-            what = "Most of the states are lost, or out of order"
+        lost = "Many states are lost, or out of order"
+        what = f"The states come {1000 * self._lateness:.0f} ms late" if self._late else lost
         return f"{what}: check the radio, and this computer's load."

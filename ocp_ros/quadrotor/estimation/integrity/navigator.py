@@ -12,6 +12,7 @@ from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.estimation.integrity.layouts import (
     ALARMS,
     READING,
+    RECKONED,
     TRUST,
     Aid,
     Footing,
@@ -61,6 +62,7 @@ class Navigator:
         self._steps = 0
         self.reading = kernel["reading"]
         self.reckoned = kernel["reckoned"]
+        self.reckoned[RECKONED.quaternion_xyzw] = (0.0, 0.0, 0.0, 1.0)
         self.alarms = kernel["alarms"]
         self.evidence = kernel["evidence"]
         self.trust = kernel["trust"]

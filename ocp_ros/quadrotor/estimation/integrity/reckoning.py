@@ -62,6 +62,7 @@ class Reckoning(NamedTuple):
     felt_velocity: ca.SX
     modelled_velocity: ca.SX
     lift: ca.SX  # m/s²: what the thrust should give.
+    felt_bias: ca.SX  # m/s², world frame: what the accelerometer lacks, if the estimate is right.
     push: ca.SX  # As in `RECKONED`.
 
 
@@ -156,6 +157,7 @@ def reckon(filters: Filters, reading: Any, trust: Any) -> Reckoning:
         felt.velocity,
         modelled.velocity,
         lift,
+        felt.bias,
         push,
     )
 

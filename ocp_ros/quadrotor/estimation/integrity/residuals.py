@@ -39,6 +39,10 @@ _HEADING = 0.4  # rad
 _FELT_SIDEWAYS = (0.3, 0.6)  # m/s
 _FELT_VERTICAL = (0.15, 0.18)  # m/s
 _BUMP = 0.5  # m/s more near the floor: a bump can fall between two samples of the accelerometer.
+_CREEP = 0.1  # m/s², which moves a vehicle by half a metre in three seconds,
+_CREEP_SMOOTHING = 0.7  # smoothed over so many s,
+_CREEP_MEMORY = 8.0  # against the mean of so many,
+_CREEP_SETTLING = 1.5  # from this many after the lift-off.
 _SLIP_SIDEWAYS = (0.1, 0.4)  # m
 _SLIP_VERTICAL = (0.1, 0.25)  # m
 _SLIP_MEMORY = 2.0  # s over which the slip adds up.
@@ -149,8 +153,13 @@ def _check_aid(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning)
     )
 
     # A jump of the reports is dealt with as such. One of the poses is no more likely than a slow slip.
-    steady = reckoning.judged * ca.logic_not(reading.jumped * ca.logic_not(with_poses))
-    slip = _slip(filters, "slip", reading.position, reading.velocity, steady, _SLIP_MEMORY)
+    same_source = reading.positioning == filters.previous("positioning", reading.positioning)
+    steady = reckoning.judged * same_source * ca.logic_not(reading.jumped * ca.logic_not(with_poses))
+    # The estimator may leave a height behind that it takes for wrong, so the reported one is the test.
+    height = ca.if_else(with_poses, reading.position[2], reading.reported_position[2])
+    slip = _slip(
+        filters, "slip", ca.vertcat(reading.position[:2], height), reading.velocity, steady, _SLIP_MEMORY
+    )
     reported_slip = _slip(
         filters,
         "reported_slip",
@@ -166,6 +175,7 @@ def _check_aid(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning)
         / ca.if_else(with_heading, *_TILT),
         "heading": clear_of_floor * by_gyro * ca.fabs(reckoning.attitude_error[2]) / _HEADING,
         "felt": vouched * felt,
+        "creep": vouched * airborne * _creep(filters, reckoning, airborne),
         "modelled": clear_of_floor * modelled / ca.if_else(vouched, _EXCUSED, 1),
         "slip": _level(
             slip, ca.if_else(with_poses, *_SLIP_SIDEWAYS) + wind_slip, ca.if_else(with_poses, *_SLIP_VERTICAL)
@@ -175,6 +185,18 @@ def _check_aid(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning)
         ),
     }
     return {name: judged * level for name, level in levels.items()}
+
+
+def _creep(filters: Filters, reckoning: Reckoning, airborne: ca.SX) -> ca.SX:
+    """Return how far the accelerometer's vertical offset seems to have changed, over its limit.
+
+    A frozen height lets the vehicle rise ever faster, too gently for the velocity's own residual.
+    """
+    aloft = filters.store("aloft", airborne * (filters.recall("aloft", 0) + filters.dt))
+    # Vibration gives the offset another value in flight, so it is learned anew after the take-off.
+    memory = ca.fmin(ca.fmax(aloft - _CREEP_SETTLING, 0), _CREEP_MEMORY)
+    offset = filters.low_pass("vertical_offset", reckoning.felt_bias[2], _CREEP_SMOOTHING)
+    return ca.fabs(filters.high_pass("creep", offset, memory)) / _CREEP
 
 
 def _ask_reports(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning) -> dict[str, ca.SX]:
