@@ -21,6 +21,8 @@ _PATIENCE = 0.9  # s at the highest thrust, in which a vehicle that can barely l
 _RISE = 0.03  # m: beyond the noise of a height,
 _CLIMB = 0.05  # and m/s, beyond that of a velocity. With both, the vehicle has left the floor.
 _SURE_RISE = 0.12  # m: it has, even if it then weighs less than the ramp's first thrust holds.
+_RESTING_TIME = 0.2  # s of the ramp in which no vehicle flies yet.
+_FORCE_NOISE = 0.05  # m/s² by which an accelerometer's mean changes as the motors speed up.
 
 _HELD = 0.1  # rad/s: a vehicle that turns no faster is taken to be held by the floor,
 _HELD_TIME = 0.15  # and its commanded rates fade over so many s, which is slow beside the rocking.
@@ -49,6 +51,8 @@ class LiftOff:
         self._steps = [0.0]  # and each step's length.
         self._freed_at: float | None = None  # The applied thrust at which the vehicle began to rock.
         self._refused_rates = np.zeros(3)
+        self._resting_force = math.nan  # m/s²: the accelerometer's z on the floor.
+        self._felt_climb = math.inf  # m/s by the accelerometer. Without one, the estimate is believed.
         self.lifted = False
 
     def step(self, dt: float, height: float, climb: float) -> float:
@@ -60,11 +64,24 @@ class LiftOff:
         self._applied.append(applied + (self._command - applied) * dt / (dt + self._lag + 1e-9))
         self._height = height
         if height > _RISE and climb > _CLIMB:  # A noisy estimate does this too, sooner than any thrust could.
-            self.lifted = height > _SURE_RISE or self.hover() > _FIRST * self._expected
+            explained = self._felt_climb > _CLIMB and self.hover() > _FIRST * self._expected
+            self.lifted = explained or height > _SURE_RISE
         self._command = min(self._expected * (_FIRST + _SLOPE * self._time), self._highest)
         if self._command == self._highest:
             self._time_at_highest += dt
         return self._command
+
+    def feel(self, force: float) -> None:
+        """Take the accelerometer's z, in m/s², without which a height that wanders is no lift-off."""
+        if not force > 0:
+            return
+        dt = self._steps[-1]
+        if math.isnan(self._resting_force):
+            self._resting_force = force
+            self._felt_climb = 0.0
+        elif self._time < _RESTING_TIME:
+            self._resting_force += (force - self._resting_force) / len(self._steps)
+        self._felt_climb = max(self._felt_climb + dt * (force - self._resting_force - _FORCE_NOISE), 0.0)
 
     def rock(self, turn_rate: float) -> tuple[float, float]:
         """Take the gyro's rate of tilt, and return the sideways acceleration and jerk to ask for."""

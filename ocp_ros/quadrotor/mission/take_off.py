@@ -7,6 +7,7 @@ from collections.abc import Generator
 from dataclasses import replace
 
 from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.estimation.integrity.layouts import READING
 from ocp_ros.quadrotor.mission import thrust
 from ocp_ros.quadrotor.mission.lift_off import LiftOff
 from ocp_ros.quadrotor.mission.phase import Phase
@@ -33,7 +34,9 @@ def lift_off(pilot: Pilot) -> Script:
             return
         pilot.guide.hold([*motion.position, status.heading])
         turn_rate = math.hypot(*motion.state.body_rates[:2])
-        if not pilot.has_accelerometer:
+        if pilot.has_accelerometer:
+            ramp.feel(pilot.navigator.reading[READING.specific_force][2])
+        else:
             pilot.guide.jet[ACCELERATION:, 0] = ramp.rock(turn_rate)
         command = pilot.controller.lift(pilot.answer, ramp.step(motion.dt, pilot.height, motion.climb))
         yield replace(command, body_rates=ramp.without_standing_error(command.body_rates, turn_rate))

@@ -1,65 +1,138 @@
-"""The thresholds, against the onboard estimate of two real Crazyflie flights."""
+"""The thresholds, against the sensors and the onboard estimate of two real Crazyflie flights."""
+
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from ocp_ros import State, load_config
+from ocp_ros import Command, Pose, Reference, State, load_config
+from ocp_ros.quadrotor.controller import Controller
+from ocp_ros.quadrotor.estimation.integrity.layouts import ALARMS, TRUST, Footing, Positioning
+from ocp_ros.quadrotor.estimation.integrity.navigator import Navigator
 from ocp_ros.quadrotor.mission.checks import check_vehicle
 from ocp_ros.quadrotor.mission.failsafes import Failsafes
 from ocp_ros.quadrotor.mission.fence import Fence
-from ocp_ros.quadrotor.mission.motion import Motion, Scale
+from ocp_ros.quadrotor.mission.motion import Motion
+from ocp_ros.quadrotor.mission.phase import Phase
+from ocp_ros.quadrotor.mission.status import Status
 from ocp_ros.quadrotor.mission.touchdown import Touchdown
+from ocp_ros.quadrotor.mission.weighing import HoverThrustEstimator
+from ocp_ros.quadrotor.records import RECORD
+from ocp_ros.quadrotor.signals import GRAVITY, Mode
+
+PERIOD = 0.01
 
 
 @pytest.fixture(scope="module", params=["B2_circle_fast_rep1", "B3_figure8_medium_rep1"])
 def flight(request, shared_data):
-    """Each row's state, thrust in counts, and voltage."""
     table = np.genfromtxt(shared_data / "nanobench" / f"{request.param}.csv", delimiter=",", names=True)
 
-    def columns(prefix, axes):
-        return np.column_stack([table[prefix + axis] for axis in axes]).tolist()
+    def columns(prefix, axes, scale=1.0):
+        return (scale * np.column_stack([table[prefix + axis] for axis in axes])).tolist()
 
+    times = table["t"] - table["t"][0]
     fields = (
-        table["t"],
+        times,
         columns("est_stateEstimate_", "xyz"),
         columns("est_stateEstimate_v", "xyz"),
         columns("att_stateEstimate_q", "xyzw"),
         columns("imu_gyro_", "xyz"),
+        columns("imu_acc_", "xyz", GRAVITY),
     )
     states = [State(*row) for row in zip(*fields, strict=True)]
-    return states, table["pid_controller_cmd_thrust"], table["pwr_pm_vbat"]
+    return SimpleNamespace(
+        states=states,
+        poses=[Pose(*row) for row in zip(times, columns("p", "xyz"), columns("q", "xyzw"), strict=True)],
+        counts=table["pid_controller_cmd_thrust"],
+        volts=table["pwr_pm_vbat"],
+        aloft=np.flatnonzero([state.position[2] > 0.5 for state in states]),
+    )
 
 
 def replay(states):
     motion = Motion()
-    motion.update(0.0, states[0].position, states[0].velocity, states[0].quaternion_xyzw)
+    motion.update(0.0, states[0])
     for state in states:
-        motion.update(0.01, state.position, state.velocity, state.quaternion_xyzw)
+        motion.update(PERIOD, state)
         yield motion
 
 
+def alarms(flight, with_poses, corrupt=lambda sample: sample):
+    """Return the alarm levels in the air. The log has no commanded rates, so those checks are off."""
+    config = load_config("cf21")
+    controller = Controller(config)
+    navigator = Navigator(config)
+    navigator.trust[TRUST.follows_rates] = 0
+    thrusts = GRAVITY * flight.counts / np.median(flight.counts[flight.aloft])
+    levels = []
+    for row in flight.aloft:
+        state = corrupt(flight.states[row])
+        pose = corrupt(flight.poses[row]) if with_poses else None
+        command = Command(thrusts[row])
+        if pose:
+            controller.observe(pose)
+        controller.step(state, Reference(state.position), Mode.AIRBORNE)
+        controller.annotate(Phase.TRAJECTORY, 0.0, command)
+        navigator.step(
+            PERIOD,
+            controller.estimate,
+            state,
+            command,
+            (GRAVITY, 0.38, 0.0),
+            Footing.FLYING,
+            Positioning.BODY if pose else Positioning.REPORTS,
+            jumped=controller.record[RECORD.jumped],
+            pose_position=pose and pose.position,
+        )
+        levels.append(navigator.alarms.copy())
+    return np.array(levels)
+
+
 def test_the_standing_vehicle_passes_preflight(flight):
-    states, _, volts = flight
-    assert all(check.ok for check in check_vehicle(load_config("cf21"), states[:50], volts[0]))
+    checks = check_vehicle(load_config("cf21"), flight.states[:50], flight.volts[0])
+    assert [check.message for check in checks if not check.ok] == []
 
 
 def test_no_failsafe_and_no_touchdown_is_seen_in_the_air(flight):
-    states, counts, volts = flight
-    config, floor = load_config("cf21", {"safety.space": (5, 5, 3)}), states[0].position[2]
-    failsafes, touchdown = Failsafes(config, Fence(config)), Touchdown(np.median(counts[counts > 0]))
-    for row, motion in enumerate(replay(states)):
-        assert not failsafes.check_motion(motion, motion.position, grounded=False)
-        assert not failsafes.check_vehicle(states[row].time, volts[row], None)
+    config = load_config("cf21", {"safety.space": (5, 5, 3)})
+    floor = flight.states[0].position[2]
+    status = Status(Fence(config), [])
+    failsafes = Failsafes(config, status)
+    touchdown = Touchdown(np.median(flight.counts[flight.aloft]))
+    for row, motion in enumerate(replay(flight.states)):
+        status.time += PERIOD
+        assert not failsafes.check_motion(motion, motion.position)
+        assert not failsafes.check_battery(flight.volts[row])
         if (height := motion.position[2] - floor) > 0.05:
-            assert not touchdown.step(motion.dt, height, motion.climb, counts[row])
-    assert any(touchdown.step(0.01, s.position[2] - floor, s.velocity[2], 0.0) for s in states[-50:])
+            assert not touchdown.step(PERIOD, height, motion.climb, flight.counts[row])
+    last = flight.states[-50:]
+    assert any(touchdown.step(PERIOD, state.position[2] - floor, state.velocity[2], 0.0) for state in last)
 
 
 def test_the_weight_stays_steady_along_the_laps(flight):
-    states, counts, _ = flight
-    aloft = np.flatnonzero([state.position[2] > 0.5 for state in states])
-    scale, weights = Scale(counts[aloft[0]], lag=0.15), []
-    for thrust, motion in zip(counts[aloft], replay([states[row] for row in aloft]), strict=True):
-        scale.update(thrust, motion)
-        weights.append(scale.hover)
-    assert weights[300:] == pytest.approx([np.median(weights)] * len(weights[300:]), rel=0.035)
+    weight = HoverThrustEstimator(flight.counts[flight.aloft[0]], lag=0.15)
+    hovers = []
+    for row, motion in zip(flight.aloft, replay([flight.states[row] for row in flight.aloft]), strict=True):
+        weight.update(flight.counts[row], motion)
+        hovers.append(weight.hover)
+    assert hovers[300:] == pytest.approx([np.median(hovers)] * len(hovers[300:]), rel=0.035)
+
+
+@pytest.mark.parametrize("with_poses", [False, True])
+def test_real_sensors_raise_no_alarm(flight, with_poses):
+    highest = vars(ALARMS.split(alarms(flight, with_poses).max(axis=0)))
+    print(highest)
+    assert {name: level for name, level in highest.items() if level >= 1} == {}
+
+
+@pytest.mark.parametrize("with_poses", [False, True])
+def test_a_real_position_that_freezes_raises_one_within_a_second(flight, with_poses):
+    middle = len(flight.aloft) // 2
+    frozen = flight.states[flight.aloft[middle]]
+
+    def freeze(sample):
+        return replace(sample, position=frozen.position) if sample.time > frozen.time else sample
+
+    first = np.argmax(alarms(flight, with_poses, freeze).max(axis=1) >= 1)
+    assert 0 < (first - middle) * PERIOD <= 1.02

@@ -200,7 +200,7 @@ class Judge:
 
     def _accelerometer_is_outvoted(self, apart: float) -> bool:
         evidence = EVIDENCE.split(self._navigator.evidence)
-        # Until the vehicle has been weighed, or under an onboard law, the commands say too little to outvote anything.
+        # Before the vehicle is weighed, and under an onboard law, the commands are too vague for a vote.
         reading = READING.split(self._navigator.reading)
         weighed = reading.footing != Footing.STANDING and reading.thrust_known
         outvoted = evidence.witnesses > apart and evidence.modelled < _OUTVOTED * evidence.felt

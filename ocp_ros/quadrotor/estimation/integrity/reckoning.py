@@ -33,10 +33,14 @@ _BANDWIDTH = 1.5  # rad/s, of each witness's observer: it learns a change of the
 _FIRST_HASTE = 1.5  # Times that bandwidth more at lift-off,
 _NOVICE_TIME = 1.0  # fading over so many s.
 _STEADY_BIAS_TIME = 1.0  # s over which the model's bias is averaged, for when it runs free.
-_DAMPING = 0.8
+_DAMPING = 0.8  # Of each observer: no overshoot to speak of.
 _PUSH_SMOOTHING = 0.25  # s: longer than any motor's lag, since a descent feeds the push back.
 _LEAST_DRAG = 0.2  # 1/s: a fit may give less, but no small quadrotor has it.
 _MOST_DRAG = 1.2  # 1/s: a Crazyflie that carries a sail.
+# A real gyro's integral strays while the vehicle turns, by its scale's error and its stamps'.
+_DOUBT_PER_RATE = 0.6  # Of a limit, for each rad/s,
+_FAST_TURN = 1.5  # up to this many,
+_TURN_MEMORY = 1.0  # over so many s.
 _LEAST_FORCE = 1.0  # m/s²: keeps the felt hover thrust finite in free fall.
 
 
@@ -64,6 +68,8 @@ class Reckoning(NamedTuple):
     lift: ca.SX  # m/s²: what the thrust should give.
     felt_bias: ca.SX  # m/s², world frame: what the accelerometer lacks, if the estimate is right.
     push: ca.SX  # As in `RECKONED`.
+    unfelt: ca.SX  # m/s that the accelerometer may have missed in this step, if it was a gap.
+    gyro_doubt: ca.SX  # The factor on every limit that rests on the gyro's integral.
 
 
 def reckon(filters: Filters, reading: Any, trust: Any) -> Reckoning:
@@ -125,7 +131,9 @@ def reckon(filters: Filters, reading: Any, trust: Any) -> Reckoning:
     has_force = timing.in_range(reading.specific_force) * (ca.sumsqr(reading.specific_force) > 0)
     force = ca.if_else(has_force, rotation @ reading.specific_force, 0)
     has_force *= filters.previous("had_force", has_force)
-    force = (force + filters.previous("force", force)) / 2
+    last_force = filters.previous("force", force)
+    unfelt = has_force * (dt > GAP) * dt * rotations.norm(force - last_force)
+    force = (force + last_force) / 2
     felt = _Witness(filters, "felt", reading.velocity)
     felt_acceleration = ca.if_else(has_force, force - GRAVITY * UP + felt.bias, modelled_acceleration)
     felt.advance(felt_acceleration, aided, aided * ca.logic_not(judged * has_force), _BANDWIDTH)
@@ -146,19 +154,22 @@ def reckon(filters: Filters, reading: Any, trust: Any) -> Reckoning:
         push=push,
         felt_hover=GRAVITY * recent[0] / ca.fmax(recent[1], _LEAST_FORCE),
     )
+    turning = filters.low_pass("turning", ca.fmin(rotations.norm(rates.gyro[:2]), _FAST_TURN), _TURN_MEMORY)
     return Reckoning(
-        reckoned,
-        rates,
-        judged,
-        has_force,
-        attitude_error,
-        felt.error,
-        modelled.error,
-        felt.velocity,
-        modelled.velocity,
-        lift,
-        felt.bias,
-        push,
+        reckoned=reckoned,
+        rates=rates,
+        judged=judged,
+        has_force=has_force,
+        attitude_error=attitude_error,
+        felt_error=felt.error,
+        modelled_error=modelled.error,
+        felt_velocity=felt.velocity,
+        modelled_velocity=modelled.velocity,
+        lift=lift,
+        felt_bias=felt.bias,
+        push=push,
+        unfelt=unfelt,
+        gyro_doubt=1 + _DOUBT_PER_RATE * turning,
     )
 
 

@@ -36,14 +36,15 @@ from ocp_ros.quadrotor.estimation.integrity.repeats import check_repeats
 # Limits of the estimate against the gyro, the accelerometer and itself: with poses, and without.
 _TILT = (0.15, 0.25)  # rad
 _HEADING = 0.4  # rad
-_FELT_SIDEWAYS = (0.3, 0.6)  # m/s
+_FELT_SIDEWAYS = (0.35, 0.6)  # m/s
 _FELT_VERTICAL = (0.15, 0.18)  # m/s
 _BUMP = 0.5  # m/s more near the floor: a bump can fall between two samples of the accelerometer.
+_UNFELT_MEMORY = 0.7  # s for which the limits allow for a change of the force during a gap.
 _CREEP = 0.1  # m/s², which moves a vehicle by half a metre in three seconds,
 _CREEP_SMOOTHING = 0.7  # smoothed over so many s,
 _CREEP_MEMORY = 8.0  # against the mean of so many,
 _CREEP_SETTLING = 1.5  # from this many after the lift-off.
-_SLIP_SIDEWAYS = (0.1, 0.4)  # m
+_SLIP_SIDEWAYS = (0.1, 0.6)  # m
 _SLIP_VERTICAL = (0.1, 0.25)  # m
 _SLIP_MEMORY = 2.0  # s over which the slip adds up.
 # The reports' slip comes and goes with every lap, so a longer memory shows a slower drift.
@@ -89,7 +90,7 @@ def integrity_kernel() -> tuple[Kernel, Layout]:
     first_verdict = trust.aid == Aid.ESTIMATE
     alarms = ALARMS.join(
         frozen=(trust.aid != Aid.NONE) * repeats.frozen,
-        gyro=first_verdict * airborne * gyro.gyro,
+        gyro=first_verdict * airborne * gyro.gyro / reckoning.gyro_doubt,
         late=first_verdict * airborne * delay.by_gyro,
         force=first_verdict * accelerometer.force,
         **_check_aid(filters, reading, trust, reckoning),
@@ -140,11 +141,16 @@ def _check_aid(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning)
         fading_sum(filters, "long_wind_slip", filters.dt * wind, _REPORTED_SLIP_MEMORY)
     )
     bump = _BUMP * (reading.footing != Footing.FLYING)
+    unfelt = fading_sum(filters, "unfelt", reckoning.unfelt, _UNFELT_MEMORY)
     # A missed bump makes the estimate rise against the accelerometer. A frozen height does the opposite.
     felt = _level(
         reckoning.felt_error,
-        sideways=ca.if_else(with_heading, *_FELT_SIDEWAYS) + bump + wind_slip / _SLIP_MEMORY,
+        sideways=ca.if_else(with_heading, *_FELT_SIDEWAYS) * reckoning.gyro_doubt
+        + unfelt
+        + bump
+        + wind_slip / _SLIP_MEMORY,
         vertical=ca.if_else(with_poses, *_FELT_VERTICAL)
+        + unfelt
         + bump * ca.logic_or(ca.logic_not(standing), reckoning.felt_error[2] > 0),
     )
     rises = reckoning.modelled_error[2] > 0
@@ -172,7 +178,7 @@ def _check_aid(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning)
         "tilt": airborne
         * by_gyro
         * rotations.norm(reckoning.attitude_error[:2])
-        / ca.if_else(with_heading, *_TILT),
+        / (ca.if_else(with_heading, *_TILT) * reckoning.gyro_doubt),
         "heading": clear_of_floor * by_gyro * ca.fabs(reckoning.attitude_error[2]) / _HEADING,
         "felt": vouched * felt,
         "creep": vouched * airborne * _creep(filters, reckoning, airborne),
