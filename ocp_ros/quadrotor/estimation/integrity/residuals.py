@@ -38,7 +38,8 @@ _TILT = (0.15, 0.25)  # rad
 _HEADING = 0.4  # rad
 _FELT_SIDEWAYS = (0.35, 0.6)  # m/s
 _FELT_VERTICAL = (0.15, 0.18)  # m/s
-_BUMP = 0.5  # m/s more near the floor: a bump can fall between two samples of the accelerometer.
+_BUMP = 0.5  # m/s more near the floor: a bump can fall between two samples of the accelerometer,
+_TOUCHDOWN = 1.2  # and so can a whole touchdown.
 _UNFELT_MEMORY = 0.7  # s for which the limits allow for a change of the force during a gap.
 _CREEP = 0.1  # m/s², which moves a vehicle by half a metre in three seconds,
 _CREEP_SMOOTHING = 0.7  # smoothed over so many s,
@@ -140,7 +141,7 @@ def _check_aid(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning)
     reported_wind_slip = rotations.norm(
         fading_sum(filters, "long_wind_slip", filters.dt * wind, _REPORTED_SLIP_MEMORY)
     )
-    bump = _BUMP * (reading.footing != Footing.FLYING)
+    bump = ca.if_else(clear_of_floor, _BUMP * (reading.footing != Footing.FLYING), _TOUCHDOWN)
     unfelt = fading_sum(filters, "unfelt", reckoning.unfelt, _UNFELT_MEMORY)
     # A missed bump makes the estimate rise against the accelerometer. A frozen height does the opposite.
     felt = _level(
