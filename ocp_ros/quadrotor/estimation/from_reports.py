@@ -31,27 +31,28 @@ _GYRO_LAG_SPREAD = 0.003  # s
 _POSITION_NOISE = (1e-3, 1e-4)  # m: a first guess, and the least that is believed.
 _VELOCITY_NOISE = (0.01, 1e-3)  # m/s, likewise.
 # Errors that last are worth many samples of white noise. These turn a slip's power into spectral densities.
-_POSITION_PER_SLIP = 4e-4  # s³
+_POSITION_PER_SLIP = 6e-4  # s³
 _WITHOUT_ACCELEROMETER = ca.DM([1, 1, 0.02])  # Of these. Upwards, a wrong motor lag would mislead.
-_VELOCITY_PER_SLIP = 1.0  # s
-_ATTITUDE_PER_SLIP = 0.7  # s³
+_VELOCITY_PER_SLIP = 1.5  # s
+_ATTITUDE_PER_SLIP = 1.5  # s³
 # (m/s)²/s of the prediction. A position that walks with a density q is as good as the prediction at
 # ω² = this / q, and there its error has a density of q² / this.
-_USUAL_ERROR = 4e-4
+_USUAL_ERROR = 3e-4
 _MOST_WANDER = 2e-3  # m²·s: any more, and the estimate would stray from the position for many seconds.
 
 _SLIP_SMOOTHING = 0.06  # s: keeps the position's rounding out of the slip that corrects it.
 
 # How far a working filter's reports can be from the truth, drift aside.
-_LEASH = 0.025  # m
-_TURN_LEASH = 0.035  # rad of tilt,
-_TURN_WEIGHTS = ca.DM([1, 1, 0.3])  # and more of heading.
+_LEASH = 0.025  # m,
+_WALK_TIME = 1.0  # plus this many s of a walk,
+_LONGEST_LEASH = 0.05  # up to this many m.
 _STRAYING_MEMORY = 1.0  # s
 
 # A position has jumped if it is further than this from where it was expected.
 _JUMP = 0.05  # m,
 _JUMP_TIMING = 0.015  # plus this many s of travel,
-_JUMP_DRIFT = 0.3  # plus this speed in m/s, across a gap.
+_JUMP_DRIFT = 0.3  # plus this speed in m/s, across a gap,
+_JUMP_WALK = 5.0  # plus this many standard deviations of its walk.
 _HEADING_SPREAD = 0.05  # rad
 
 
@@ -59,8 +60,7 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
     """Write one step, from a `REPORT` by field."""
     dt = filters.dt
     start = Pose(report.position, report.quaternion_xyzw)
-    rate_doubt = gyro_doubt(filters, report.body_rates) + filters.recall("rate_doubt", 0)
-    doubt = Doubt(filters.recall("acceleration_doubt", 0), rate_doubt)
+    doubt = Doubt(filters.recall("acceleration_doubt", 0), gyro_doubt(filters, report.body_rates))
     unknowns = {
         "gyro_lag": Unknown(1, gyro_lag, _GYRO_LAG_SPREAD, drift=1e-4, lowest=-0.01, highest=0.02),
         "velocity_lag": _VELOCITY_LAG,
@@ -76,12 +76,15 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
     travel = report.position - filters.previous("reported_position", report.position)
     expected_travel = dt * (unlagged + filters.previous("reported_velocity", unlagged)) / 2
     largest = _JUMP + _JUMP_TIMING * rotations.norm(motion.velocity) + _JUMP_DRIFT * dt
+    largest += _JUMP_WALK * ca.sqrt(filters.recall("walk", 0) * dt)
     foreseen_travel = dt * (motion.velocity + motion.last_velocity) / 2
     jumped = ca.logic_not(filters.fresh) * (rotations.norm(travel - foreseen_travel) > largest)
     steady = ca.logic_not(ca.logic_or(jumped, filters.fresh))
     slipped = steady * (travel - expected_travel)
     power = _slip_powers(filters, slip(filters, "velocity", slipped), drive.measured)
-    walking = ca.fmin(wander(filters, slipped) ** 2 / _USUAL_ERROR, _MOST_WANDER)
+    walk = wander(filters, "position", slipped)
+    filters.store("walk", walk[0])
+    walking = ca.fmin(walk**2 / _USUAL_ERROR, _MOST_WANDER)
 
     velocity_error = unlagged - tracked.velocity
     response = motion.learned["response"]
@@ -92,7 +95,8 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
     jitter = track.jitter(motion.velocity, noise, steady)
     # Without an accelerometer there is less to put in the reports' place. And however rough they are, an
     # estimate that strays far from them has been misled by something else.
-    straying = ca.sumsqr(report.position - tracked.position) / _LEASH**2
+    leash_squared = ca.fmin(_LEASH**2 + _WALK_TIME * walk[0], _LONGEST_LEASH**2)
+    straying = ca.sumsqr(report.position - tracked.position) / leash_squared
     straying = ca.fmax(straying, filters.low_pass("straying", steady * straying, _STRAYING_MEMORY))
     distrust = ca.if_else(drive.measured, 1, _WITHOUT_ACCELEROMETER)
     position = Measurement(
@@ -109,16 +113,14 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
         counts=steady,
     )
     turn = AttitudeCheck(filters, motion, report.quaternion_xyzw, motion.attitude, present=1)
-    turned_away = ca.sumsqr(turn.counts * _TURN_WEIGHTS * turn.innovation)
-    turn_straying = filters.low_pass("turn_straying", turned_away, _STRAYING_MEMORY)
-    turn_slip = beyond_noise(turn.slip_power) / (1 + (turn_straying / _TURN_LEASH**2) ** 2)
+    turn_slip = turn.gyro_trust * beyond_noise(turn.slip_power)
     attitude = Measurement(
         innovation=turn.innovation,
         effect=error.attitude + motion.angular_velocity * error.jitter,
-        variance=turn.noise + ca.logic_not(turn.gyro_wrong) * _ATTITUDE_PER_SLIP * turn_slip / dt,
+        variance=turn.noise + _ATTITUDE_PER_SLIP * turn_slip / dt,
         counts=steady * turn.counts,
     )
-    expected = 3 * noise + ca.fmin(ca.sum1(position.variance), _LEASH**2 / 4)
+    expected = 3 * noise + ca.fmin(ca.sum1(position.variance), leash_squared / 4)
     expected += jitter * ca.sumsqr(motion.velocity)
 
     # In the air, the gyro carries the attitude past a flip, unless the whole state has moved.
@@ -137,7 +139,6 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
     speed.keep(velocity_left, 1)
     turn.monitor.keep(ca.logic_not(reoriented) * attitude_left, ca.logic_or(turn.counts, reoriented))
     filters.store("acceleration_doubt", going_on * unforeseen_acceleration(track, expected, motion.velocity))
-    filters.store("rate_doubt", ca.fmax(turn_straying - _TURN_LEASH**2, 0) / _STRAYING_MEMORY)
     fields = {"source": Source.REPORTED, "velocity_lag": ca.fmax(lag, 0), "slip": ca.sqrt(power[0])}
     return Solution(motion, jumped, fields)
 

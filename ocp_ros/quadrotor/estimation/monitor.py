@@ -81,21 +81,24 @@ def beyond_noise(power: ca.SX) -> ca.SX:
     return power**3 / (power**2 + _NOISY_SLIP**4)
 
 
-def wander(filters: Filters, change: ca.SX) -> ca.SX:
-    """Return the density, in m²/s on each axis, of a random walk whose steps are part of `change`.
+def wander(filters: Filters, name: str, change: ca.SX) -> ca.SX:
+    """Return the density on each axis of a random walk whose steps are part of `change`.
 
-    A Flow deck's position walks so. It is measured around 16 rad/s, above the errors that drag causes. In a
+    A Flow deck's position walks so, as does a rough gyro's attitude.
+    It is measured around 16 rad/s, above the errors that drag causes. In a
     band (τs)² / (τs + 1)⁴, a walk of density q has a power of q / 32τ, and a position's white noise of
     density r has 5r / 32τ³.
     """
     band = change / filters.dt
     for section in range(2):
-        band = filters.high_pass(f"wander_high_{section}", band, _WANDER_BAND)
-        band = filters.low_pass(f"wander_low_{section}", band, _WANDER_BAND)
+        band = filters.high_pass(f"{name}_wander_high_{section}", band, _WANDER_BAND)
+        band = filters.low_pass(f"{name}_wander_low_{section}", band, _WANDER_BAND)
     white_noise = change**2 / 2 * filters.dt
     density = 32 * _WANDER_BAND * band**2 - _WHITE_MARGIN * 5 * white_noise / _WANDER_BAND**2
     pooled = ca.vertcat((density[0] + density[1]) / 2, density[2])
-    horizontal, vertical = ca.vertsplit(ca.fmax(filters.low_pass("wander", pooled, _WANDER_MEMORY), 0))
+    horizontal, vertical = ca.vertsplit(
+        ca.fmax(filters.low_pass(f"{name}_wander", pooled, _WANDER_MEMORY), 0)
+    )
     return ca.vertcat(horizontal, horizontal, vertical)
 
 
