@@ -31,6 +31,19 @@ class TunerEvent:
     message: str
 
 
+@dataclass(frozen=True)
+class Veto:
+    """Buffers through which a tuner overrides its parameters in the very step in which they would do harm.
+
+    `TunedPolicy` acts on the `fallback` parameters, and sets `raised`, if the step would otherwise cost more
+    than `limits[0]`, and more than `limits[1]` above the fallback's cost.
+    """
+
+    fallback: Array
+    limits: Array
+    raised: Array
+
+
 class Learner(Copyable):
     """Call `step` with each state. `parameters`, `state` and `inputs` are the kernel's own buffers.
 
@@ -49,6 +62,7 @@ class Learner(Copyable):
         self.upper = problem.upper.copy()
         self.pinned: frozenset[str] = frozenset()
         self.events: deque[TunerEvent] = deque(maxlen=_MOST_EVENTS)
+        self.veto = Veto(fallback=self.parameters.copy(), limits=np.full(2, np.inf), raised=np.zeros(1))
         self._memory = list(memory)
         self._state_size = self.state.size if problem.observer is None else None
         self._inputs_size = self.inputs.size

@@ -42,6 +42,7 @@ class TunedPolicy(Copyable):
         self.problem = problem
         self._kernel = _policy_kernel(problem)
         self._kernel.share(state=self.tuner.state, inputs=self.tuner.inputs, parameters=self.tuner.parameters)
+        self._kernel.share(**vars(self.tuner.veto))
         self._action = self._kernel["action"]
         self._cost = self._kernel["cost"]
         self.estimator = estimator and copy.deepcopy(instance("estimator", estimator, Estimator))
@@ -74,24 +75,42 @@ class TunedPolicy(Copyable):
 
 
 def _policy_kernel(problem: Problem) -> Kernel:
-    """Return the policy and its cost. The action is always finite.
+    """Return the policy and its cost, subject to the tuner's `Veto`. The action is always finite.
 
     A number that is not finite is replaced by the last that was, or by zero at first. So is the action itself.
     """
-    given = {"state": problem.state, "inputs": problem.inputs, "parameters": problem.parameters}
+    measured = ca.vertcat(problem.state, problem.inputs)
+    given = {
+        "state": problem.state,
+        "inputs": problem.inputs,
+        "parameters": problem.parameters,
+        "fallback": ca.SX.sym("fallback", problem.parameters.numel()),
+        "limits": ca.SX.sym("limits", 2),
+        "held": ca.SX.sym("held", measured.numel()),
+        "action": ca.SX.sym("last_action", problem.action.numel()),
+    }
     cost = ca.substitute(problem.cost, problem.action, problem.policy)
     state = problem.state if problem.observer is None else problem.observer
     action, cost = ca.substitute([problem.policy, cost], [problem.state], [state])
 
-    measured = ca.vertcat(problem.state, problem.inputs)
-    given["held"] = ca.SX.sym("held", measured.numel())
-    given["action"] = ca.SX.sym("last_action", action.numel())
+    extra_cost = cost - ca.substitute(cost, problem.parameters, given["fallback"])
+    raised = ca.logic_and(cost > given["limits"][0], extra_cost > given["limits"][1])
+    parameters = ca.if_else(raised, given["fallback"], problem.parameters)
+    action, cost = ca.substitute([action, cost], [problem.parameters], [parameters])
+
     held = ca.if_else(ca.fabs(measured) < ca.inf, measured, given["held"])
     # A policy may have its own use for NaN, such as for a missing forecast, so it sees the real numbers first.
-    fallback = ca.substitute(action, measured, held)
-    fallback = ca.if_else(ca.fabs(fallback) < ca.inf, fallback, given["action"])
+    on_held = ca.substitute(action, measured, held)
+    on_held = ca.if_else(ca.fabs(on_held) < ca.inf, on_held, given["action"])
     usable = ca.logic_and(ca.fabs(action) < ca.inf, ca.fabs(ca.sum1(state)) < ca.inf)
-    return Kernel("policy", given, {"action": ca.if_else(usable, action, fallback), "cost": cost, "held": held})
+    outputs = {
+        "action": ca.if_else(usable, action, on_held),
+        "cost": cost,
+        "held": held,
+        "parameters": parameters,
+        "raised": raised,
+    }
+    return Kernel("policy", given, outputs)
 
 
 class _Fit:

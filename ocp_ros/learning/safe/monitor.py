@@ -68,6 +68,7 @@ def monitor_kernel(problem: Problem, counterfactual: Counterfactual) -> Kernel:
         "ledger": ca.SX.sym("ledger", LEDGER.size),
         "shadow": ca.SX.sym("shadow", counterfactual.step.size1_in(0)),
         "fresh": ca.SX.sym("fresh"),
+        "vetoed": ca.SX.sym("vetoed"),
     }
     filters = Filters(dt=1.0)
     queue = ca.horzcat(filters.recall("queue", ca.SX(problem.action.numel(), problem.delay)), problem.policy)
@@ -88,7 +89,7 @@ def monitor_kernel(problem: Problem, counterfactual: Counterfactual) -> Kernel:
     cost = ca.substitute(problem.cost, problem.action, problem.policy)
     error = state_error(problem)
     shadow_is_finite = _finite(ca.vertcat(shadow, start_cost))
-    ledger, signal = _account(
+    ledger, signal, veto_limits = _account(
         LEDGER.split(given["ledger"]),
         LIMITS.split(given["limits"]),
         (cost, error),
@@ -97,12 +98,15 @@ def monitor_kernel(problem: Problem, counterfactual: Counterfactual) -> Kernel:
     feedback = ca.substitute(ca.jacobian(problem.policy, problem.state), problem.parameters, given["start"])
     moved = _operating_point_moved(filters, feedback, by_state, by_action, steps)
 
+    signal = ca.mmax(ca.vertcat(signal, moved * int(Signal.SURPRISE), given["vetoed"] * int(Signal.UNLIKE_BEFORE)))
+
     given["memory"] = filters.old
     finite = _finite(ca.vertcat(row, cost))
     outputs = {
         "row": row,
-        "signal": ca.if_else(finite, ca.fmax(signal, moved * int(Signal.SURPRISE)), int(Signal.NOT_FINITE)),
+        "signal": ca.if_else(finite, signal, int(Signal.NOT_FINITE)),
         "fresh": ca.logic_not(finite),
+        "veto_limits": ca.if_else(finite, veto_limits, ca.inf),
         "ledger": ca.if_else(finite, ledger, given["ledger"]),
         "shadow": ca.if_else(finite, ca.if_else(shadow_is_finite, shadow, 0), given["shadow"]),
         "memory": ca.if_else(finite, filters.new, filters.old),
@@ -168,8 +172,8 @@ def _operating_point_moved(
     return ca.sum1(outside) > 0
 
 
-def _account(old: Any, limits: Any, real: tuple[ca.SX, ca.SX], start: tuple[ca.SX, ca.SX]) -> tuple[ca.SX, ca.SX]:
-    """Enter a step's cost and error, real and the start's. Return the new ledger and the `Signal`."""
+def _account(old: Any, limits: Any, real: tuple[ca.SX, ca.SX], start: tuple[ca.SX, ca.SX]) -> tuple[ca.SX, ca.SX, ca.SX]:
+    """Enter a step's cost and error, real and the start's. Return the ledger, the `Signal` and a `Veto`'s limits."""
     cost, error = real
     start_cost, start_error = start
     steps = old.steps + 1
@@ -178,7 +182,9 @@ def _account(old: Any, limits: Any, real: tuple[ca.SX, ca.SX], start: tuple[ca.S
     drawdown = ca.fmax(old.drawdown + cost - start_cost, 0)
     settling = _SETTLING_ALLOWED * limits.time_constant
     best_lead = ca.fmax(old.start_cost - old.cost + old.drawdown, 0)
-    allowance = (_LOSS_ALLOWED + ca.fmin(ca.fmax(settling, _LEAST_SETTLING) / steps, _EARLY_LOSS)) * start_size + _SAVINGS_AT_RISK * best_lead
+    at_risk = _SAVINGS_AT_RISK * best_lead
+    excused = ca.fmin(ca.fmax(settling, _LEAST_SETTLING) / steps, _EARLY_LOSS)
+    allowance = (_LOSS_ALLOWED + excused) * start_size + at_risk
     behind = drawdown > allowance
     steps_behind = behind * (old.steps_behind + 1)
     # Effort that has bought a smaller error may yet pay for itself.
@@ -205,4 +211,6 @@ def _account(old: Any, limits: Any, real: tuple[ca.SX, ca.SX], start: tuple[ca.S
         Signal.LOSING: losing,
         Signal.UNLIKE_BEFORE: unlike_before,
     }
-    return ledger, ca.mmax(ca.vertcat(*(int(signal) * raised for signal, raised in signals.items())))
+    gravest = ca.mmax(ca.vertcat(*(int(signal) * raised for signal, raised in signals.items())))
+    veto_limits = ca.vertcat(_UNLIKE_BEFORE * ledger[LEDGER.peak_cost], _LOSS_ALLOWED * start_size + at_risk)
+    return ledger, gravest, veto_limits

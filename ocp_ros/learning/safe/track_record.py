@@ -48,10 +48,11 @@ class TrackRecord:
     the tuner keeps within half the distance that it had gone. If not, the record is out of date and dropped.
     """
 
-    def __init__(self, parameters: Array) -> None:
+    def __init__(self, parameters: Array, totals: tuple[float, float, float] = (0.0, 0.0, 0.0)) -> None:
         self.best: Stint | None = None
+        self._start = parameters.copy()
         self._stint = Stint(parameters.copy())
-        self._totals = (0.0, 0.0, 0.0)  # Steps, cost and the start's cost, when this window began.
+        self._totals = totals  # Steps, cost and the start's cost, when this window began.
         self._excess = 0.0  # In standard deviations (a CUSUM).
         self._alarm_cost = 0.0
         self._alarm_distance = 0.0
@@ -103,7 +104,7 @@ class TrackRecord:
     def _is_worse(self, cost: float, start_cost: float, parameters: Array, scale: Array) -> bool:
         best = self.best
         distance = 0.0 if best is None else _distance(parameters, best.parameters, scale)
-        if best is None or distance <= _SAME:
+        if best is None or distance <= _SAME or _distance(parameters, self._start, scale) <= _distance(best.parameters, self._start, scale):
             self._excess = 0.0
             return False
         if 0 < cost * best.start_cost < _CLEAR_LEAD * best.cost * start_cost < math.inf:

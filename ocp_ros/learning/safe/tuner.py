@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.checks import whole
-from ocp_ros.learning.learner import Learner, TunerEvent
+from ocp_ros.learning.learner import Learner, TunerEvent, Veto
 from ocp_ros.learning.problem import Problem
 from ocp_ros.learning.safe.actuator import Actuator
 from ocp_ros.learning.safe.actuator_fit import ActuatorFit
@@ -55,7 +55,8 @@ _EXCURSION_BACKOFF = 0.8
 _WAIT = 0.1
 _LONGEST_WAIT = 3.0
 _SOFTEN_AFTER = 60
-_RAMP = 0.0
+_UNSETTLED = 0.0
+_EARLIEST = 24
 _PARTIAL = 1
 _PENDING = 1.0
 
@@ -98,6 +99,7 @@ class SafeTuner(Learner):
         self._signal = memoryview(self.kernel["signal"])
         self._ledger = self.kernel["ledger"]
         self._start = self.kernel["start"]
+        self.veto = Veto(self._start, self.kernel["veto_limits"], self.kernel["vetoed"])
         capacity = max(min(_HISTORY, _MOST_NUMBERS // self._fields.size), 2 * memory, 2 * _LONGEST_FIT)
         self._history = History(self._fields.size, capacity // CHUNK * CHUNK)
         self._margin = Margin(problem, max_sensitivity)
@@ -147,9 +149,9 @@ class SafeTuner(Learner):
         for name in ("ledger", "memory"):
             self.kernel[name].fill(0.0)
         self._start[:] = self.parameters
+        self.veto.limits[:] = math.inf
         self._chosen = self.parameters.copy()  # As this class last set them.
         self._checked = self.parameters.copy()  # When the margin was last checked.
-        self._ramp: tuple[Array, int] | None = None  # A gradual move's goal, and the step at which it ends.
         self._fit = ActuatorFit(self.problem.action.numel())
         self.kernel["coefficients"][:] = self._fit.likely.coefficients()
         self.kernel["limits"][LIMITS.time_constant] = 1.0
@@ -191,15 +193,15 @@ class SafeTuner(Learner):
 
     def _attend(self, signal: float) -> None:
         """Do whatever is due. No step does more than one of the longer jobs."""
-        if self.parameters.tobytes() != self._chosen.tobytes():
+        if self.veto.raised[0]:
+            self.veto.raised[0] = 0.0
+        elif self.parameters.tobytes() != self._chosen.tobytes():
             self.reset(self.parameters.copy())  # The caller has set them.
             return
         step = self._history.count
         search = self._search
         if signal:
             self._respond(Signal(int(signal)))
-        if self._ramp is not None:
-            self._follow_ramp(*self._ramp)
         if step >= self._fit_due:
             self._fit_actuator()
         elif search.busy:
@@ -209,8 +211,6 @@ class SafeTuner(Learner):
         elif step >= self._review_due:
             self._review()
         self._due = step + 1 if search.busy else min(self._review_due, self._fit_due)
-        if self._ramp is not None:
-            self._due = min(self._due, step + _RAMP_STEPS)
         self._history.make_room(self._due - step + 1)
 
     def _respond(self, signal: Signal) -> None:
@@ -231,9 +231,9 @@ class SafeTuner(Learner):
         step = self._history.count
         self.rollbacks += 1
         self._note("rollback", _REASONS[signal])
-        self._ramp = None
         self._set(self._margin.furthest(self._start, parameters))
         if signal == Signal.UNLIKE_BEFORE:
+            self._record = TrackRecord(self._start, tuple(self._ledger[:3].tolist()))  # Its costs are those of an easier task.
             return
         if signal == Signal.STRAYING:
             self._search.excursion_limit **= _EXCURSION_BACKOFF
@@ -283,7 +283,6 @@ class SafeTuner(Learner):
 
     def _keep_margin(self) -> None:
         """Move towards the start at once, if the parameters in use turn out to lack the margin."""
-        self._ramp = None
         if (self._chosen != self._start).any() and not self._margin.allows(self._chosen, in_use=True):
             self._note("margin", "The parameters moved towards the start, to keep the stability margin.")
             self._set(self._margin.furthest(self._start, self._chosen, in_use=True))
@@ -293,7 +292,7 @@ class SafeTuner(Learner):
         step = self._history.count
         self.kernel["limits"][LIMITS.time_constant] = max(self.time_constant, self._search.start_time_constant)
         at_start = (self._chosen == self._start).all()
-        if step < max(self._wait_until, self._search.least_steps) or self._record.checking:
+        if step < max(self._wait_until, self._search.least_steps, _EARLIEST) or self._record.checking:
             return
         cost = abs(estimate.cost - self._search.least_cost * (self.problem.residuals is None))
         saving = estimate.saving + _PENDING * estimate.pending
@@ -301,7 +300,7 @@ class SafeTuner(Learner):
             return
         fragility = min(max(self._margin.start_peak / _STURDY - 1, 0.0), 4.0)
         unsettled = min(self._search.start_time_constant, 300, step) / step
-        by_chance = _EVIDENCE * estimate.noise * (estimate.freedom + 1) / 2 + _FRAGILITY * fragility * unsettled * cost
+        by_chance = _EVIDENCE * estimate.noise * (estimate.freedom + 1) / 2 + (_UNSETTLED + _FRAGILITY * fragility) * unsettled * cost
         if self._margin.start_peak > _FRAGILE:
             saving = min(saving, 3 * cost)
         share = max(1 - by_chance / saving, 0.0) if saving > 0 else 0.0  # James-Stein.
@@ -322,21 +321,7 @@ class SafeTuner(Learner):
             wanted = self._checked = self._margin.furthest(self._chosen, wanted, in_use=True)
         if at_start and (wanted != self._start).any():
             self._note("tuning", "The history shows better parameters, so they begin to move.")
-        gain = saving
-        steps = math.sqrt(_RAMP * self._search.offset_cost * self.time_constant / gain) - 2 * self.time_constant
-        if steps > _RAMP_STEPS:
-            self._ramp = (wanted, step + round(min(steps, 20 * self.time_constant)))
-        else:
-            self._ramp = None
-            self._set(wanted)
-
-    def _follow_ramp(self, goal: Array, end: int) -> None:
-        left = end - self._history.count
-        if left <= _RAMP_STEPS:
-            self._ramp = None
-            self._set(goal)
-        else:
-            self._set(self._chosen + (goal - self._chosen) * (_RAMP_STEPS / left))
+        self._set(wanted)
 
     def _note(self, kind: str, message: str) -> None:
         self.events.append(TunerEvent(self._history.count, kind, message))

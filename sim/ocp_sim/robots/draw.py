@@ -26,6 +26,8 @@ _HIDDEN_DELAY = 0.2
 _NOISY_SENSORS = 0.6
 _SATURATION = 0.3
 _MOVING_POINT = 0.6
+_OFF_THE_GOAL = 0.3
+_OFFSET_RANGE = (3.0, 30.0)  # Times the RMS error. At the top, the first transient is most of the cost.
 _NO_LIMIT = 1e9  # Of an action that never saturates.
 _DIVERGED = 1e6  # The largest residual that the search for the best gains is shown.
 
@@ -106,6 +108,9 @@ def draw_case(rig: Rig, seed: int, steps: int) -> Case:
             model = setup.model.copy()
             model[rig.numbers.limit] = random.uniform(0.6, 1.0) * np.abs(actions).max()
             setup = replace(setup, model=model)
+        if random.random() < _OFF_THE_GOAL:
+            errors = rig.residuals(setup, practice[0], best)[:, 0] / rig.family.weights[0]
+            setup = replace(setup, offset=_log_uniform(random, *_OFFSET_RANGE) * np.sqrt(np.mean(errors**2)))
         kind = STARTS[seed % len(STARTS)]
         start = _draw_start(rig, setup, practice, best, kind, random)
         if start is not None:

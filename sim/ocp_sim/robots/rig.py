@@ -34,6 +34,7 @@ class Setup:
     plant: Array
     lag: float  # Steps, of a lag that the model lacks.
     hidden_delay: int  # Steps, likewise.
+    offset: float = 0.0  # Of the first state from its goal, when a run begins.
 
     def hidden(self) -> Array:
         """Return what only the plant knows."""
@@ -121,8 +122,9 @@ class Rig:
         return errors
 
     def _first_state(self, setup: Setup, script: Array) -> Array:
-        """Return the plant's state at rest on the first goal, which is also what is first measured."""
+        """Return the plant's state at rest, `offset` from the first goal, which is also what is first measured."""
         state = self._equilibrium(np.concatenate([script[0, :2], setup.model]))[0].full().ravel()
+        state[0] += setup.offset
         return np.concatenate([state, state, np.zeros(self.actions * (MOST_HIDDEN_DELAY + 1))])
 
     def _named(self, signals: Any, numbers: Any) -> Any:
