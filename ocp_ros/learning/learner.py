@@ -124,7 +124,9 @@ class Learner(Copyable):
 
     def save(self, path: str | Path) -> None:
         """Write the parameters and their pins to a YAML file."""
-        write_parameters(path, dict(zip(self.problem.names, self.parameters.tolist(), strict=True)), self.pinned)
+        write_parameters(
+            path, dict(zip(self.problem.names, self.parameters.tolist(), strict=True)), self.pinned
+        )
 
     def load(self, path: str | Path) -> None:
         """Start anew from a file's parameters and pins. Parameters that it leaves out stay as they are."""

@@ -36,7 +36,9 @@ class Actuator:
         """Return a sentence for the user."""
         parts = []
         for index, (gain, lag, delay) in enumerate(zip(self.gain, self.lag, self.delay, strict=True)):
-            late = f" and has {lag or delay:g} more steps of {'lag' if lag else 'delay'}" if lag or delay else ""
+            late = (
+                f" and has {lag or delay:g} more steps of {'lag' if lag else 'delay'}" if lag or delay else ""
+            )
             if late or gain != 1:
                 parts.append(f"action {index} seems {gain:.2f} times as strong{late}")
         return f"Against the model, {'; '.join(parts)}." if parts else "The model's actions seem right."

@@ -11,6 +11,8 @@ autoregression, of whichever order the data support (the direct prediction-error
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.signal import lfilter
 
@@ -30,6 +32,7 @@ _ORDERS = len(_NOISE_POLES) + 1
 _PRIOR_ON_TIME = 0.8  # The probability that the model lacks no lag or delay.
 _PRIOR_GAIN_SPREAD = 0.2  # The standard deviation of the gain's logarithm.
 _SPAN = 15  # A lag or delay is considered once this many times its length has been seen.
+_SUSPECTED_DELAY = 4  # Steps. Margins allow for this much until enough has been seen to rule it out.
 _TEMPERING = 0.5  # Of the log likelihood, since no disturbance is quite an autoregression.
 _FORGETTING = 4000  # Steps: a robot that wears, or takes a load, is followed at this pace.
 _WORST_QUANTILE = 0.85  # Of the lateness and the gain, for the actuator that margins also allow for.
@@ -47,7 +50,8 @@ class ActuatorFit:
     """`likely` is the most probable actuator, and `worst` a late and strong one that the data still allow."""
 
     def __init__(self, actions: int) -> None:
-        self.likely = self.worst = Actuator.ideal(actions)
+        self.likely = Actuator.ideal(actions)
+        self.worst = replace(self.likely, delay=(float(_SUSPECTED_DELAY),) * actions)
         self._chosen = [_IDEAL] * actions  # Places on the grid.
         self._trim: Array | None = None
         self._commands = np.zeros((actions, _DELAYS[-1]))
@@ -77,7 +81,10 @@ class ActuatorFit:
             best = divmod(int(log_posterior.argmax()), _GAINS.size)
             if log_posterior[best] > log_posterior[self._chosen[action]] + _EVIDENCE_TO_CHANGE:
                 self._chosen[action] = best
-            worst.append(_pessimistic(np.exp(log_posterior - log_posterior[best])))
+            lateness, gain = _pessimistic(np.exp(log_posterior - log_posterior[best]))
+            if self._samples < _SPAN * _SUSPECTED_DELAY and _LATENESS[lateness] < _SUSPECTED_DELAY:
+                lateness = _LAGS.size + int(np.searchsorted(_DELAYS, _SUSPECTED_DELAY))
+            worst.append((lateness, gain))
         self.likely = _actuator(self._chosen)
         self.worst = _actuator(worst)
 

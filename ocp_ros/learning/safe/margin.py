@@ -34,6 +34,8 @@ _UNSTABLE = 1 + 1e-5  # A pole's magnitude. Rounding moves a repeated pole at 1 
 _MOST_ROWS = 32  # Of the constraints, tightest first.
 _HALVINGS = 5  # In the search along a line for the last point that keeps the margin.
 _SETTLED = 0.8  # Of a disturbance's whole cost: when a first-order loop has spent 0.8 time constants.
+_LONG = 50.0  # Steps. Only a longer time constant is worth checking for ringing.
+_PERIODS = 1.0  # Of its ringing, that count as a loop's time constant.
 _DOUBLINGS = 14  # Of the horizon over which that cost is summed: 16,384 steps.
 
 Complex = NDArray[np.complexfloating]
@@ -73,7 +75,12 @@ class Margin:
         self._policy = Kernel(
             "feedback",
             given,
-            {"action": problem.policy, "feedback": ca.vec(feedback.T), "slope": ca.vec(slope.nz[:])},
+            {
+                "action": problem.policy,
+                "cost": ca.substitute(problem.cost, problem.action, problem.policy),
+                "feedback": ca.vec(feedback.T),
+                "slope": ca.vec(slope.nz[:]),
+            },
             compile=False,
         )
         self._model = _model_kernel(problem)
@@ -90,7 +97,8 @@ class Margin:
             if point is not None:
                 self._points.append(point)
         self._declared = len(self._points)
-        self.start_peak = 1.0  # The start's peak sensitivity, at its best point.
+        self.start_peak = 1.0  # The start's peak sensitivity at its best point,
+        self.start_worst_peak = 1.0  # and at its worst.
         self._latest: _Point | None = None
         ideal = Actuator.ideal(self._actions)
         self.doubt(ideal, ideal)
@@ -140,10 +148,11 @@ class Margin:
         margins = 1 / np.abs(_diagonal(self._sensitivity(feedback)))
         if not (margins >= _TOLERANCE * self._needed).all():
             return False
-        unstable = self._unstable_poles(feedback)
+        unstable, growth = self._instability(feedback)
         if not in_use:
             return bool((unstable <= self._start_unstable_poles).all())
-        return bool(((unstable == 0) | (unstable == self._start_unstable_poles)).all())
+        no_worse = (unstable == self._start_unstable_poles) & (growth <= self._start_growth * _UNSTABLE)
+        return bool(((unstable == 0) | no_worse).all())
 
     def furthest(self, safe: Array, wanted: Array, in_use: bool = False) -> Array:
         """Return `wanted` if it is allowed, or else the nearest that is on the line from `safe`."""
@@ -166,7 +175,9 @@ class Margin:
         own = _diagonal(sensitivity)
         margins = 1 / np.abs(own)
         needs = np.nan_to_num(self._needed - margins, nan=-np.inf)
-        urgency = needs / np.maximum(np.abs(1 - 1 / own), 1e-9)  # The change of loop gain that would use it up.
+        urgency = needs / np.maximum(
+            np.abs(1 - 1 / own), 1e-9
+        )  # The change of loop gain that would use it up.
         rows = np.argsort(-urgency, axis=None)[:_MOST_ROWS]
         actuator, point, frequency, loop = index = np.unravel_index(rows, needs.shape)
         # dS = S · dK · plant · S, and d(1/|s|) = −Re(ds / s) / |s|.
@@ -178,20 +189,25 @@ class Margin:
         usable = np.isfinite(slopes.sum(axis=1) + needs[index])
         return slopes[usable], needs[index][usable]
 
+    def cost(self, state: Array, inputs: Array, parameters: Array) -> float:
+        """Return what one step would cost."""
+        self._evaluate_policy(state, inputs, parameters)
+        return float(self._policy["cost"][0])
+
     def peak_sensitivity(self, parameters: Array) -> float:
         """Return the highest over the points, with the likely actuator. It is 1 where there is no loop."""
         if not self._points:
             return 1.0
         return float(np.abs(_diagonal(self._sensitivity(self._feedback(self._points, parameters))[0])).max())
 
-    def settling(self, parameters: Array) -> tuple[float, Array]:
-        """Return the loop's time constant in steps, and P: an offset δ of the state goes on to cost ½ δᵀPδ.
+    def time_constant(self, parameters: Array) -> float:
+        """Return the loop's time constant at the latest point, in steps.
 
-        Both are for the latest point. The time constant is that of a disturbance's cost at the slowest action.
+        It is that of the cost that follows a disturbance, at the slowest action.
         """
         point = self._latest
         if point is None:
-            return 1.0, np.zeros((self._states, self._states))
+            return 1.0
         loops, entries = self._closed_loops([point], self._feedback([point], parameters), 0)
         transition = loops[0]
         entry = entries[0]
@@ -210,8 +226,8 @@ class Margin:
         horizons = np.arange(len(gramians))
         doublings = [np.interp(_SETTLED * cost[-1], cost, horizons) for cost in costs.T if cost[-1] > 0]
         if not np.isfinite(costs).all():
-            return 2.0**_DOUBLINGS, np.zeros((self._states, self._states))
-        return 2.0 ** max(doublings, default=0.0), gramians[-1][: self._states, : self._states]
+            return _within_ringing(2.0**_DOUBLINGS, loops[0])
+        return _within_ringing(2.0 ** max(doublings, default=0.0), loops[0])
 
     def _refresh(self) -> None:
         """Find what each loop needs, after a change of the points or the actuators."""
@@ -219,11 +235,13 @@ class Margin:
             return
         self._responses = np.array([point.response for point in self._points])
         feedback = self._feedback(self._points, self._start)
-        self._start_unstable_poles = self._unstable_poles(feedback)
+        self._start_unstable_poles, self._start_growth = self._instability(feedback)
         at_start = 1 / np.abs(_diagonal(self._sensitivity(feedback))).max(axis=2, keepdims=True)
         wanted = np.full((len(self._actuators), 1, 1, 1), _DOUBTED_SHARE / self._limit)
         wanted[0] = 1 / self._limit
-        self.start_peak = math.inf if self._start_unstable_poles[0].min() else float(1 / at_start[0].max(axis=0).min())
+        peaks = np.where(self._start_unstable_poles[0], math.inf, 1 / at_start[0].min(axis=(1, 2)))
+        self.start_peak = float(peaks.min())
+        self.start_worst_peak = float(peaks.max())
         # A loop that starts unstable has to pass −1 to become stable, so it is given no margin to keep.
         stable = self._start_unstable_poles[:, :, None, None] == 0
         self._needed = np.where(stable, np.fmin(wanted, at_start), 0.0)
@@ -296,12 +314,26 @@ class Margin:
         transition[:, :, :states] += entry @ feedback
         return transition, entry
 
-    def _unstable_poles(self, feedback: Array) -> NDArray[np.intp]:
+    def _instability(self, feedback: Array) -> tuple[NDArray[np.intp], Array]:
+        """Return the number of unstable poles, and the largest pole's magnitude."""
         counts = []
+        largest = []
         for actuator in range(len(self._state_spaces)):
-            poles = np.linalg.eigvals(self._closed_loops(self._points, feedback, actuator)[0])
-            counts.append((np.abs(poles) > _UNSTABLE).sum(axis=1))
-        return np.array(counts)
+            magnitudes = np.abs(np.linalg.eigvals(self._closed_loops(self._points, feedback, actuator)[0]))
+            counts.append((magnitudes > _UNSTABLE).sum(axis=1))
+            largest.append(magnitudes.max(axis=1))
+        return np.array(counts), np.array(largest)
+
+
+def _within_ringing(time_constant: float, transition: Array) -> float:
+    """Cut the time constant of a loop that rings to a few of its periods, which show all that it does."""
+    if time_constant < _LONG or not np.isfinite(transition).all():
+        return time_constant
+    poles = np.linalg.eigvals(transition)
+    frequency = abs(np.angle(poles[np.abs(poles).argmax()]))  # rad/step
+    if frequency * time_constant <= 2 * math.pi * _PERIODS:
+        return time_constant
+    return float(2 * math.pi * _PERIODS / frequency)
 
 
 def _model_kernel(problem: Problem) -> Kernel:

@@ -75,7 +75,10 @@ def monitor_kernel(problem: Problem, counterfactual: Counterfactual) -> Kernel:
     filters.store("queue", queue[:, 1:])
     applied = queue[:, 0]
     predicted, by_state, by_action = ca.substitute(
-        [problem.dynamics, *(ca.jacobian(problem.dynamics, part) for part in (problem.state, problem.action))],
+        [
+            problem.dynamics,
+            *(ca.jacobian(problem.dynamics, part) for part in (problem.state, problem.action)),
+        ],
         [problem.action],
         [applied],
     )
@@ -98,7 +101,9 @@ def monitor_kernel(problem: Problem, counterfactual: Counterfactual) -> Kernel:
     feedback = ca.substitute(ca.jacobian(problem.policy, problem.state), problem.parameters, given["start"])
     moved = _operating_point_moved(filters, feedback, by_state, by_action, steps)
 
-    signal = ca.mmax(ca.vertcat(signal, moved * int(Signal.SURPRISE), given["vetoed"] * int(Signal.UNLIKE_BEFORE)))
+    signal = ca.mmax(
+        ca.vertcat(signal, moved * int(Signal.SURPRISE), given["vetoed"] * int(Signal.UNLIKE_BEFORE))
+    )
 
     given["memory"] = filters.old
     finite = _finite(ca.vertcat(row, cost))
@@ -131,14 +136,18 @@ def _received_action(
     miss = ca.if_else(fresh, 0, problem.state - filters.previous("predicted", predicted))
     variance = filters.recall("variance", miss)
     sample = miss**2 + (_MODEL_ERROR * (predicted - problem.state)) ** 2
-    variance = filters.store("variance", variance + ca.fmax(1 / (steps + 1), _VARIANCE_WEIGHT) * (sample - variance))
+    variance = filters.store(
+        "variance", variance + ca.fmax(1 / (steps + 1), _VARIANCE_WEIGHT) * (sample - variance)
+    )
 
     # A saturated action has no derivative, so its direction stays as it last was.
     held = filters.recall("directions", by_action)
     columns = zip(ca.horzsplit(by_action), ca.horzsplit(held), strict=True)
     directions = ca.horzcat(*(ca.if_else(ca.sumsqr(new) > 0, new, old) for new, old in columns))
     filters.store("directions", directions)
-    weighted = ca.project(directions, by_action.sparsity()) / ca.repmat(variance + _TINY, 1, directions.size2())
+    weighted = ca.project(directions, by_action.sparsity()) / ca.repmat(
+        variance + _TINY, 1, directions.size2()
+    )
     normal = weighted.T @ directions
     normal += ca.diag(_RIDGE * ca.diag(normal) + _TINY)
     projection = ca.ldl_solve(weighted.T, *ca.ldl(ca.triu2symm(ca.triu(normal)), False))
@@ -172,7 +181,9 @@ def _operating_point_moved(
     return ca.sum1(outside) > 0
 
 
-def _account(old: Any, limits: Any, real: tuple[ca.SX, ca.SX], start: tuple[ca.SX, ca.SX]) -> tuple[ca.SX, ca.SX, ca.SX]:
+def _account(
+    old: Any, limits: Any, real: tuple[ca.SX, ca.SX], start: tuple[ca.SX, ca.SX]
+) -> tuple[ca.SX, ca.SX, ca.SX]:
     """Enter a step's cost and error, real and the start's. Return the ledger, the `Signal` and a `Veto`'s limits."""
     cost, error = real
     start_cost, start_error = start

@@ -175,6 +175,8 @@ def _step_functions(counterfactual: Counterfactual) -> tuple[ca.Function, ca.Fun
         coefficients = symbol("coefficients", inputs.numel() - row.numel())
         arguments = [symbol("memory", memory.numel()), recursion.parameters, start]
         results = whole.call([*arguments, ca.vertcat(row, coefficients)], True, False)
-        return ca.Function(name, [*arguments, coefficients, row], list(map(ca.densify, results)), {"cse": True})
+        return ca.Function(
+            name, [*arguments, coefficients, row], list(map(ca.densify, results)), {"cse": True}
+        )
 
     return function("step", [next_memory, sample]), function("curvature", [ca.vec(curvature)])

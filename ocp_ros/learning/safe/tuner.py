@@ -14,14 +14,15 @@ from ocp_ros.learning.problem import Problem
 from ocp_ros.learning.safe.actuator import Actuator
 from ocp_ros.learning.safe.actuator_fit import ActuatorFit
 from ocp_ros.learning.safe.counterfactual import Counterfactual
+from ocp_ros.learning.safe.evidence import FRAGILE, LIVELY, Estimate, justified_share, without_early_softening
 from ocp_ros.learning.safe.margin import Margin
 from ocp_ros.learning.safe.monitor import LEDGER, LIMITS, Signal, monitor_kernel
 from ocp_ros.learning.safe.replay import CHUNK, History
-from ocp_ros.learning.safe.search import Estimate, Search
-from ocp_ros.learning.safe.track_record import TrackRecord
+from ocp_ros.learning.safe.search import Search
+from ocp_ros.learning.safe.track_record import Totals, TrackRecord
 from ocp_ros.settings import InputError
 
-MAX_SENSITIVITY = 4.0
+MAX_SENSITIVITY = 4.0  # A gain margin of 1.33, on the loop as identified.
 MAX_EXCURSION = 1.5  # Times that of the starting parameters.
 MAX_MEMORY = 1_000_000  # Steps.
 
@@ -34,31 +35,26 @@ _ALARM_EXCURSION = 0.65  # What sends the parameters back: 1.3 times.
 
 # When to look again.
 _REVIEW_GROWTH = 0.15  # Of the steps so far: the estimate cannot change much on fewer new ones.
-_LONGEST_REVIEW = 320  # Steps. An operating point that drifts is checked at least this often.
+_LONGEST_REVIEW = 480  # Steps. An operating point that drifts is checked at least this often.
 _FIT_GROWTH = 0.4  # The same, for the fit of the actuator, which costs more.
-_LONGEST_FIT = 1280  # Steps.
+_LONGEST_FIT = 2560  # Steps.
 _FIRST_FIT = 24  # Steps.
 
-# When to move.
-_LEAST_SAVING = 0.01  # Of the cost. Starting parameters within this of the best are left alone.
-_EVIDENCE = 0.7  # The saving that chance would give is taken off this many times. It doubles at each return.
+# How far to move. A parameter's size is the larger of its present and its starting value.
 _WORTH_A_MOVE = 3e-4  # Of the cost.
-_LARGEST_MOVE = 2.0  # Of a parameter's size: it at most triples at once.
+_LARGEST_MOVE = 5.0  # Of a parameter's size.
 _SMALL_MOVE = 0.05  # Of a parameter's size. The margin is checked after moves that add up to this.
-_SETTLING = 4.0  # Time constants of steps that must have been seen before the loop is made slower.
-_OVERDRAFT = 0.01  # Of the start's total cost. Having lost more, the tuner waits at the start.
-_RAMP_STEPS = 4  # Between changes of the parameters in a gradual move.
-_FRAGILE = 6.0
-_STURDY = 2.0
-_FRAGILITY = 0.5
-_EXCURSION_BACKOFF = 0.8
-_WAIT = 0.1
-_LONGEST_WAIT = 3.0
-_SOFTEN_AFTER = 60
-_UNSETTLED = 0.0
-_EARLIEST = 24
-_PARTIAL = 1
-_PENDING = 1.0
+_LARGEST_BUMP = 1.5  # Times a step's cost: what a move may add to it at once, through a jump of the action.
+_HARDER_POINT = 1.2  # Times the start's peak sensitivity so far. The history says little of such a point.
+
+# After a rollback.
+_OVERDRAFT = 0.01  # Of the start's total cost. A rollback that finds more lost lengthens the wait.
+_WAIT = 0.1  # Of the steps so far,
+_WAIT_GROWTH = 3  # times this for each such rollback in a row,
+_LONGEST_WAIT = 3.0  # up to this.
+_EXCURSION_BACKOFF = (
+    0.8  # The power to which the planned excursion is raised, each time that it was exceeded.
+)
 
 _REASONS = {
     Signal.STRAYING: "The starting parameters would have strayed less, so they are back.",
@@ -75,6 +71,7 @@ class SafeTuner(Learner):
     - `ActuatorFit` learns the gain, lag and delay that the model lacks.
     - `Margin` collects the operating points, and says which parameters keep a stability margin at all.
     - `Search` replays the history under other parameters, and estimates the best and the evidence for them.
+    - `evidence` says how much of the way to that estimate is justified.
     - `TrackRecord` remembers what parameters really cost, in case the model is wrong in some other way.
 
     This class schedules them, and moves the parameters from the start towards the estimate, as far as the
@@ -157,8 +154,9 @@ class SafeTuner(Learner):
         self.kernel["limits"][LIMITS.time_constant] = 1.0
         self._history.count = 0
         self._margin.restart(self._start)
+        self._margin.doubt(self._fit.likely, self._fit.worst)
         self._search.restart(self._start, self._fit.likely.coefficients())
-        self._record = TrackRecord(self._start)
+        self._record = TrackRecord(self._start, self._totals())
         self._losses = 0  # Rollbacks in a row that found tuning behind in all.
         self._fitted = 0  # Steps that the actuator's fit has had.
         self._fit_due = _FIRST_FIT
@@ -233,14 +231,14 @@ class SafeTuner(Learner):
         self._note("rollback", _REASONS[signal])
         self._set(self._margin.furthest(self._start, parameters))
         if signal == Signal.UNLIKE_BEFORE:
-            self._record = TrackRecord(self._start, tuple(self._ledger[:3].tolist()))  # Its costs are those of an easier task.
+            self._record = TrackRecord(self._start, self._totals())  # Its costs are those of an easier task.
             return
         if signal == Signal.STRAYING:
             self._search.excursion_limit **= _EXCURSION_BACKOFF
         ledger = LEDGER.split(self._ledger.tolist())
         overdrawn = ledger.cost - ledger.start_cost > _OVERDRAFT * ledger.start_size
         self._losses = self._losses + 1 if overdrawn else 0
-        self._wait_until = step + round(step * min(_WAIT * 3**self._losses, _LONGEST_WAIT))
+        self._wait_until = step + round(step * min(_WAIT * _WAIT_GROWTH**self._losses, _LONGEST_WAIT))
 
     def _fit_actuator(self) -> None:
         step = self._history.count
@@ -267,16 +265,16 @@ class SafeTuner(Learner):
         step = self._history.count
         interval = min(max(_REVIEW_GROWTH * step, CHUNK), _LONGEST_REVIEW)
         self._review_due = int(step + interval) // CHUNK * CHUNK
-        fields = self._fields
-        state, inputs, action = (self._row[fields.span(name, name)] for name in ("state", "inputs", "applied"))
-        if self._margin.visit(state, inputs, action, self._chosen):
+        peak_before = self._margin.start_worst_peak
+        if self._margin.visit(*map(self._latest, ("state", "inputs", "applied")), self._chosen):
             self._keep_margin()
             self._search.reconsider()
-        ledger = LEDGER.split(self._ledger.tolist())
-        totals = (ledger.steps, ledger.cost, ledger.start_cost)
-        if self._record.add(totals, self._chosen, self.scale, self.time_constant, self._margin.start_peak > _FRAGILE):
+            if step > _FIRST_FIT and self._margin.start_worst_peak > max(_HARDER_POINT * peak_before, LIVELY):
+                self._wait_until = max(self._wait_until, step + round(min(self.time_constant, interval * 2)))
+        start_is_known = self._margin.start_peak <= FRAGILE
+        if self._record.add(self._totals(), self._chosen, self.scale, self.time_constant, start_is_known):
             self._take_back(self.best, None)
-        self._search.least_cost = ledger.least_cost
+        self._search.least_cost = self._ledger[LEDGER.least_cost]
         self._search.update()
         if not self._search.busy and self._search.estimate is not None:
             self._consider(self._search.estimate)
@@ -290,38 +288,45 @@ class SafeTuner(Learner):
     def _consider(self, estimate: Estimate) -> None:
         """Move towards the estimate, as far as the evidence goes."""
         step = self._history.count
-        self.kernel["limits"][LIMITS.time_constant] = max(self.time_constant, self._search.start_time_constant)
-        at_start = (self._chosen == self._start).all()
-        if step < max(self._wait_until, self._search.least_steps, _EARLIEST) or self._record.checking:
+        start = self._start
+        present = self._chosen
+        self.kernel["limits"][LIMITS.time_constant] = max(
+            estimate.time_constant, estimate.start_time_constant
+        )
+        if step < max(self._wait_until, self._search.least_steps) or self._record.checking:
             return
-        cost = abs(estimate.cost - self._search.least_cost * (self.problem.residuals is None))
-        saving = estimate.saving + _PENDING * estimate.pending
-        if at_start and saving < _LEAST_SAVING * cost:
+        at_start = bool((present == start).all())
+        share = justified_share(estimate, step, self._margin.start_peak, at_start)
+        move = self._record.restrain(start + share * (estimate.parameters - start), self.scale) - present
+        if not move @ estimate.curvature @ move / 2 > _WORTH_A_MOVE * estimate.cost:
             return
-        fragility = min(max(self._margin.start_peak / _STURDY - 1, 0.0), 4.0)
-        unsettled = min(self._search.start_time_constant, 300, step) / step
-        by_chance = _EVIDENCE * estimate.noise * (estimate.freedom + 1) / 2 + (_UNSETTLED + _FRAGILITY * fragility) * unsettled * cost
-        if self._margin.start_peak > _FRAGILE:
-            saving = min(saving, 3 * cost)
-        share = max(1 - by_chance / saving, 0.0) if saving > 0 else 0.0  # James-Stein.
-        wanted = self._start + share * (estimate.parameters - self._start)
-        wanted = self._record.restrain(wanted, self.scale)
-        move = wanted - self._chosen
-        saving = float(move @ estimate.curvature @ move / 2)
-        if saving < _WORTH_A_MOVE * cost:
-            return
-        size = np.where(self._start == 0, self.scale, np.maximum(np.abs(self._chosen), np.abs(self._start)))
-        wanted = self._chosen + move / max(np.abs(move / size).max() / _LARGEST_MOVE, 1.0)
-        softer = estimate.error_gradient @ move > 0 if False else (np.abs(wanted) < np.abs(self._chosen) - 0.1 * size).any()
-        if softer and (estimate.unfinished > 0.3 or step < max(_SETTLING * self.time_constant, _SOFTEN_AFTER)):
-            wanted = np.where(np.abs(wanted) < np.abs(self._chosen), self._chosen, wanted)
-            if (wanted == self._chosen).all() or not _PARTIAL:
-                return  # So short a history shows what effort costs, but not yet what it brings.
+        size = np.where(start == 0, self.scale, np.maximum(np.abs(present), np.abs(start)))
+        wanted = present + move / max(np.abs(move / size).max() / _LARGEST_MOVE, 1.0)
+        wanted = self._without_bump(without_early_softening(wanted, present, size, estimate, step))
         if np.abs((wanted - self._checked) / size).max() > _SMALL_MOVE:
-            wanted = self._checked = self._margin.furthest(self._chosen, wanted, in_use=True)
-        if at_start and (wanted != self._start).any():
+            wanted = self._checked = self._margin.furthest(present, wanted, in_use=True)
+        if at_start and (wanted != start).any():
             self._note("tuning", "The history shows better parameters, so they begin to move.")
         self._set(wanted)
+
+    def _without_bump(self, wanted: Array) -> Array:
+        """Shorten a move that would make the action jump. A later review goes on with it."""
+        point = (self._latest("state"), self._latest("inputs"))
+        cost = self._margin.cost(*point, self._chosen)
+        bump = self._margin.cost(*point, wanted) - cost
+        totals = self._totals()
+        constant = self._ledger[LEDGER.least_cost] if self.problem.residuals is None else 0.0
+        allowed = _LARGEST_BUMP * max(max(cost, totals.cost / totals.steps) - constant, 0.0)
+        if bump > allowed:
+            return self._chosen + (wanted - self._chosen) * math.sqrt(allowed / bump)
+        return wanted
+
+    def _latest(self, field: str) -> Array:
+        return self._row[self._fields.span(field, field)]
+
+    def _totals(self) -> Totals:
+        ledger = self._ledger.tolist()
+        return Totals(ledger[LEDGER.steps], ledger[LEDGER.cost], ledger[LEDGER.start_cost])
 
     def _note(self, kind: str, message: str) -> None:
         self.events.append(TunerEvent(self._history.count, kind, message))

@@ -71,14 +71,22 @@ def try_robot(family: str, seed: int) -> Outcome:
 def run_baselines(rig: Rig, case: Case) -> Baselines:
     """M-GAPS gets the rate that does best over the practice runs, of 13 that span six powers of ten."""
     setup = case.setup
-    unit = case.start @ case.start * len(case.scored) / total_cost(rig.residuals(setup, case.practice[0], case.start))
+    unit = (
+        case.start
+        @ case.start
+        * len(case.scored)
+        / total_cost(rig.residuals(setup, case.practice[0], case.start))
+    )
 
     def practice_cost(rate: float) -> float:
         return sum(total_cost(rig.residuals(setup, script, case.start, rate)) for script in case.practice)
 
     mgaps = rig.residuals(setup, case.scored, case.start, min(unit * 10**_RATE_POWERS, key=practice_cost))
     untuned = rig.residuals(setup, case.scored, case.start)
-    guess = min([case.practice_best, case.start], key=lambda gains: total_cost(rig.residuals(setup, case.scored, gains)))
+    guess = min(
+        [case.practice_best, case.start],
+        key=lambda gains: total_cost(rig.residuals(setup, case.scored, gains)),
+    )
     best = rig.residuals(setup, case.scored, best_gains(rig, setup, case.scored, guess))
     return Baselines(
         best_cost=total_cost(best),

@@ -29,6 +29,7 @@ _MOVING_POINT = 0.6
 _OFF_THE_GOAL = 0.3
 _OFFSET_RANGE = (3.0, 30.0)  # Times the RMS error. At the top, the first transient is most of the cost.
 _NO_LIMIT = 1e9  # Of an action that never saturates.
+_LOST = 100.0  # A residual this large means that the gains do not hold the robot.
 _DIVERGED = 1e6  # The largest residual that the search for the best gains is shown.
 
 
@@ -100,11 +101,13 @@ def draw_case(rig: Rig, seed: int, steps: int) -> Case:
         scored, *practice = (task.script(rig.actions, steps, random) for _ in range(3))
         guesses = [rig.regulator(setup) * factor for factor in (1.0, 0.6, 0.3)]
         guess = min(guesses, key=lambda gains: total_cost(rig.residuals(setup, practice[0], gains)))
-        if not np.abs(rig.residuals(setup, practice[0], guess)).max() < 100:
+        if not np.abs(rig.residuals(setup, practice[0], guess)).max() < _LOST:
             continue
         best = best_gains(rig, setup, practice[0], guess)
         if random.random() < _SATURATION:
-            actions = rig.residuals(setup, practice[0], best)[:, -rig.actions :] / setup.model[rig.numbers.effort]
+            actions = (
+                rig.residuals(setup, practice[0], best)[:, -rig.actions :] / setup.model[rig.numbers.effort]
+            )
             model = setup.model.copy()
             model[rig.numbers.limit] = random.uniform(0.6, 1.0) * np.abs(actions).max()
             setup = replace(setup, model=model)
@@ -112,7 +115,7 @@ def draw_case(rig: Rig, seed: int, steps: int) -> Case:
             errors = rig.residuals(setup, practice[0], best)[:, 0] / rig.family.weights[0]
             setup = replace(setup, offset=_log_uniform(random, *_OFFSET_RANGE) * np.sqrt(np.mean(errors**2)))
         kind = STARTS[seed % len(STARTS)]
-        start = _draw_start(rig, setup, practice, best, kind, random)
+        start = _draw_start(rig, setup, [*practice, scored], best, kind, random)
         if start is not None:
             return Case(setup, task, kind, start, best, tuple(practice), scored)
 
@@ -124,7 +127,9 @@ def _log_uniform(random: np.random.Generator, low: float, high: float) -> float:
 def _draw_setup(rig: Rig, random: np.random.Generator) -> Setup:
     family = rig.family
     numbers = {name: _log_uniform(random, *limits) for name, limits in family.numbers.items()}
-    model = rig.numbers.pack(**numbers, effort=family.effort * _log_uniform(random, 0.4, 2.5), limit=_NO_LIMIT)
+    model = rig.numbers.pack(
+        **numbers, effort=family.effort * _log_uniform(random, 0.4, 2.5), limit=_NO_LIMIT
+    )
     errors = random.uniform(-_MODEL_ERROR, _MODEL_ERROR, model.size) * (random.random() < _WRONG_NUMBERS)
     return Setup(
         model=model,
@@ -149,13 +154,17 @@ def _draw_task(rig: Rig, random: np.random.Generator) -> Task:
 
 
 def _draw_start(
-    rig: Rig, setup: Setup, practice: list[Array], best: Array, kind: str, random: np.random.Generator
+    rig: Rig, setup: Setup, scripts: list[Array], best: Array, kind: str, random: np.random.Generator
 ) -> Array | None:
-    """Return gains of that kind that hold the robot in both practice runs, if any near the best do."""
-    offset = np.log(_log_uniform(random, *_START_FACTORS[kind])) + _START_JITTER * random.normal(size=best.size)
-    least = total_cost(rig.residuals(setup, practice[0], best))
+    """Return gains of that kind that hold the robot in every run, if any near the best do."""
+    offset = np.log(_log_uniform(random, *_START_FACTORS[kind])) + _START_JITTER * random.normal(
+        size=best.size
+    )
+    if not all(np.abs(rig.residuals(setup, script, best)).max() < _LOST for script in scripts):
+        return None
+    least = total_cost(rig.residuals(setup, scripts[0], best))
     for share in 0.7 ** np.arange(8):
         start: Array = best * np.exp(share * offset)
-        if all(total_cost(rig.residuals(setup, script, start)) < _WORST_START * least for script in practice):
+        if all(total_cost(rig.residuals(setup, script, start)) < _WORST_START * least for script in scripts):
             return start
     return None

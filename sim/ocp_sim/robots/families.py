@@ -88,7 +88,9 @@ def _arm(x: Any, u: Any, c: Any) -> list[Any]:
     hand = c.hand * (1 + c.point)
     outer = hand * c.link**2
     coupling = outer * ca.cos(x[1])
-    inertia = ca.blockcat([[c.elbow * c.link**2 + 2 * (outer + coupling), outer + coupling], [outer + coupling, outer]])
+    inertia = ca.blockcat(
+        [[c.elbow * c.link**2 + 2 * (outer + coupling), outer + coupling], [outer + coupling, outer]]
+    )
     coriolis = outer * ca.sin(x[1]) * ca.vertcat(-x[3] * (2 * x[2] + x[3]), x[2] ** 2)
     return [x[2], x[3], *ca.vertsplit(ca.solve(inertia, u - coriolis - c.friction * x[2:]))]
 

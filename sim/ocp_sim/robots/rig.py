@@ -48,7 +48,9 @@ class Rig:
     def __init__(self, family: Family) -> None:
         self.family = family
         self.states = len(family.weights)
-        self.pattern = np.array(family.pattern or np.ones((len(family.trim(_Ones())), self.states)), dtype=bool)
+        self.pattern = np.array(
+            family.pattern or np.ones((len(family.trim(_Ones())), self.states)), dtype=bool
+        )
         self.actions = len(self.pattern)
         # Beyond the family's own: the action's weight in the cost, and its limit about the trim.
         self.numbers = Layout(**dict.fromkeys(family.numbers, 1), effort=1, limit=1)
@@ -91,7 +93,9 @@ class Rig:
             residuals[index] = result
         return residuals.reshape(len(script), -1)
 
-    def run(self, setup: Setup, script: Array, parameters: Array, policy: TunedPolicy | None = None) -> tuple[Run, TunedPolicy]:
+    def run(
+        self, setup: Setup, script: Array, parameters: Array, policy: TunedPolicy | None = None
+    ) -> tuple[Run, TunedPolicy]:
         """Run a policy through the public API, by default with the default tuner. Return it too."""
         policy = policy or self._policy.copy()
         policy.tuner.reset(parameters)
@@ -111,13 +115,17 @@ class Rig:
             return measured
 
         start = plant["plant"][: self.states].copy()
-        robot = Robot(self.problem, plant=advance, inputs=lambda step, *_: inputs[step], start=start, steps=len(script))
+        robot = Robot(
+            self.problem, plant=advance, inputs=lambda step, *_: inputs[step], start=start, steps=len(script)
+        )
         return robot.run(policy), policy
 
     def errors(self, setup: Setup, script: Array, states: Array) -> Array:
         """Return steps × the weighted errors of these states."""
         numbers = vars(self.numbers.split(setup.model)) | {"target": script[:, 0], "point": script[:, 1]}
-        goals = np.column_stack(np.broadcast_arrays(*self.family.goal(SimpleNamespace(**numbers)), script[:, 0]))
+        goals = np.column_stack(
+            np.broadcast_arrays(*self.family.goal(SimpleNamespace(**numbers)), script[:, 0])
+        )
         errors: Array = (states - goals[:, :-1]) * self.family.weights
         return errors
 
@@ -153,7 +161,9 @@ class Rig:
         matrix = ca.SX(self.actions, self.states)
         for gain, (row, column) in zip(ca.vertsplit(gains), np.argwhere(self.pattern).tolist(), strict=True):
             matrix[row, column] = gain
-        errors = [weight * (state[index] - goal[index]) for index, weight in enumerate(family.weights) if weight]
+        errors = [
+            weight * (state[index] - goal[index]) for index, weight in enumerate(family.weights) if weight
+        ]
         return Problem(
             state=state,
             action=action,
@@ -163,7 +173,7 @@ class Rig:
             policy=trim - matrix @ (state - goal),
             residuals=ca.vertcat(*errors, named.effort * (action - trim)),
             initial=1.0,
-        delay=family.delay,
+            delay=family.delay,
         )
 
     def _plant_function(self) -> ca.Function:
@@ -181,11 +191,19 @@ class Rig:
 
         sent = ca.horzcat(self._saturated(action, self._named(signals, model)), queue)
         next_lagged = pole * lagged + (1 - pole) * (sent @ taps)
-        next_state = self._advance(state, next_lagged + signals[self.signals.push], self._named(signals, numbers))
+        next_state = self._advance(
+            state, next_lagged + signals[self.signals.push], self._named(signals, numbers)
+        )
         measured = next_state + signals[self.signals.noise]
         return ca.Function(
             "plant",
-            [ca.veccat(state, last_measured, lagged, queue), action, signals, model, ca.vertcat(numbers, pole, taps)],
+            [
+                ca.veccat(state, last_measured, lagged, queue),
+                action,
+                signals,
+                model,
+                ca.vertcat(numbers, pole, taps),
+            ],
             [ca.veccat(next_state, measured, next_lagged, sent[:, :-1]), measured],
             ["plant", "action", "signals", "model", "hidden"],
             ["next_plant", "measured"],
