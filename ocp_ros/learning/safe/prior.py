@@ -12,7 +12,10 @@ from ocp_ros.kernels.layout import Array
 # before its reward, and so shrinking needs more evidence.
 _GROWING_SPREAD = 1.2
 _SHRINKING_SPREAD = 0.5
-_MOST_NOISE = 0.1  # Of the cost. Weighed against more noise than this, soft gains would stay soft.
+# The most noise, in parts of the cost, that growth is weighed against, for histories of these lengths. The
+# shortest are all noise by any measure, and soft gains would stay soft while the robot drifts away.
+_STEPS = (48, 160)
+_MOST_NOISE = (0.02, 0.1)
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Prior:
     knee: Array
     noise: float
     cost: float
+    steps: float
 
     def penalty(self, parameters: Array) -> float:
         """Return what is added to the history's cost."""
@@ -45,5 +49,5 @@ class Prior:
 
     def _weights(self, direction: Array) -> Array:
         shrinking = self.noise / _SHRINKING_SPREAD**2
-        growing = min(self.noise, _MOST_NOISE * self.cost) / _GROWING_SPREAD**2
+        growing = min(self.noise, self.cost * np.interp(self.steps, _STEPS, _MOST_NOISE)) / _GROWING_SPREAD**2
         return np.where(direction * self.start < 0, shrinking, growing)

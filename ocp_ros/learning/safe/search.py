@@ -225,7 +225,7 @@ class Search:
             return
         damping = np.eye(scale.size) * (_DAMPING * curvature.trace() / scale.size)
         noise, self._weights = self._weigh(np.linalg.inv(curvature + damping), cost_level)
-        self._prior = Prior(self._start, knee, noise, cost_level * totals[fields.steps])
+        self._prior = Prior(self._start, knee, noise, cost_level * totals[fields.steps], totals[fields.steps])
 
         weighted = self._weights @ batches
         steps = weighted[fields.steps]
