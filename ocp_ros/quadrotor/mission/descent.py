@@ -87,7 +87,8 @@ class Descent:
         rates = TILT_GAIN * math.atan2(away, up) / max(away, 1e-9) * np.array([-left, forward, 0.0])
         thrust = min(float(hover * force[2] / GRAVITY / max(axes[2, 2], _LEAST_UPRIGHT)), self._most_thrust)
         sees_attitude = fresh and trust.rate_source == RateSource.GYRO
-        tilt = None if sees_attitude else _tilt_along(force, heading_of(now.quaternion_xyzw))
+        as_reported = force + np.linalg.norm(force) * np.append(now.reported_lean, 0.0)
+        tilt = None if sees_attitude else _tilt_along(as_reported, heading_of(now.quaternion_xyzw))
         self.intended = replace(
             self.intended, thrust=thrust, body_rates=rates, stamp=stamp, onboard=None, tilt=tilt
         )

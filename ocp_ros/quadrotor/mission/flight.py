@@ -184,7 +184,7 @@ class Flight:
         estimate = self.controller.estimate
         if estimate is None:
             self._guide_lead = elapsed
-            return self._miss(self._stamps.miss(), state if elapsed > 0 else None)
+            return self._miss(self._stamps.miss(), state if state.time > self._stamps.latest else None)
         self._guide_lead = 0.0
         self._stamps.accept(state.time, age)
         status.time += elapsed
@@ -434,7 +434,8 @@ class Flight:
             return self._motors_off()
         holding = stamps.silence < min(_LONGEST_HOLD, stamps.timeout)
         if report or not holding:
-            unseen = min(stamps.silence - pilot.navigator.coasted, stamps.timeout)
+            since_estimate = report.time - stamps.latest if report else stamps.silence
+            unseen = min(since_estimate - pilot.navigator.coasted, stamps.timeout)
             self._watch.coast(unseen, report, self._in_force())
         if holding:
             return pilot.sent

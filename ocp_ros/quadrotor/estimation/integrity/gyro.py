@@ -18,6 +18,7 @@ _MEMORY = 2.0  # s over which the disagreements add up.
 _WRONG_GYRO = 0.2  # rad by which the gyro may stray from the attitude and from one of the two referees,
 _COMMANDS_AGREE = 0.6  # if the commands stray from the attitude by under this share of that,
 _MOTION_AGREES = 0.45  # or the motion by under this share.
+_LEAST_FOR_MOTION = 0.1  # rad: the motion cannot referee a smaller disagreement.
 _LEAP = 0.2  # rad in one step, more than the gyro: no vehicle turns so fast.
 _MOTION_SMOOTHING = 0.08  # s, three times over: it leaves 0.03 rad of a Lighthouse's noise.
 
@@ -55,6 +56,9 @@ def check_gyro(
     by_motion = smooth_apart * (
         _tilt_error_by_motion(filters, reading, reckoning) < _MOTION_AGREES * smooth_apart
     )
+    # A filter bends its attitude to fit a wrong position, so the commands have the last word.
+    commands_object = gyro_commands < _COMMANDS_AGREE * attitude_commands
+    by_motion *= ca.logic_not(commands_object) * (smooth_apart > _LEAST_FOR_MOTION)
 
     leap = rates.measured * filters.dt * (rotations.norm(rates.attitude) - rotations.norm(rates.gyro)) > _LEAP
     leapt = ca.logic_or(filters.recall("leapt", 0), in_free_flight(reading.footing) * leap)

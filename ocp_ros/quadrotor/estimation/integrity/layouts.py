@@ -91,6 +91,7 @@ RECKONED = Layout(
     velocity=3,
     quaternion_xyzw=4,
     push=3,  # m/s², world frame: all that is not thrust or gravity, such as wind, drag or the floor.
+    reported_lean=2,  # rad, towards x and y: the error of the reported tilt, which a wind makes large.
     felt_hover=1,  # The hover thrust by the accelerometer, in free flight.
 )
 

@@ -32,15 +32,19 @@ _SKIDDING_GAIN = 15.0  # 1/s, while the floor may knock the vehicle between two 
 _BANDWIDTH = 1.5  # rad/s, of each witness's observer: it learns a change of the wind in about 2 s.
 _FIRST_HASTE = 1.5  # Times that bandwidth more at lift-off,
 _NOVICE_TIME = 1.0  # fading over so many s.
+# Sideways, the accelerometer's bias stands for an error of the tilt, which moves. Its own offset hardly does.
+_VERTICAL_BIAS_SHARE = 0.25  # Of the rate at which the bias is learned.
 _STEADY_BIAS_TIME = 1.0  # s over which the model's bias is averaged, for when it runs free.
 _DAMPING = 0.8  # Of each observer: no overshoot to speak of.
 _PUSH_SMOOTHING = 0.25  # s: longer than any motor's lag, since a descent feeds the push back.
+_LEAN_SMOOTHING = 0.7  # s: a wind's part of the reported tilt's error stays, and a lap's averages out.
 _LEAST_DRAG = 0.2  # 1/s: a fit may give less, but no small quadrotor has it.
 _MOST_DRAG = 1.2  # 1/s: a Crazyflie that carries a sail.
 # A real gyro's integral strays while the vehicle turns, by its scale's error and its stamps'.
 _DOUBT_PER_RATE = 0.6  # Of a limit, for each rad/s,
 _FAST_TURN = 1.5  # up to this many,
 _TURN_MEMORY = 1.0  # over so many s.
+_KNOCK = 5.0  # m/s² from one sample to the next: the floor's doing, and too short to be sampled well.
 _LEAST_FORCE = 1.0  # m/s²: keeps the felt hover thrust finite in free fall.
 
 
@@ -66,9 +70,9 @@ class Reckoning(NamedTuple):
     felt_velocity: ca.SX
     modelled_velocity: ca.SX
     lift: ca.SX  # m/s²: what the thrust should give.
-    felt_bias: ca.SX  # m/s², world frame: what the accelerometer lacks, if the estimate is right.
+    felt_offset: ca.SX  # m/s², world frame: what the accelerometer lacks, if the estimate is right.
     push: ca.SX  # As in `RECKONED`.
-    unfelt: ca.SX  # m/s that the accelerometer may have missed in this step, if it was a gap.
+    unfelt: ca.SX  # m/s that the accelerometer may have missed in this step, if it was a gap or a knock.
     gyro_doubt: ca.SX  # The factor on every limit that rests on the gyro's integral.
 
 
@@ -132,11 +136,18 @@ def reckon(filters: Filters, reading: Any, trust: Any) -> Reckoning:
     force = ca.if_else(has_force, rotation @ reading.specific_force, 0)
     has_force *= filters.previous("had_force", has_force)
     last_force = filters.previous("force", force)
-    unfelt = has_force * (dt > GAP) * dt * rotations.norm(force - last_force)
+    change = rotations.norm(force - last_force)
+    unfelt = (
+        has_force
+        * ca.logic_or(dt > GAP, (change > _KNOCK) * (reading.footing != Footing.FLYING))
+        * dt
+        * change
+    )
     force = (force + last_force) / 2
     felt = _Witness(filters, "felt", reading.velocity)
     felt_acceleration = ca.if_else(has_force, force - GRAVITY * UP + felt.bias, modelled_acceleration)
-    felt.advance(felt_acceleration, aided, aided * ca.logic_not(judged * has_force), _BANDWIDTH)
+    bias_share = ca.vertcat(1, 1, _VERTICAL_BIAS_SHARE)
+    felt.advance(felt_acceleration, aided, aided * ca.logic_not(judged * has_force), _BANDWIDTH, bias_share)
 
     by_accelerometer = trust.accelerometer * has_force
     velocity = ca.if_else(trust.accelerometer, felt.velocity, modelled.velocity)
@@ -152,6 +163,7 @@ def reckon(filters: Filters, reading: Any, trust: Any) -> Reckoning:
         velocity=ca.if_else(aided * (trust.rate_source != RateSource.COMMANDS), reading.velocity, velocity),
         quaternion_xyzw=attitude,
         push=push,
+        reported_lean=_reported_lean(filters, reading, rotation[:, 2], aided),
         felt_hover=GRAVITY * recent[0] / ca.fmax(recent[1], _LEAST_FORCE),
     )
     turning = filters.low_pass("turning", ca.fmin(rotations.norm(rates.gyro[:2]), _FAST_TURN), _TURN_MEMORY)
@@ -166,7 +178,7 @@ def reckon(filters: Filters, reading: Any, trust: Any) -> Reckoning:
         felt_velocity=felt.velocity,
         modelled_velocity=modelled.velocity,
         lift=lift,
-        felt_bias=felt.bias,
+        felt_offset=felt.bias + 2 * _DAMPING * _BANDWIDTH * felt.error,
         push=push,
         unfelt=unfelt,
         gyro_doubt=1 + _DOUBT_PER_RATE * turning,
@@ -184,7 +196,9 @@ class _Witness:
         self.bias = filters.recall(f"{name}_bias", ca.DM.zeros(3))
         self.error = ca.SX.zeros(3)
 
-    def advance(self, acceleration: ca.SX, aided: ca.SX, restart: ca.SX, bandwidth: Any) -> None:
+    def advance(
+        self, acceleration: ca.SX, aided: ca.SX, restart: ca.SX, bandwidth: Any, bias_share: Any = 1
+    ) -> None:
         """Carry the velocity over the step. If `aided`, correct it; at a `restart`, take the estimate's."""
         dt = self._filters.dt
         predicted = ca.if_else(restart, self._estimated, self.velocity + dt * acceleration)
@@ -192,7 +206,16 @@ class _Witness:
         correction = aided * ca.fmin(dt, GAP) * self.error
         self.velocity = predicted + 2 * _DAMPING * bandwidth * correction
         self._filters.store(f"{self._name}_velocity", self.velocity)
-        self._filters.store(f"{self._name}_bias", self.bias + bandwidth**2 * correction)
+        self._filters.store(f"{self._name}_bias", self.bias + bias_share * bandwidth**2 * correction)
+
+
+def _reported_lean(filters: Filters, reading: Any, axis: ca.SX, aided: ca.SX) -> ca.SX:
+    """Return how far the vehicle's own idea of its thrust's `axis` has lately been from the reckoned one."""
+    attitude = reading.reported_quaternion_xyzw / ca.norm_2(reading.reported_quaternion_xyzw)
+    lean = (rotations.matrix(attitude)[:, 2] - axis)[:2]
+    before = filters.recall("reported_lean", ca.DM.zeros(2))
+    change = ca.if_else(aided * timing.in_range(lean), lean - before, 0)
+    return filters.store("reported_lean", before + change * filters.dt / (filters.dt + _LEAN_SMOOTHING))
 
 
 def _rates(filters: Filters, reading: Any, loop: Loop, standing: ca.SX) -> Rates:

@@ -42,7 +42,7 @@ _BUMP = 0.5  # m/s more near the floor: a bump can fall between two samples of t
 _TOUCHDOWN = 1.2  # and so can a whole touchdown.
 _UNFELT_MEMORY = 0.7  # s for which the limits allow for a change of the force during a gap.
 _CREEP = 0.1  # m/s², which moves a vehicle by half a metre in three seconds,
-_CREEP_SMOOTHING = 0.7  # smoothed over so many s,
+_CREEP_SMOOTHING = 1.0  # smoothed over so many s,
 _CREEP_MEMORY = 8.0  # against the mean of so many,
 _CREEP_SETTLING = 1.5  # from this many after the lift-off.
 _SLIP_SIDEWAYS = (0.1, 0.6)  # m
@@ -127,7 +127,6 @@ def _choose_aid(reading: Any, trust: Any) -> None:
 
 def _check_aid(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning) -> dict[str, ca.SX]:
     """Return the alarms that hold the estimate, or the reports in its place, against the reckoning."""
-    standing = reading.footing == Footing.STANDING
     clear_of_floor = reading.footing != Footing.NEAR_FLOOR
     airborne = in_free_flight(reading.footing)
     with_poses = reading.positioning != Positioning.REPORTS
@@ -150,9 +149,7 @@ def _check_aid(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning)
         + unfelt
         + bump
         + wind_slip / _SLIP_MEMORY,
-        vertical=ca.if_else(with_poses, *_FELT_VERTICAL)
-        + unfelt
-        + bump * ca.logic_or(ca.logic_not(standing), reckoning.felt_error[2] > 0),
+        vertical=ca.if_else(with_poses, *_FELT_VERTICAL) + unfelt + bump * (reckoning.felt_error[2] > 0),
     )
     rises = reckoning.modelled_error[2] > 0
     modelled = _level(
@@ -202,7 +199,7 @@ def _creep(filters: Filters, reckoning: Reckoning, airborne: ca.SX) -> ca.SX:
     aloft = filters.store("aloft", airborne * (filters.recall("aloft", 0) + filters.dt))
     # Vibration gives the offset another value in flight, so it is learned anew after the take-off.
     memory = ca.fmin(ca.fmax(aloft - _CREEP_SETTLING, 0), _CREEP_MEMORY)
-    offset = filters.low_pass("vertical_offset", reckoning.felt_bias[2], _CREEP_SMOOTHING)
+    offset = filters.low_pass("vertical_offset", reckoning.felt_offset[2], _CREEP_SMOOTHING)
     return ca.fabs(filters.high_pass("creep", offset, memory)) / _CREEP
 
 
