@@ -37,11 +37,11 @@ from ocp_ros.quadrotor.estimation.integrity.repeats import check_repeats
 _TILT = (0.15, 0.25)  # rad
 _HEADING = 0.4  # rad
 _FELT_SIDEWAYS = (0.35, 0.6)  # m/s
-_FELT_VERTICAL = (0.15, 0.18)  # m/s
+_FELT_VERTICAL = (0.15, 0.25)  # m/s
 _BUMP = 0.5  # m/s more near the floor: a bump can fall between two samples of the accelerometer,
 _TOUCHDOWN = 1.2  # and so can a whole touchdown.
 _UNFELT_MEMORY = 0.7  # s for which the limits allow for a change of the force during a gap.
-_CREEP = 0.1  # m/s², which moves a vehicle by half a metre in three seconds,
+_CREEP = (0.12, 0.25)  # m/s², which moves a vehicle by half a metre in two or three seconds,
 _CREEP_SMOOTHING = 1.0  # smoothed over so many s,
 _CREEP_MEMORY = 8.0  # against the mean of so many,
 _CREEP_SETTLING = 1.5  # from this many after the lift-off.
@@ -179,7 +179,7 @@ def _check_aid(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning)
         / (ca.if_else(with_heading, *_TILT) * reckoning.gyro_doubt),
         "heading": clear_of_floor * by_gyro * ca.fabs(reckoning.attitude_error[2]) / _HEADING,
         "felt": vouched * felt,
-        "creep": vouched * airborne * _creep(filters, reckoning, airborne),
+        "creep": vouched * airborne * _creep(filters, reckoning, airborne) / ca.if_else(with_poses, *_CREEP),
         "modelled": clear_of_floor * modelled / ca.if_else(vouched, _EXCUSED, 1),
         "slip": _level(
             slip, ca.if_else(with_poses, *_SLIP_SIDEWAYS) + wind_slip, ca.if_else(with_poses, *_SLIP_VERTICAL)
@@ -192,7 +192,7 @@ def _check_aid(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning)
 
 
 def _creep(filters: Filters, reckoning: Reckoning, airborne: ca.SX) -> ca.SX:
-    """Return how far the accelerometer's vertical offset seems to have changed, over its limit.
+    """Return how far the accelerometer's vertical offset seems to have changed, in m/s².
 
     A frozen height lets the vehicle rise ever faster, too gently for the velocity's own residual.
     """
@@ -200,7 +200,7 @@ def _creep(filters: Filters, reckoning: Reckoning, airborne: ca.SX) -> ca.SX:
     # Vibration gives the offset another value in flight, so it is learned anew after the take-off.
     memory = ca.fmin(ca.fmax(aloft - _CREEP_SETTLING, 0), _CREEP_MEMORY)
     offset = filters.low_pass("vertical_offset", reckoning.felt_offset[2], _CREEP_SMOOTHING)
-    return ca.fabs(filters.high_pass("creep", offset, memory)) / _CREEP
+    return ca.fabs(filters.high_pass("creep", offset, memory))
 
 
 def _ask_reports(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning) -> dict[str, ca.SX]:
