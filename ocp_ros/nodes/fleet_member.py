@@ -64,8 +64,10 @@ class RemoteMember(Member):
     def missing(self) -> str | None:
         """What of its graph has not been heard yet, if anything."""
         served = all(each.service_is_ready() for each in (*self._goals.values(), self._cancel, self._stop))
-        if not (served and self._status and self._pose and self._target):
-            return f"the controller of {self.name}, with its vehicle's states"
+        if not (served and self._status):
+            return f"the controller of {self.name}"
+        if not (self._pose and self._target):
+            return f"the states of {self.name}"
         return None if math.isfinite(self.clock_error) else f"the formation node of {self.name}"
 
     def brake(self) -> None:

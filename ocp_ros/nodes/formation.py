@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped, Transform, Twist, Vector3
+from rclpy.duration import Duration
 from std_msgs.msg import Float64, String
 from trajectory_msgs.msg import MultiDOFJointTrajectory, MultiDOFJointTrajectoryPoint
 
@@ -112,10 +113,8 @@ def _timed_path(plan: Plan, orientation: Any) -> MultiDOFJointTrajectory:
         point = MultiDOFJointTrajectoryPoint(
             transforms=[Transform(translation=Vector3(x=x, y=y, z=z), rotation=orientation)],
             velocities=[Twist(linear=Vector3(x=velocity[0], y=velocity[1], z=velocity[2]))],
+            time_from_start=Duration(seconds=STEP * row).to_msg(),
         )
-        seconds, nanoseconds = divmod(round(1e9 * STEP * row), 10**9)
-        point.time_from_start.sec = seconds
-        point.time_from_start.nanosec = nanoseconds
         path.points.append(point)
     return path
 

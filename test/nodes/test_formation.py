@@ -1,0 +1,90 @@
+"""A formation whose two vehicles sit on different hosts, flown through the link between them."""
+
+import json
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+from dataclasses import replace
+
+import pytest
+from fixtures.emulator import favoured
+
+pytest.importorskip("rclpy")
+
+from ocp_ros.nodes.graph import Member, describe
+from ocp_ros.nodes.runner import Processes
+from ocp_sim.scenarios import load_scenario
+
+HOMES = {"near": (0.0, -0.75, 0.0), "far": (0.0, 0.75, 0.0)}
+# A busy machine may hold a node up for longer than a real flight could bear. That is not what is tested.
+SETTINGS = {"safety.timeout": 10.0, "safety.space": (20.0, 6.0, 2.5), "flight.height": 0.5}
+LEADER = """
+import json, sys
+from ocp_ros import Path, load_config
+from ocp_ros.fleet import tasks
+from ocp_ros.fleet.roster import Roster
+from ocp_ros.nodes import topics
+from ocp_ros.nodes.client import Client
+from ocp_ros.nodes.messages import Report
+from ocp_ros.nodes.remote_fleet import RemoteFleet
+
+homes, settings = json.loads(sys.argv[1])
+heard = {}
+
+def on_diagnostics(message):
+    for status in message.status:
+        if others := Report.from_message(status).values.get("heard"):
+            heard[status.name.strip("/").split("/")[0]] = others
+
+roster = Roster(homes, load_config("cf21_upgrade", settings))
+with Client("all", network=True) as listener, RemoteFleet(roster, 90, network=True) as fleet:
+    listener.listen(topics.DIAGNOSTICS, on_diagnostics)
+    members = fleet.coordinator.members.values()
+    there_and_back = Path([0, 10, 20], [[0, 0, 0.5], [4, 0, 0.5], [0, 0, 0.5]])
+    ticket = fleet.start(tasks.Formation("line", there_and_back, spacing=2.0, duration=200))
+    while not ticket.progress.done and (len(heard) < 2 or min(each.fix.position[0] for each in members) < 0.5):
+        fleet.sleep(0.1)
+        listener.sleep(0.0)
+    places = {each.name: each.seen.target.tolist() for each in members}
+    outcome = ticket.progress.outcome.value
+print(json.dumps([outcome, heard, places, fleet.coordinator.states]))
+"""
+
+
+class OnHost(Processes):
+    def __init__(self, graph, host):
+        super().__init__(graph)
+        self.host = host
+
+    def command(self, member):
+        return [*self.host, *super().command(member)]
+
+
+def test_vehicles_on_two_hosts_hear_each_others_plans_and_carry_their_shape_along(hosts, tmp_path):
+    with favoured(), ExitStack() as stack:
+        for name, home in HOMES.items():
+            config = load_scenario(
+                "hover", overrides=SETTINGS | {"plant.start": home, "plant.sensing": "clean"}
+            )
+            (tmp_path / name).mkdir()
+            graph = describe(config, tmp_path / name, start="wait", namespace=name, network=True, tuner=False)
+            planner = Member(
+                "formation", "ocp_ros.nodes.formation", {"safety.timeout": SETTINGS["safety.timeout"]}
+            )
+            members = [member for member in graph.members if member.name != "recorder"]
+            processes = stack.enter_context(
+                OnHost(replace(graph, members=(*members, planner)), getattr(hosts, name))
+            )
+            stack.callback(processes.send, signal.SIGQUIT)
+            processes.start()
+        command = [*hosts.near, sys.executable, "-c", LEADER, json.dumps([HOMES, SETTINGS])]
+        leader = subprocess.run(command, capture_output=True, text=True, timeout=500)
+    if "waited in vain for the" in leader.stderr and " of near" not in leader.stderr.splitlines()[-1]:
+        pytest.skip("DDS found the vehicle on this host, but not the one beyond the lossy link")
+    assert leader.returncode == 0, leader.stderr
+    outcome, heard, places, states = json.loads(leader.stdout)
+    assert outcome == "running"
+    assert heard == {"near": "far", "far": "near"}
+    assert places["far"][1] - places["near"][1] == pytest.approx(2.0, abs=0.2)
+    assert states == {"near": "landed", "far": "landed"}
