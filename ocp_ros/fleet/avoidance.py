@@ -16,6 +16,7 @@ from ocp_ros.quadrotor.mission.fence import Fence
 
 _SPEED = 0.9  # m/s at which a streamed reference closes on a far point,
 _SPEED_UP_TIME = 0.45  # and the s that it takes to get to that speed.
+_STOPPED = 0.2  # m/s: the brake has done its work, to within a centimetre.
 _LOWEST = 0.4  # m above the floor: clear of vehicles that lie on it, and of ground effect.
 _CLEAR = (1 + PLANNED) / 2  # Keep-outs: midway between what raises an alarm and what plans keep.
 _NEIGHBOURHOOD = 3.0  # m: a vehicle that is further away cannot be met within `TIMES`.
@@ -56,7 +57,9 @@ class Avoidance:
         risks = {index: self._risks(paths[index][None], index, paths, columns)[0] for index in held}
         for index in sorted(held, key=risks.__getitem__, reverse=True):
             member = flying[index]
-            if risks[index] > 0:
+            # A sidestep slows down more gently than the brake, so only a hazard may cut the brake short.
+            is_braking = self.held[member.name] is None and np.linalg.norm(member.fix.velocity) > _STOPPED
+            if risks[index] > 0 and (columns or not is_braking):
                 rest = braking[index, -1]
                 points = np.clip(rest + _SIDESTEPS, self._low, self._high)
                 choices = _sidestep_paths(braking[index], points)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import asdict
@@ -111,7 +111,7 @@ class Coordinator:
                 return self._formation.change_shape(task)
             script, formation = self._plan(task)
         except InputError as error:
-            return Progress(Outcome.REFUSED, _sentence(error))
+            return Progress(Outcome.REFUSED, _sentence(error, self.members))
         self._end(Outcome.PREEMPTED, "Another command took over.")
         if not isinstance(task, tasks.Land):
             self.failure = None
@@ -215,7 +215,7 @@ class Coordinator:
         except StopIteration:
             self._conclude()
         except InputError as error:
-            self._give_up(_sentence(error))
+            self._give_up(_sentence(error, self.members))
 
     def _conclude(self) -> None:
         lost = [name for name, member in self.members.items() if member.failure]
@@ -254,11 +254,10 @@ class Coordinator:
         return member.seen.phase.name.lower().replace("_", " ")
 
 
-def _sentence(error: InputError) -> str:
+def _sentence(error: InputError, names: Container[str]) -> str:
     """Return a refusal as a sentence. A vehicle's name at its start keeps its case."""
     text = str(error).rstrip(".")
-    first_word = text.split()[0]
-    return f"{text[0].upper() if first_word.isalpha() else text[0]}{text[1:]}."
+    return f"{text}." if text.split()[0] in names else f"{text[0].upper()}{text[1:]}."
 
 
 def _reply(progress: Progress, started: str) -> Reply:

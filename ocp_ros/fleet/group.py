@@ -66,9 +66,8 @@ class Group:
         self.events: deque[Event] = deque(maxlen=_MOST_EVENTS)  # Those that have not been shown yet,
         self.history: deque[Event] = deque(maxlen=_MOST_EVENTS)  # and all.
         self.now = 0.0
-        self.in_step = (
-            False  # Whether the plans keep clear only as long as all go on, so that all brake as one.
-        )
+        # Whether the plans keep clear only as long as all go on, so that all must brake as one.
+        self.in_step = False
 
     @property
     def flying(self) -> list[Member]:

@@ -71,7 +71,9 @@ class LocalMember(Member):
         elif flight.sensing_failed and (flight.phase is Phase.BLIND_DESCENT or flight.finished):
             fix = None
         else:
-            fix = Fix(now - silence, position, np.array(flight.velocity))
+            fix = Fix(
+                now - silence, position, np.array(flight.velocity), np.array(flight.reference.acceleration)
+            )
         target = np.array(flight.reference.position)
         landing = flight.job is Job.LANDING
         return Sighting(

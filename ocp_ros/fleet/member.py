@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -29,6 +29,7 @@ class Fix:
     time: float  # s, on the fleet's clock.
     position: Array
     velocity: Array
+    acceleration: Array = field(default_factory=lambda: np.zeros(3))  # Of its reference, where that is known.
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,9 @@ from ocp_ros.fleet.member import Member
 from ocp_ros.kernels.layout import Array
 
 TIMES = np.linspace(0.0, 1.5, 11)  # s from now: time enough to stop, and then to get a metre away.
-REACTION = (
-    0.15  # s from a threat to the first change of thrust: a step of the monitor, the delay and the lag.
-)
-_DECELERATION = 3.0  # m/s²: the mean of a smooth stop.
+REACTION = 0.2  # s from a threat until braking bites: a step of the monitor, the delay and the lag.
+_EASING = 0.2  # s of its present acceleration that a smooth stop still adds to the speed.
+_DECELERATION = 4.0  # m/s²: the mean of a smooth stop, with a heavy payload.
 # How fast a failing vehicle may stray from a straight line, sideways and upwards: a gust of 1.5 m/s, or a
 # tilt of 3°, and 3% too much thrust.
 _STRAY = np.array([0.6, 0.3])  # m/s²
@@ -56,7 +55,9 @@ def braking_paths(members: Sequence[Member], now: float) -> Array:
     """Return where each would be at `TIMES` if it were told to brake now, with shape (members, times, 3)."""
     positions = np.array([member.fix.position for member in members])
     velocities = np.array([member.fix.velocity for member in members])
+    accelerations = np.array([member.fix.acceleration for member in members])
     ages = np.array([[now - member.fix.time] for member in members])
+    velocities += (ages + _EASING) * accelerations
     stopping_time = np.maximum(np.linalg.norm(velocities, axis=1, keepdims=True) / _DECELERATION, 1e-9)
     braking = np.clip(TIMES - REACTION, 0.0, stopping_time)
     # The time that each distance would take at the present speed.

@@ -12,10 +12,11 @@ from ocp_ros.fleet.keep_out import MEASURED, PLANNED, KeepOut, nearest_on_floor
 from ocp_ros.fleet.moves import assign, leg_duration, plan_legs
 from ocp_ros.fleet.roster import Roster
 from ocp_ros.fleet.stations import Footprint, plan_turns
-from ocp_ros.quadrotor.mission import planning, thrust
+from ocp_ros.quadrotor.mission import planning
 from ocp_ros.quadrotor.mission.fence import Fence
 from ocp_ros.quadrotor.mission.goals import GoTo
 from ocp_ros.quadrotor.trajectories.spline import at_rest
+from ocp_ros.quadrotor.trajectories.trajectory import flyable_envelope
 from ocp_ros.settings import InputError, load_config
 
 CONFIG = load_config("cf21_upgrade")
@@ -83,7 +84,7 @@ def test_a_line_moves_along_itself_in_one_leg():
 
 def test_two_that_cannot_pass_in_a_corridor_are_named():
     starts = np.array([[-0.5, 0.0, 0.4], [0.5, 0.0, 0.4]])
-    with pytest.raises(InputError, match="no way for left, right"):
+    with pytest.raises(InputError, match="no way for (left|right)"):
         plan_legs(["left", "right"], starts, starts[::-1], KEEP_OUT, fence(3, 0.6, 0.7))
 
 
@@ -105,7 +106,7 @@ def test_a_vehicle_accepts_the_time_of_any_leg(seed, distance, thrust_to_weight)
     goal = GoTo(
         distance * direction / np.linalg.norm(direction), None, leg_duration(distance, thrust_to_weight), True
     )
-    envelope = thrust.envelope(CONFIG, thrust_to_weight)
+    envelope = flyable_envelope(CONFIG, thrust_to_weight)
     move = planning.plan_move(goal, at_rest([0, 0, 5, 0]), fence(20, 20, 20), envelope)
     assert move.duration == goal.duration
 

@@ -43,7 +43,7 @@ with Client("all", network=True) as listener, RemoteFleet(roster, 90, network=Tr
     members = fleet.coordinator.members.values()
     there_and_back = Path([0, 10, 20], [[0, 0, 0.5], [4, 0, 0.5], [0, 0, 0.5]])
     ticket = fleet.start(tasks.Formation("line", there_and_back, spacing=2.0, duration=200))
-    while not ticket.progress.done and (len(heard) < 2 or min(each.fix.position[0] for each in members) < 0.5):
+    while not ticket.progress.done and (len(heard) < 2 or min(m.fix.position[0] for m in members) < 0.5):
         fleet.sleep(0.1)
         listener.sleep(0.0)
     places = {each.name: each.seen.target.tolist() for each in members}
