@@ -84,7 +84,7 @@ def test_a_line_moves_along_itself_in_one_leg():
 
 def test_two_that_cannot_pass_in_a_corridor_are_named():
     starts = np.array([[-0.5, 0.0, 0.4], [0.5, 0.0, 0.4]])
-    with pytest.raises(InputError, match="no way for (left|right)"):
+    with pytest.raises(InputError, match=r"no way for (left|right)"):
         plan_legs(["left", "right"], starts, starts[::-1], KEEP_OUT, fence(3, 0.6, 0.7))
 
 
