@@ -26,13 +26,13 @@ from ocp_ros.quadrotor.records import RECORD, Source
 from ocp_ros.quadrotor.signals import Command, State
 
 _NEAR_FLOOR = 0.1  # m: the legs' height, and what a height estimate drifts in a flight.
+_MOST_STANDING_SPEED = 0.07  # m/s: several times what the noise of a standing body's poses gives.
 _JUMP_MEMORY = 2.0  # s over which small jumps add up.
 _MOST_JUMPS = 3  # An estimate that jumps more often is given up.
 _MOST_ACCELERATION = 10.0  # m/s²: what may have happened unseen in a gap.
 _LASTING = 0.5  # s: a flip of the orientation, or an error of the vehicle's own filter, that is no glitch.
 _REPORT_ERROR = 0.6  # m between the vehicle's own position and motion capture's, which stalls never cause.
 _ONBOARD_REPORT_ERROR = 0.3  # m, likewise, where the vehicle steers by its own position.
-_SUSPECT_LINK = 0.5  # The link's own level at which any alarm is put down to it.
 _LOWEST_REVIEW = 0.3  # m: lower, a descent may be on the floor, which makes nonsense of the evidence.
 _DISCREDITED = 0.6  # rad between the reported attitude and the gyro, after which it is never believed again.
 
@@ -74,6 +74,10 @@ class EstimateWatch:
         """Return what is wrong with a standing vehicle's motion capture, if anything is."""
         if self.poses.missing_for > self._timeout:
             return "motion capture does not see the vehicle: check its markers and its name"
+        if self.poses.speed > _MOST_STANDING_SPEED:
+            return (
+                f"motion capture's body moves at {self.poses.speed:.2f} m/s: check that it is this vehicle's"
+            )
         return None
 
     def step(self, report: State, age: float, command: Command) -> Fault | None:
@@ -115,7 +119,7 @@ class EstimateWatch:
         ):
             return fault
         alarm = level >= self._judge.alarm_level
-        if self.trusted and self._link.level >= (_SUSPECT_LINK if alarm else 1):
+        if self.trusted and (self._link.level >= 1 or (alarm and self._link.suspect)):
             self._judge.blame_link()
             return Fault("stale", self._link.cause, Response.DESCEND)
         if alarm or (jumped and self._judge.doubts_accelerometer):

@@ -40,6 +40,8 @@ def of_estimate(alarms: SimpleNamespace, readings: Array, reckoned: Array) -> st
     stands = stands_still(with_poses)
     if alarms.frozen >= 1:
         return stands
+    if alarms.step >= 1:
+        return f"The reported velocity jumped with no force to explain it: check that {system}."
     if alarms.late >= 1:
         return LATE
 

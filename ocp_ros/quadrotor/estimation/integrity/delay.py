@@ -21,7 +21,7 @@ _EXPLAINED = 0.25  # of whose square a delay must leave no more than this share,
 _EXPLAINED_WITH_FORCE = 0.08  # or this one if the accelerometer counts, which a change of the load misleads.
 
 _FULL_THRUST = 0.95  # Of the most thrust: beyond it the motors have none left to turn the vehicle on time,
-_FULL_THRUST_SMOOTHING = 0.2  # if that lasts for so many s.
+_FULL_THRUST_SMOOTHING = 1.0  # if that lasts for so many s.
 _HICCUP = 0.025  # s: a state this much later than usual means that commands were held up too,
 _HICCUP_TIME = 0.2  # and these s pass before the rates follow them again.
 _USUAL_AGE_SMOOTHING = 0.5  # s: longer than a stall.

@@ -57,7 +57,7 @@ def check_gyro(
         _tilt_error_by_motion(filters, reading, reckoning) < _MOTION_AGREES * smooth_apart
     )
     # A filter bends its attitude to fit a wrong position, so the commands have the last word.
-    commands_object = gyro_commands < _COMMANDS_AGREE * attitude_commands
+    commands_object = gyro_commands < attitude_commands
     by_motion *= ca.logic_not(commands_object) * (smooth_apart > _LEAST_FOR_MOTION)
 
     leap = rates.measured * filters.dt * (rotations.norm(rates.attitude) - rotations.norm(rates.gyro)) > _LEAP

@@ -53,7 +53,7 @@ class Judge:
         """Begin a flight."""
         self._anchor = 0  # The last step before the fault.
         self._latest_anchor = math.inf
-        self._tried_reports = False  # Once they have been dropped, they are not taken up again.
+        self._reports_spent = False  # Whether the reports have been tried as the aid, or found wrong.
         self._outvoted_by_reports = False  # Whether that is all that there is against the accelerometer.
         self.alarm_level = 1.0
 
@@ -81,9 +81,10 @@ class Judge:
         navigator = self._navigator
         trust = self._trust
         alarms = ALARMS.split(navigator.alarms.copy())
-        first_verdict = trust[TRUST.aid] == Aid.ESTIMATE
+        self._reports_spent |= trust[TRUST.aid] != Aid.ESTIMATE
         source = self._rate_source(EVIDENCE.split(navigator.evidence))
-        may_be_inertial = first_verdict and alarms.frozen < 1
+        self._reports_spent |= max(alarms.frozen, alarms.step, alarms.reported_slip) >= 1
+        may_be_inertial = not self._reports_spent
         if may_be_inertial and (cause := self._inertial_cause(source)):
             self._fall_back_on_reports(source)
             return cause
@@ -127,13 +128,13 @@ class Judge:
         elif clear_of_floor or self._navigator.evidence[EVIDENCE.force] >= 1:
             self._vote()
         outvoted = (
-            clear_of_floor and not self._tried_reports and self._accelerometer_is_outvoted(_APART_IN_DESCENT)
+            clear_of_floor and not self._reports_spent and self._accelerometer_is_outvoted(_APART_IN_DESCENT)
         )
         gyro_was_wrong = trust[TRUST.rate_source] == RateSource.REPORTED_ATTITUDE != before[TRUST.rate_source]
         if outvoted:
             self._outvoted_by_reports = True
             trust[TRUST.accelerometer] = 0
-        if (outvoted or gyro_was_wrong) and not self._tried_reports:
+        if (outvoted or gyro_was_wrong) and not self._reports_spent:
             self._fall_back_on_reports(RateSource(trust[TRUST.rate_source]))
         elif not np.array_equal(before, trust):
             self._navigator.replay(self._anchor)
@@ -163,7 +164,7 @@ class Judge:
         trust = self._trust
         if trust[TRUST.aid] != Aid.NONE:
             self._find_anchor()
-        self._tried_reports = True
+        self._reports_spent = True
         trust[TRUST.aid] = Aid.REPORTS
         trust[TRUST.rate_source] = source
         # A wrong gyro leaves the accelerometer to judge the reports' height by.
@@ -187,7 +188,8 @@ class Judge:
         if source is RateSource.GYRO and evidence.attitude_jumped:
             return source
         if source is RateSource.GYRO:
-            if evidence.gyro > _SUSPECT_GYRO:
+            # Once the position has been convicted, a second fault is unlikely.
+            if evidence.gyro > (1 if self._trust[TRUST.aid] == Aid.NONE else _SUSPECT_GYRO):
                 return RateSource.REPORTED_ATTITUDE
             if (
                 evidence.late >= _SUSPECT_LATE
@@ -212,7 +214,7 @@ class Judge:
         ago = np.cumsum(readings[::-1, READING.dt])[::-1]
         # Only residuals that are high now have to do with the fault. Others may be raised by wind or a load.
         high_now = self._navigator.alarms > _RELATED
-        high_now[ALARMS.reported_slip] = self._navigator.alarms[ALARMS.reported_slip] >= self.alarm_level
+        high_now[ALARMS.reported_slip] = False  # It shows a drift that is slower than the reckoning's own.
         levels = alarms[:, high_now].max(axis=1, initial=0.0)
         raised = ago[(levels > _ONSET) & (ago < _LONGEST_WAY_BACK - _MARGIN)]
         steps_back = max(int((ago <= raised.max(initial=0.0) + _MARGIN).sum()), 1)

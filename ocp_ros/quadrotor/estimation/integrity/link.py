@@ -18,6 +18,10 @@ _LONG_GAP = 0.22  # s: longer than two of a radio's usual gaps in a row.
 _GAP_MEMORY = 3.0  # s
 _MOST_GAPS = 1.75  # Of those, as they fade: two within a second, or one in every two seconds.
 
+_SUSPECT = 0.5  # The level at which another alarm is put down to the link.
+_UNUSUAL_GAP = 0.13  # s: so is one after a longer gap than this,
+_AFTERMATH = 0.5  # for as many s as the estimate takes to settle.
+
 
 class LinkWatch:
     """`level` is the worse of the lateness and the losses, over its limit."""
@@ -29,6 +33,7 @@ class LinkWatch:
         self._overdue = 0.0
         self._sparse = 0.0
         self._gaps = 0.0
+        self._since_gap = math.inf
         self._late = False  # Whether the lateness is the worse of the two.
         self.level = 0.0
 
@@ -42,9 +47,15 @@ class LinkWatch:
         self._sparse *= math.exp(-dt / _SPARSE_MEMORY)
         self._sparse += (dt >= self._long_step) * counted / _SPARSE_MEMORY
         self._gaps = self._gaps * math.exp(-dt / _GAP_MEMORY) + (dt > max(_LONG_GAP, self._long_step))
+        self._since_gap = 0.0 if dt > max(_UNUSUAL_GAP, self._long_step) else self._since_gap + dt
         losses = max(self._sparse / _MOST_SPARSE, self._gaps / _MOST_GAPS)
         self._late = self._overdue / _MOST_OVERDUE > losses
         self.level = max(self._overdue / _MOST_OVERDUE, losses)
+
+    @property
+    def suspect(self) -> bool:
+        """Whether the link is the likeliest cause of any other alarm now."""
+        return self.level >= _SUSPECT or self._since_gap < _AFTERMATH
 
     @property
     def cause(self) -> str:

@@ -8,6 +8,8 @@ from ocp_ros.quadrotor.estimation.integrity.layouts import Positioning
 from ocp_ros.quadrotor.estimation.pose_gate import PoseGate
 from ocp_ros.quadrotor.signals import Pose, Vector
 
+_SPEED_TIME = 0.12  # s: within the time for which a take-off's checks watch the vehicle.
+
 
 class PoseWatch:
     """Counts the time since the last pose that could be believed. Poses are expected once one has come."""
@@ -20,6 +22,8 @@ class PoseWatch:
         self.arriving = False  # Whether poses came meanwhile, which did not pass.
         self.positioning = Positioning.MARKER
         self.position: Vector | None = None  # Of the last pose that passed.
+        self.speed = 0.0  # m/s, lately.
+        self._mark = Pose(-math.inf, (0.0, 0.0, 0.0))  # The pose that the next speed is measured from.
         self._flipped = False
 
     def observe(self, pose: Pose) -> None:
@@ -31,6 +35,9 @@ class PoseWatch:
             return
         self.missing_for = 0.0
         self.position = believed.position
+        if not 0 <= pose.time - self._mark.time < _SPEED_TIME:
+            self.speed = math.dist(pose.position, self._mark.position) / (pose.time - self._mark.time)
+            self._mark = Pose(pose.time, tuple(pose.position))
         if believed.quaternion_xyzw is not None:
             self.positioning = Positioning.BODY
             self.flipped_for = 0.0

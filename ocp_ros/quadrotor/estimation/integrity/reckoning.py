@@ -71,6 +71,8 @@ class Reckoning(NamedTuple):
     modelled_velocity: ca.SX
     lift: ca.SX  # m/s²: what the thrust should give.
     felt_offset: ca.SX  # m/s², world frame: what the accelerometer lacks, if the estimate is right.
+    acceleration: ca.SX  # m/s², by the better witness.
+    force_change: ca.SX  # m/s² from the accelerometer's last sample to this one.
     push: ca.SX  # As in `RECKONED`.
     unfelt: ca.SX  # m/s that the accelerometer may have missed in this step, if it was a gap or a knock.
     gyro_doubt: ca.SX  # The factor on every limit that rests on the gyro's integral.
@@ -122,8 +124,7 @@ def reckon(filters: Filters, reading: Any, trust: Any) -> Reckoning:
     standing = filters.store("standing", stood * standing)
 
     modelled = _Witness(filters, "modelled", reading.velocity)
-    # What the model lacks in one manoeuvre is not what it will lack in a descent.
-    steady_bias = filters.low_pass("steady_bias", modelled.bias, ca.if_else(aided, _STEADY_BIAS_TIME, ca.inf))
+    steady_bias = filters.recall("steady_bias", ca.DM.zeros(3))
     bias = ca.if_else(aided, modelled.bias, steady_bias)
     modelled_acceleration = (by_thrust - drag * modelled.velocity + bias) * ca.logic_not(standing)
     # The wind and the weight are unknown at lift-off, so the model first learns quickly.
@@ -150,6 +151,14 @@ def reckon(filters: Filters, reading: Any, trust: Any) -> Reckoning:
     felt.advance(felt_acceleration, aided, aided * ca.logic_not(judged * has_force), _BANDWIDTH, bias_share)
 
     by_accelerometer = trust.accelerometer * has_force
+    # The model runs free on the mean of what it lacks, since a descent is not like the last manoeuvre.
+    # The accelerometer shows that at once, also in the seconds after a take-off.
+    lacking = felt_acceleration - (by_thrust - drag * modelled.velocity)
+    lacking = ca.if_else(by_accelerometer * reading.thrust_known, lacking, modelled.bias) * ca.logic_not(
+        standing
+    )
+    learning = aided * haste * ca.fmin(dt, GAP) / _STEADY_BIAS_TIME
+    filters.store("steady_bias", steady_bias + learning * (lacking - steady_bias))
     velocity = ca.if_else(trust.accelerometer, felt.velocity, modelled.velocity)
     travelled = filters.recall("position", reading.position) + dt * velocity
     acceleration = ca.if_else(by_accelerometer, felt_acceleration, modelled_acceleration)
@@ -179,6 +188,8 @@ def reckon(filters: Filters, reading: Any, trust: Any) -> Reckoning:
         modelled_velocity=modelled.velocity,
         lift=lift,
         felt_offset=felt.bias + 2 * _DAMPING * _BANDWIDTH * felt.error,
+        acceleration=acceleration,
+        force_change=change,
         push=push,
         unfelt=unfelt,
         gyro_doubt=1 + _DOUBT_PER_RATE * turning,

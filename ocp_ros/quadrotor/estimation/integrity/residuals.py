@@ -32,6 +32,7 @@ from ocp_ros.quadrotor.estimation.integrity.layouts import (
 )
 from ocp_ros.quadrotor.estimation.integrity.reckoning import Reckoning, reckon
 from ocp_ros.quadrotor.estimation.integrity.repeats import check_repeats
+from ocp_ros.quadrotor.estimation.integrity.steps import check_steps
 
 # Limits of the estimate against the gyro, the accelerometer and itself: with poses, and without.
 _TILT = (0.15, 0.25)  # rad
@@ -40,6 +41,8 @@ _FELT_SIDEWAYS = (0.35, 0.6)  # m/s
 _FELT_VERTICAL = (0.15, 0.25)  # m/s
 _BUMP = 0.5  # m/s more near the floor: a bump can fall between two samples of the accelerometer,
 _TOUCHDOWN = 1.2  # and so can a whole touchdown.
+_KINK = 0.15  # m/s sideways, as a drift begins,
+_KINK_TIME = 0.2  # within so few s that no error of the tilt explains it.
 _UNFELT_MEMORY = 0.7  # s for which the limits allow for a change of the force during a gap.
 _CREEP = (0.12, 0.25)  # m/s², which moves a vehicle by half a metre in two or three seconds,
 _CREEP_SMOOTHING = 1.0  # smoothed over so many s,
@@ -92,6 +95,7 @@ def integrity_kernel() -> tuple[Kernel, Layout]:
     alarms = ALARMS.join(
         frozen=(trust.aid != Aid.NONE) * repeats.frozen,
         gyro=first_verdict * airborne * gyro.gyro / reckoning.gyro_doubt,
+        step=first_verdict * check_steps(filters, reading, reckoning),
         late=first_verdict * airborne * delay.by_gyro,
         force=first_verdict * accelerometer.force,
         **_check_aid(filters, reading, trust, reckoning),
@@ -172,6 +176,7 @@ def _check_aid(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning)
         steady * ca.logic_not(with_poses),
         _REPORTED_SLIP_MEMORY,
     )
+    kink = rotations.norm(filters.high_pass("kink", reckoning.felt_error[:2], _KINK_TIME))
     levels = {
         "tilt": airborne
         * by_gyro
@@ -179,6 +184,7 @@ def _check_aid(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning)
         / (ca.if_else(with_heading, *_TILT) * reckoning.gyro_doubt),
         "heading": clear_of_floor * by_gyro * ca.fabs(reckoning.attitude_error[2]) / _HEADING,
         "felt": vouched * felt,
+        "kink": vouched * with_heading * (reading.footing == Footing.FLYING) * kink / (_KINK + unfelt),
         "creep": vouched * airborne * _creep(filters, reckoning, airborne) / ca.if_else(with_poses, *_CREEP),
         "modelled": clear_of_floor * modelled / ca.if_else(vouched, _EXCUSED, 1),
         "slip": _level(
