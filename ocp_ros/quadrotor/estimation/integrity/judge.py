@@ -214,7 +214,10 @@ class Judge:
         ago = np.cumsum(readings[::-1, READING.dt])[::-1]
         # Only residuals that are high now have to do with the fault. Others may be raised by wind or a load.
         high_now = self._navigator.alarms > _RELATED
-        high_now[ALARMS.reported_slip] = False  # It shows a drift that is slower than the reckoning's own.
+        # A drift that took longer than the way back to show is slower than the reckoning's own.
+        high_now[ALARMS.reported_slip] &= (
+            alarms[ago < _LONGEST_WAY_BACK, ALARMS.reported_slip].min(initial=1.0) < _ONSET
+        )
         levels = alarms[:, high_now].max(axis=1, initial=0.0)
         raised = ago[(levels > _ONSET) & (ago < _LONGEST_WAY_BACK - _MARGIN)]
         steps_back = max(int((ago <= raised.max(initial=0.0) + _MARGIN).sum()), 1)
