@@ -85,6 +85,7 @@ class FleetNode(SettingsNode):
             return _SHUTTING_DOWN
         progress = self.coordinator.start(task)
         if progress.outcome is Outcome.REFUSED:
+            self.tell("fleet", "refused", progress.message)
             return False, progress.message
         self._automatic = None
         self._running = progress

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import posixpath
 import threading
@@ -11,15 +12,17 @@ from typing import Any
 
 from geometry_msgs.msg import PoseStamped
 from rclpy.exceptions import InvalidTopicNameException
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from rclpy.task import Future
 
 from ocp_ros.nodes import geometry, topics
-from ocp_ros.nodes.process import Executor, close_node, open_node
+from ocp_ros.nodes.process import close_node, open_node
 from ocp_ros.settings import Config, InputError
 from ocp_ros.vehicles.crazyflie.mocap import Mocap
+from ocp_ros.vehicles.waiting import wait_for
 
 _DEPTH = 10  # Poses that may wait: they often arrive in twos and threes.
+_DISCOVERY_TIME = 7.0  # s for a new node to find the publisher, on a busy machine.
 _SPIN_TIME = 0.1  # s, which is how long leaving may take.
 
 
@@ -52,19 +55,21 @@ def mocap_in_background(vehicles: Mapping[str, tuple[Config, Mocap]], network: b
         stack.callback(close_node, node)
         for namespace, (config, mocap) in vehicles.items():
             listen_to_mocap(node, config, mocap, namespace)
-        executor = Executor(context=node.context)
+        executor = SingleThreadedExecutor(context=node.context)
         stack.callback(executor.shutdown)
         executor.add_node(node)
         leaving = threading.Event()
 
         def spin() -> None:
             while not leaving.is_set():
-                executor.spin_until_future_complete(Future(), _SPIN_TIME)
+                executor.spin_once(_SPIN_TIME)
 
         thread = threading.Thread(target=spin, name="motion-capture", daemon=True)
         thread.start()
         stack.callback(thread.join)
         stack.callback(leaving.set)
+        mocaps = [mocap for _, mocap in vehicles.values()]
+        wait_for(lambda: all(math.isfinite(mocap.age) or mocap.bodies for mocap in mocaps), _DISCOVERY_TIME)
         yield
 
 

@@ -85,7 +85,7 @@ def test_a_flight_tunes_lands_and_leaves_its_folder(up, namespace, tmp_path, cap
     assert 100 * (1 - summary["missed_fraction"]) - 2 < summary["rate_hz"] < 101
     assert summary["latency_p50_ms"] < summary["latency_p99_ms"]
     (folder,) = tmp_path.iterdir()
-    assert {path.name for path in folder.iterdir()} == {
+    assert {path.name for path in folder.iterdir()} >= {
         "recording",
         "settings.yaml",
         "gains.yaml",

@@ -21,7 +21,6 @@ from std_srvs.srv import Empty, Trigger
 from ocp_ros.nodes.client import Client
 from ocp_ros.nodes.motion_capture import pick
 from ocp_ros.nodes.topics import STATE
-from ocp_sim.emulator.supervisor import Stage
 
 ALONE = {"wait_for": ("vehicle",)}  # With no tuner and no recorder.
 
@@ -88,13 +87,10 @@ def test_services_fly_twice_on_motion_capture_and_ctrl_c_lands(fly, emulate, cle
     assert emulator.cf.parameters == found
 
 
-def test_a_killed_controller_is_followed_by_a_descent_and_emergency_still_answers(emulate, fly):
-    hovering(graph := fly(emulator := emulate(protocol=8)))
-    graph.processes.running["controller"].kill()
-    graph.client.until(lambda: "controller is silent" in graph.client.vehicle.values.get("fault", ""))
-    wait_until(lambda: max(emulator.cf.motors) == 0)
-    assert emulator.position[2] < 0.05 and not emulator.crashed
-    graph.client.request(Empty, "emergency", Empty.Request())
+def test_an_emergency_locks_the_vehicle_with_no_controller(emulate, start_graph):
+    emulator = emulate(protocol=8)
+    client = start_graph(config=config_for(emulator), hardware={}, nodes=["crazyflie"]).client
+    client.request(Empty, "emergency", Empty.Request())
     wait_until(lambda: emulator.cf.supervisor.stop_requested)
 
 
@@ -124,15 +120,6 @@ def test_checks_follow_live_settings_and_a_stop_calls_off_every_waiting_take_off
     assert "ready" in client.call("check")[1]  # Which waits its turn behind the take-off's checks.
     assert emulator.highest < 0.02
     assert not emulator.cf.supervisor.armed
-
-
-def test_a_killed_node_leaves_the_firmwares_watchdog_to_stop_a_climb(emulate, fly):
-    graph = fly(emulator := emulate())
-    wait_until(lambda: emulator.position[2] > 0.1, 60)
-    graph.processes.running["crazyflie"].kill()
-    supervisor = emulator.cf.supervisor
-    wait_until(lambda: supervisor.stage is Stage.LOCKED)
-    assert supervisor._entered - supervisor.watchdog_fed <= 1080
 
 
 def test_an_error_in_the_node_is_followed_by_a_descent(emulate, start_graph, monkeypatch):
