@@ -7,6 +7,7 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -169,12 +170,14 @@ class Coordinator:
     def _plan(self, task: tasks.Task) -> tuple[Script, FormationFlight | None]:
         group = self._group
         if isinstance(task, tasks.Land):
-            return group.persist(lambda: group.land(group.flying, task.home)), None
+            return group.persist(partial(group.land, self.members.values(), task.home)), None
         if not group.available:
             raise InputError("no vehicle is left to fly")
         if isinstance(task, tasks.GoTo):
             return procedures.go_to(group, task), None
         if not group.flying:
+            for member in group.available:
+                member.believe_again(group.now)
             group.check_ground()
         if isinstance(task, tasks.FlyTrajectory | tasks.Tune):
             return Sortie(group, isinstance(task, tasks.Tune), self._may_fly).fly(), None

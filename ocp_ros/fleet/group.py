@@ -87,7 +87,8 @@ class Group:
 
     def check_ground(self) -> None:
         """Raise InputError if the vehicles' own positions show that they do not stand safely."""
-        standing = [member for member in self.available if not member.flying and not member.seen.failure]
+        # One that has just come down after a fault lies where it lies.
+        standing = [each for each in self.available if not (each.flying or each.seen.failure) or each.found]
         if standing:
             places = np.array([member.place for member in standing])
             least = MEASURED * self.roster.keep_out.radius

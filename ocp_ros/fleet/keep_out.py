@@ -54,7 +54,8 @@ class KeepOut:
 
     def passes(self, starts: Array, ends: Array, others: Array) -> NDArray[np.bool_]:
         """Return whether each of some straight ways keeps clear of vehicles that stay where they are."""
-        return ~self.too_near(starts[..., None, :] - others, ends[..., None, :] - others).any(axis=-1)
+        too_near = self.too_near(starts[..., None, :] - others, ends[..., None, :] - others)
+        return np.count_nonzero(too_near, axis=-1) == 0
 
     def too_near(self, first_offsets: Array, last_offsets: Array) -> NDArray[np.bool_]:
         """Return whether each offset between two vehicles gets too short, as it changes along a line."""

@@ -60,6 +60,7 @@ class Member(ABC):
         self.refusal: str | None = None  # Why its latest take-off was refused, if it was.
         self.hazard = False  # Whether it may be in the air, and the fleet cannot steer it.
         self._told_to_land = False
+        self.found = False  # Whether it has been set up again since it came down unseen.
         self._down_by = -math.inf  # s: until then it counts as a hazard.
 
     @property
@@ -101,7 +102,7 @@ class Member(ABC):
     @property
     def lost(self) -> bool:
         """Whether it came down unseen, so that `place` is only a guess."""
-        return self.seen.fix is None and bool(self.dropped or self.seen.failure)
+        return not self.found and self.seen.fix is None and bool(self.dropped or self.seen.failure)
 
     def update(self, now: float) -> None:
         """Take the vehicle's latest account, and judge whether the others must keep clear of it."""
@@ -116,6 +117,12 @@ class Member(ABC):
             cut = bool(seen.failure) or seen.phase is Phase.STOPPED
             self.hazard = cut and now < self._down_by
 
+    def believe_again(self, now: float) -> None:
+        """Take a standing vehicle's word for where it is. After a fault, someone has put it back."""
+        if self.heard and self.seen.failure:
+            self.fix = Fix(now, self.seen.position, np.zeros(3))
+            self.found = True
+
     def drop(self, now: float, reason: str) -> None:
         """Give it no more commands, and keep clear of it until its own watchdog must have landed it."""
         if self.seen.phase.flying and not self.dropped:
@@ -128,6 +135,7 @@ class Member(ABC):
         if isinstance(goal, TakeOff) and not self.seen.phase.flying:
             self.home = self.seen.position
             self.refusal = None
+            self.found = False
         self._told_to_land = isinstance(goal, Land)
         return self._start(goal)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from ocp_ros.fleet.keep_out import PLANNED, ROUNDING, KeepOut
@@ -12,6 +13,8 @@ from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.mission.fence import Fence
 from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_ros.settings import InputError
+
+Mask = NDArray[np.bool_]  # One for each vehicle.
 
 _ARRIVED = 0.005  # m: a shorter move is not flown.
 # A goal's move of 1 m in 1 s, from rest to rest, peaks at this speed and this acceleration.
@@ -60,7 +63,7 @@ def plan_legs(names: list[str], starts: Array, ends: Array, keep_out: KeepOut, f
         if moving.any():
             places.append(np.where(moving[:, None], ends, here))
             continue
-        blocked = np.flatnonzero(pending)
+        blocked = np.flatnonzero(pending).tolist()
         ways = (
             (index, way)
             for find in (_detour, _step_aside)
@@ -79,12 +82,12 @@ def plan_legs(names: list[str], starts: Array, ends: Array, keep_out: KeepOut, f
     return _merged(places, keep_out)[1:]
 
 
-def _free_to_move(here: Array, wanted: Array, pending: Array, keep_out: KeepOut) -> Array:
+def _free_to_move(here: Array, wanted: Array, pending: Mask, keep_out: KeepOut) -> Mask:
     """Return which of the `pending` vehicles can move together while the others stay."""
     if_both_move = keep_out.conflicts(here, wanted)
     if_other_stays = keep_out.too_near(here[:, None] - here, wanted[:, None] - here)
 
-    def conflicts(moving: Array) -> Array:
+    def conflicts(moving: Mask) -> Array:
         return np.where(moving, if_both_move, if_other_stays).sum(axis=1) * moving
 
     moving = pending.copy()

@@ -32,6 +32,11 @@ _LARGEST_YIELD = 0.3  # m of a neighbour's displacement that count. Beyond that 
 _RUN_ON = 4  # Steps of the schedule after the plan, so that the controller does not prepare for a stop.
 
 
+def step_times(first: int, count: int) -> Array:
+    """Return the times of some steps. All vehicles count them from the zero of the clock that they share."""
+    return np.asarray(STEP * (first + np.arange(count)), dtype=float)
+
+
 @dataclass(frozen=True)
 class Plan:
     """What a vehicle tells its neighbours."""
@@ -43,7 +48,7 @@ class Plan:
     @property
     def times(self) -> Array:
         """The time of each row."""
-        return STEP * (self.first_step + np.arange(len(self.motion)))
+        return step_times(self.first_step, len(self.motion))
 
     def at(self, step: int) -> Array | None:
         """Return the row for a step, or None if the plan is too old or too new to have one."""
@@ -104,7 +109,7 @@ class Planner:
         """
         step = math.floor(now / STEP)
         horizon = self._schedule.horizon
-        motion = self._schedule.targets(STEP * (step + np.arange(2 + horizon + _RUN_ON)), self._lpc.nodes)
+        motion = self._schedule.targets(step_times(step, 2 + horizon + _RUN_ON), self._lpc.nodes)
         own = motion[:, 0].copy()
         for row in (0, 1):
             if self.plan and (planned := self.plan.at(step + row)) is not None:

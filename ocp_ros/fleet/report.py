@@ -45,11 +45,13 @@ def fleet_report(
     charts = [_paths(roster, flown), _lap_errors(data["vehicles"])]
     content = [
         _banner(data, roster),
+        page.tag("h2", "Vehicles"),
         _vehicle_table(data["vehicles"]),
+        page.tag("h2", "Paths and errors"),
         page.grid([each for each in charts if each.series]),
     ]
     if separation["times"]:
-        content.append(page.grid([_separation(separation, data, roster)]))
+        content += [page.tag("h2", "Separation"), page.grid([_separation(separation, data, roster)])]
     if data["events"]:
         rows = ((f"{event['time']:.1f}", event["message"]) for event in data["events"])
         content += [page.tag("h2", "Events"), page.table(("Time (s)", "What happened"), rows)]

@@ -69,7 +69,7 @@ def check_shared(configs: Mapping[str, Config]) -> None:
                 )
 
 
-def checked_point(what: str, point: ArrayLike) -> Array:
+def checked_point(what: str, point: object) -> Array:
     """Return x, y and z as an array, or raise InputError."""
     try:
         array = np.array(point, dtype=float)

@@ -44,7 +44,7 @@ class RemoteMember(Member):
         self._reference = node.create_publisher(
             MultiDOFJointTrajectory, f"/{name}/reference", topics.REFERENCE.qos
         )
-        self._goals = {
+        self._goals: dict[type[Goal], Any] = {
             kind: node.create_client(services.WithArguments, f"/{name}/{goal_arguments.SERVICES[kind]}")
             for kind in (TakeOff, GoTo, Land)
         }

@@ -202,3 +202,22 @@ def test_a_wake_pushes_the_vehicle_under_it_and_not_one_beside_it():
 
     assert 0.2 < sag(0.0) < 0.3
     assert sag(0.3) < 0.001
+
+
+@pytest.mark.parametrize("spacing", [0.3, 0.4])
+def test_vehicles_as_near_as_is_allowed_take_off_on_real_sensing_and_finish(spacing):
+    homes = {name: (0, spacing * index, 0) for index, name in enumerate("abc")}
+    fleet = make_fleet(
+        homes, {"b": {"plant.payload": 0.01}}, **{"plant.sensing": "mocap", "flight.duration": 1.0}
+    )
+    assert fleet.start(tasks.FlyTrajectory()).wait(90).message == "Done."
+    assert fleet.separation.least > TOO_NEAR
+
+
+def test_a_fleet_of_one_flies_a_formation():
+    fleet = make_fleet({"a": (1, 1, 0)})
+    assert (
+        fleet.start(tasks.Formation("circle", Path([0, 1], [[1, 1, 0.8], [1.4, 1, 0.8]]))).wait(30).succeeded
+    )
+    assert fleet.positions["a"] == pytest.approx([1.4, 1, 0.8], abs=0.02)
+    assert fleet.coordinator.min_separation_m is None

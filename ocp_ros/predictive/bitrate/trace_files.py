@@ -42,7 +42,7 @@ def read_trace(
     content = [line.strip() for line in lines if line.strip() and not line.lstrip().startswith("#")]
     if not content:
         raise InputError(f"{path}: the trace is empty")
-    if content[0][0] in "[{":
+    if content[0][0] in "[{" or Path(path).suffix.lower() == ".json":
         with about(path):
             return _sabre(lines, latency)
     if all(line.removeprefix("-").isdecimal() for line in content):

@@ -11,7 +11,7 @@ import numpy as np
 from ocp_ros.fleet import shapes, tasks
 from ocp_ros.fleet.keep_out import KeepOut
 from ocp_ros.fleet.moves import assign
-from ocp_ros.fleet.planner import STEP, Planner, formation_problem
+from ocp_ros.fleet.planner import STEP, Planner, formation_problem, step_times
 from ocp_ros.fleet.roster import Roster
 from ocp_ros.fleet.schedule import Route, Schedule
 from ocp_ros.networked.control.study import Instance
@@ -19,7 +19,7 @@ from ocp_ros.networked.graph import Graph
 from ocp_sim.fleet.lockstep import FleetSimulation
 from ocp_sim.scenarios import load_scenario
 
-_SIZES = (5, 12, 25, 50)
+_SIZES = (5, 15, 50)  # Vehicles.
 _SPACING = 0.7  # m
 _KEEP_OUT = KeepOut(0.3, 0.6)
 _PLANNED_STEPS = 45  # To the end of `corner_schedule`, and a second more.
@@ -31,7 +31,7 @@ def run() -> dict[str, Any]:
         "trajectory": {f"{size}_vehicles": _fly(size, tasks.FlyTrajectory()) for size in _SIZES},
         "formation": {
             f"{size}_vehicles": _fly(size, tasks.Formation("grid", "circle", duration=4))
-            for size in _SIZES[::3]
+            for size in _SIZES[::2]
         },
         "planner_step_us": {f"{size}_vehicles": _planner_step(size) for size in (*_SIZES, 200)},
         "gap_to_optimum": {
@@ -64,7 +64,7 @@ def corner_schedule(shape: str, count: int) -> Schedule:
 def gap_to_optimum(schedule: Schedule, radius: int) -> float:
     """Return the share by which LPC costs more than one planner that knows all of a schedule."""
     graph = Graph(range(len(schedule.names)), schedule.edges)
-    targets = schedule.targets(STEP * np.arange(_PLANNED_STEPS), np.arange(len(graph)))
+    targets = schedule.targets(step_times(0, _PLANNED_STEPS), np.arange(len(graph)))
     firsts, seconds = graph.edges.T
     offsets = targets[:, firsts, :3] - targets[:, seconds, :3]
     instance = Instance(formation_problem(), graph, targets[0], targets, offsets)
