@@ -35,14 +35,15 @@ _AGAIN = {
 _FIGURE_8_LENGTH = 1.5  # m along x, at its full size.
 _LEAST_SIZE = 0.05  # The least that `trajectory.size` takes.
 _OTHER_AIR = 1_000_000  # Added to a case's seed, so that it is flown again in other gusts and noise.
-# Tuned gains count as worse where their true error is larger by this factor. With a Flow deck, two flights
-# on the same gains differ by that much, since the error is mostly the estimate's drift.
-_WORSE = 1.05
+# One gap of the radio, or a Flow deck's drift, can decide a single flight. So gains that lose theirs are
+# flown against the starting ones so many more times, each in new air.
+_FURTHER_FLIGHTS = 4
+_CLEARLY_WORSE = 1.05  # Times the starting gains' true error: what a Flow deck's drift scatters by.
 
 
 def run() -> dict[str, Any]:
     flights = int(os.environ.get("FLIGHTS", 200))
-    first_seed = int(os.environ.get("FIRST_SEED", 70_000))
+    first_seed = int(os.environ.get("FIRST_SEED", 80_000))
     return {"gains_pinned": with_pinned_gains(flights, first_seed), "kept": flown_again(flights, first_seed)}
 
 
@@ -72,6 +73,7 @@ def flown_again(flights: int, first_seed: int) -> dict[str, Any]:
     """Tune until so many results are kept, and fly each and its starting gains again, fixed, on that path."""
     outcomes: Counter[str] = Counter()
     ratios: dict[int, float] = {}
+    further: dict[str, float] = {}
     for seed in itertools.count(first_seed):
         case = _case(seed)
         try:
@@ -85,17 +87,21 @@ def flown_again(flights: int, first_seed: int) -> dict[str, Any]:
             tuned = {f"gains.{name}": gain for name, gain in decision.gains.items()}
             tuned |= {"controller.gain_scale": 1.0, **learned_settings(log)}
             again = case.replace(_AGAIN | {"trajectory.size": _size_flown(log)})
-            ratios[seed] = _true_error(again.replace(tuned), seed) / _true_error(again, seed)
+            ratios[seed] = _error_ratio(again, tuned, [seed + _OTHER_AIR])
+            if ratios[seed] > 1:
+                seeds = [seed + (2 + flight) * _OTHER_AIR for flight in range(_FURTHER_FLIGHTS)]
+                further[f"{seed} ({case['plant.sensing']})"] = _error_ratio(again, tuned, seeds)
         if len(ratios) == flights:
             break
     values = np.array(list(ratios.values()))
     return {
         "outcomes": dict(outcomes),
-        "worse_at_all": int(np.sum(values > 1)),
-        "worse_by_5_percent": int(np.sum(values > _WORSE)),
+        "worse_in_one_flight": len(further),
+        "worse_in_further_flights": sum(ratio > 1 for ratio in further.values()),
+        "worse_there_by_5_percent": sum(ratio > _CLEARLY_WORSE for ratio in further.values()),
         "median_error_ratio": float(np.median(values)),
         "worst_error_ratio": float(values.max()),
-        "seeds_of_the_worse": {str(seed): ratio for seed, ratio in ratios.items() if ratio > 1},
+        "ratios_in_further_flights": further,
     }
 
 
@@ -110,7 +116,14 @@ def _size_flown(log: FlightLog) -> float:
     return max(float(length / _FIGURE_8_LENGTH), _LEAST_SIZE)
 
 
+def _error_ratio(config: Config, tuned: dict[str, Any], seeds: list[int]) -> float:
+    """Return the mean true error on the `tuned` settings over that on the starting ones."""
+    after = sum(_true_error(config.replace(tuned), seed) for seed in seeds)
+    before = sum(_true_error(config, seed) for seed in seeds)
+    return after / before
+
+
 def _true_error(config: Config, seed: int) -> float:
     """Return the true RMS error on fixed gains, in m. A flight that fails counts as the largest allowed."""
-    log = fly(config, seed + _OTHER_AIR)
+    log = fly(config, seed)
     return config["safety.max_error"] if log.crashed or log.failure else rms(log.error[log.tracking])
