@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ocp_ros.kernels.layout import Array
+from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.settings import Config
 from ocp_ros.settings.catalog.controller import CASCADE_GAIN_NAMES, GAIN_NAMES, GAINS
 
+BY_NAME = Layout(**dict.fromkeys(GAIN_NAMES, 1))
 LOWER = np.log([setting.low for setting in GAINS])
 UPPER = np.log([setting.high for setting in GAINS])
 

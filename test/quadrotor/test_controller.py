@@ -105,7 +105,7 @@ def test_gain_scale_halves_ten_gains_on_ideal_and_eight_over_a_radio():
         whole = Controller(load_config(vehicle)).gains
         half = Controller(load_config(vehicle, {"controller.gain_scale": 0.5})).gains
         assert [half[name] / whole[name] for name in whole] == pytest.approx(
-            [0.5] * halved + [1] * (10 - halved)
+            [0.5] * halved + [1] * (13 - halved)
         )
 
 
@@ -117,9 +117,8 @@ def test_gains_from_any_source_are_bounded_and_slewed():
     controller.receive(UPDATE.pack(rate_gain=100, log_gains=math.nan))
     controller.receive(UPDATE.pack(rate_gain=0, log_gains=0))
     hold(controller, 0, 0.2)
-    assert controller.gains["position_xy"] == pytest.approx(
-        4 * math.exp(0.2 * CONFIG["controller.gain_slew"])
-    )
+    changes = np.log([controller.gains[name] / gain for name, gain in controller.start_gains.items()])
+    assert changes.max() == pytest.approx(0.2 * CONFIG["controller.gain_slew"])
     hold(controller, 0.2, 5)
     assert controller.gains["position_xy"] == 150
 
@@ -163,3 +162,27 @@ def test_nothing_adapts_on_the_ground():
 def test_a_vector_of_the_wrong_shape_is_named(state, reference, cause):
     with pytest.raises(InputError, match=cause):
         Controller(load_config("cf21")).step(state, reference)
+
+
+def test_a_first_stamp_in_nanoseconds_is_an_error_and_a_later_one_an_event():
+    with pytest.raises(InputError, match="nanoseconds"):
+        Controller(CONFIG).step(State(1.7e18, (0, 0, 1)), HOVER)
+    controller = Controller(CONFIG)
+    command = controller.step(State(0.0, (0, 0, 1)), HOVER)
+    assert controller.step(State(1.7e18, (0, 0, 1)), HOVER) is command
+    assert "nanoseconds" in controller.events[-1].message
+
+
+@pytest.mark.parametrize(
+    ("state", "reference", "cause"),
+    [
+        (State(0, (0, 0, 1)), Reference((0, math.nan, 1)), "The reference"),
+        (State(0, (0, 0, 1), velocity=(500, 0, 0)), HOVER, "The state holds"),
+        (State(0, (0, 0, 1), quaternion_xyzw=(0, 0, 0, 0)), HOVER, "no rotation"),
+    ],
+)
+def test_a_refused_sample_is_explained(state, reference, cause):
+    controller = Controller(CONFIG)
+    controller.step(state, reference)
+    assert controller.estimate is None
+    assert cause in controller.events[-1].message

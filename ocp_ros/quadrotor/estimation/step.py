@@ -39,6 +39,7 @@ def estimation_kernel(source: Source) -> Kernel:
 
     clock = timing.place(report.time, last_time, setup.period, first)
     length = ca.norm_2(report.quaternion_xyzw)
+    sound = clock.usable * timing.physical(report) * (length > timing.LEAST_QUATERNION)
     report.time = clock.time
     report.quaternion_xyzw /= length
     filters = Filters(clock.dt, fresh=ca.logic_not(clock.continuous))
@@ -58,7 +59,6 @@ def estimation_kernel(source: Source) -> Kernel:
         jumped=solution.jumped,
         **solution.fields,
     )
-    sound = clock.usable * timing.physical(report) * (length > timing.LEAST_QUATERNION)
     accepted = sound * timing.in_range(estimate[1 : ESTIMATE.force.start])
     estimate[ESTIMATE.time] = ca.if_else(accepted, clock.time, math.nan)
     outputs = {

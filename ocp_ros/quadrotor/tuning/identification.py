@@ -20,6 +20,7 @@ from ocp_ros.learning.gauss_newton import GaussNewton
 from ocp_ros.learning.problem import Problem
 from ocp_ros.learning.qp import prepare_qp
 from ocp_ros.quadrotor import policy, rotations
+from ocp_ros.quadrotor.estimation.thrust_curve import ThrustCurve
 from ocp_ros.quadrotor.laws.context import RecordedStep, read
 from ocp_ros.quadrotor.laws.law import Law
 from ocp_ros.quadrotor.loop import Loop
@@ -35,6 +36,7 @@ _RANGES = {
     "rate_integral": (0.0, 6.0, 2.0),  # 1/s
     "rate_kick": (0.0, 0.03, 0.005),  # s
     "thrust_scale": (0.3, 3.0, 0.4),
+    "bend": (-0.4, 0.9, 0.15),  # The force estimator's own is of no use here: it takes up a wrong lag.
     "drag": (-2.0, 4.0, 1.0),  # 1/s
 }
 _UNKNOWNS = Layout(**dict.fromkeys(_RANGES, 1))
@@ -107,9 +109,9 @@ def _thrust_misfits(
     axis = rotations.rotate(record.quaternion_xyzw, rotations.UP)
     mean_axis = (axis + filters.previous("axis", axis)) / 2
     mean_velocity = (record.velocity + filters.previous("velocity", record.velocity)) / 2
-    curve = record.thrust_curve
-    hover = filters.low_pass("hover", curve.hover, _HOVER_MEMORY)
-    thrust = filters.lag("motors", curve._replace(hover=hover).thrust(arrived), loop.motor_lag)
+    hover = filters.low_pass("hover", record.thrust_curve.hover, _HOVER_MEMORY)
+    curve = ThrustCurve(unknowns[_UNKNOWNS.bend], hover)
+    thrust = filters.lag("motors", curve.thrust(arrived), loop.motor_lag)
     expected = (
         unknowns[_UNKNOWNS.thrust_scale] * thrust * mean_axis - unknowns[_UNKNOWNS.drag] * mean_velocity
     )

@@ -7,14 +7,15 @@ import math
 
 import numpy as np
 
-from ocp_ros.kernels.layout import Array, Layout
+from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.gauss_newton import GaussNewton
 from ocp_ros.learning.qp import prepare_qp
 from ocp_ros.quadrotor import gains
 from ocp_ros.quadrotor.laws.law import Law
-from ocp_ros.quadrotor.records import LOOPS, RECORD, Activity
+from ocp_ros.quadrotor.records import RECORD, Activity
 from ocp_ros.quadrotor.tuning.convergence import Convergence
-from ocp_ros.quadrotor.tuning.margins import BANDS, Loops, Margins
+from ocp_ros.quadrotor.tuning.margin_keeper import MarginKeeper, way_out_of_instability
+from ocp_ros.quadrotor.tuning.margins import Loops, Margins
 from ocp_ros.quadrotor.tuning.method import INTERVAL, LAGGED_COST_WEIGHTS, LEARNING, Conditions, hold_gains
 from ocp_ros.quadrotor.tuning.models import INPUTS, lagged_problem
 from ocp_ros.quadrotor.tuning.pauses import Pauses
@@ -33,57 +34,39 @@ _GUSTS_FADE = 4.0  # s: a lap.
 _GUSTS_LEFT = 0.5  # And a little after that, lest they fit this one trajectory only.
 _FLOOR = 0.5e-3**2  # m²: a cost below this is not worth tuning for.
 
-_SETTLED_PACE = 3  # Intervals for each step, once the gains have settled.
+_SMALL_STEP = 0.04  # Of a log gain. While none changes more in an interval,
+_SLOW_PACE = 3  # a step is taken only once in so many intervals,
+_SLOW_FRACTION = 0.6  # and is this much of the Gauss-Newton step, which makes about the same speed.
+_SETTLED_PACE = 5  # Intervals for each step, once the gains have settled.
 _SLOW_RATE_LOOP = 12.0  # 1/s: a rate loop slower than this, and not the radio, is what limits the gains.
 _DIVERGED = 400.0  # Curvature over cost: a change of 5% in a gain would then double the error.
 
+_CONSTRAINTS = 14  # The bands with the least margin that a step is held to. `verify` looks at them all.
 _MARGIN_RECOVERY = 0.5  # The share of a missing margin that one step asks back.
-_DISTRUST = 0.7  # What each widening of the margins leaves of the allowed sensitivity above 1,
-_LEAST_TRUST = 0.4  # down to this. Wider margins than that would only make the vehicle sluggish.
-# Large corrections that make the controller soften the gains cost trust too, which comes back slowly.
-_SOFTENING_COST = 0.3  # For each second at no speed.
-_FORGIVENESS = 0.01  # 1/s
-_INHERITANCE_ENDS = 0.4  # A loop keeps none of its starting gains' thin margin once log Kᵖ has risen so far.
-_SPARE_MARGIN = (
-    0.012  # Each step aims at this much more margin than it must keep, since its slopes are linear.
-)
+_SPARE_MARGIN = 0.012  # Each step aims at this much more than it must keep, since margins are not linear.
 _SHRINK = 0.4  # A step that still leaves too little is taken back, and later ones are this much shorter,
 _GROW = 1.25  # until enough of them have held.
 _LEAST_RADIUS = 0.05  # Of the largest step.
 _THIN = 0.03  # A shortfall of margin that is mended even while nothing is learned.
-_LOST = 6.0  # Beyond this peak sensitivity, a margin's slope may point deeper into instability.
 
-_GAINS = Layout(**dict.fromkeys(GAIN_NAMES, 1))
-_TILT = LOOPS.index("tilt")
-_YAW = LOOPS.index("yaw")
-_XY = LOOPS.index("xy")
 _MODE = INPUTS.record.start + RECORD.mode
 _CASCADE_SPEED = INPUTS.record.start + RECORD.cascade_speed
 # Making a cascade λ times faster multiplies its position, velocity and attitude gains by about λ², λ and λ.
 # That way is made cheap: one gain at a time, the cost has ridges that take many laps to get around.
 _FASTER = np.array(
     [
-        _GAINS.pack(
+        gains.BY_NAME.pack(
             position_xy=2, velocity_xy=1, attitude_xy=1, rate_xy=0.8, rate_feedback=0.3, spin_feedback=0.5
         ),
-        _GAINS.pack(position_z=2, velocity_z=1, thrust_feedback=0.7),
+        gains.BY_NAME.pack(position_z=2, velocity_z=1, thrust_feedback=0.7),
     ]
 )
 _METRIC = np.linalg.inv(np.eye(len(GAIN_NAMES)) + 4.0 * _FASTER.T @ _FASTER)
 # By whether steady forces act. Beside an estimator none do, and the integral gains would only wander.
 _PRIORS = {
     True: _PRIOR * _METRIC,
-    False: _PRIOR * _METRIC + np.diag(_GAINS.pack(integral_xy=0.3, integral_z=0.3)),
+    False: _PRIOR * _METRIC + np.diag(gains.BY_NAME.pack(integral_xy=0.3, integral_z=0.3)),
 }
-# For each of `LOOPS`, innermost first, the way out of instability.
-_SLOWER = np.array(
-    [
-        _GAINS.pack(attitude_xy=0.5, rate_feedback=0.3, spin_feedback=0.3),
-        _GAINS.pack(attitude_z=0.5),
-        _GAINS.pack(integral_xy=1, position_xy=1, velocity_xy=0.4),
-        _GAINS.pack(integral_z=1, position_z=1, velocity_z=0.4, thrust_feedback=0.3),
-    ]
-)
 
 
 @functools.cache
@@ -99,29 +82,29 @@ class ProjectedDescent:
     learns_confidence = True
     update_period = math.inf
 
-    def __init__(self, law: Law, config: Config) -> None:
+    def __init__(self, law: Law) -> None:
         self._learner = _template(law).copy()
-        self._config = config
         self._law = law
         steps = law.limits.largest_step
         self._largest_step = gains.spread(steps, steps, inner=_LARGEST_INNER_STEP)
         self._anchor = np.zeros(len(GAIN_NAMES))  # The gains that the prior pulls towards.
+        self._keeper = MarginKeeper(self._anchor)
         self._convergence = Convergence()
         self._decisions = 0
-        self._suspicion = 0.0  # The trust that softening has cost.
-        self._shortfall_before = 0.0
+        self._moving_fast = True
+        self._fraction = _FRACTION  # Of the last step.
         self._radius = 1.0  # The share of the largest step over which the margins have proved to be linear.
-        self._unverified: Array | None = None  # The last step, until its margins have been checked.
-        prepare_qp(len(GAIN_NAMES), rows=len(LOOPS) * BANDS)
+        # The last step and the margins before it, until those after it have been checked.
+        self._unverified: tuple[Array, Margins] | None = None
+        prepare_qp(len(GAIN_NAMES), rows=_CONSTRAINTS)
         self._gust_weight = _GUSTS
-        self._trust = 1.0
 
     @property
     def log_gains(self) -> Array:
         return self._learner.parameters
 
     def configure(self, config: Config) -> None:
-        self._config = config
+        self._keeper.max_sensitivity = config["tuner.max_sensitivity"]
         # The inner gains act on the host's commands to a vehicle with a delay and a lag.
         over_radio = not self._law.runs_on_board and config["nominal.rate_loop"] == "firmware"
         hold_gains(self._learner, config, INNER_GAIN_NAMES if over_radio else ())
@@ -146,7 +129,7 @@ class ProjectedDescent:
 
     def widen_margins(self) -> None:
         """Keep wider margins from now on."""
-        self._trust = max(_DISTRUST * self._trust, _LEAST_TRUST)
+        self._keeper.widen()
 
     def observe(self, inputs: Array, activity: Activity, undisturbed: bool) -> None:
         """Advance the sensitivity whenever the vehicle flies, and count the cost only while learning."""
@@ -162,9 +145,7 @@ class ProjectedDescent:
 
     def decide(self, conditions: Conditions, pauses: Pauses) -> Activity:
         self._decisions += 1
-        speed = self._learner.inputs.item(_CASCADE_SPEED) or 1.0  # An onboard law records none.
-        suspicion = self._suspicion + INTERVAL * (_SOFTENING_COST * (1 - speed) - _FORGIVENESS)
-        self._suspicion = min(max(suspicion, 0.0), 1 - _LEAST_TRUST)
+        self._keeper.note_speed(self._learner.inputs.item(_CASCADE_SPEED) or 1.0)  # An onboard law has none.
         if self._diverging:
             self._learner.forget()
             pauses.hold(Activity.DIVERGING, conditions.time)
@@ -173,26 +154,45 @@ class ProjectedDescent:
         loops = conditions.loops
         hindrance = _hindrance(conditions, pauses)
         if hindrance is None:
-            if not (self._convergence.settled and self._decisions % _SETTLED_PACE):
-                self._step(loops, learning=True)
+            self._learn(loops)
             return self._progress(loops)
         # Nothing is learned now, but gains that this method raised must stay safe for the newest loop.
         own_gains = self._convergence.steps > 0
-        if own_gains and conditions.loop_is_known and self._shortfall(loops, self.log_gains) > _THIN:
-            self._step(loops, learning=False)
+        can_judge = own_gains and conditions.loop_is_known
+        if can_judge and self._keeper.shortfall(loops, self.log_gains) > _THIN:
+            self._step(loops, fraction=0.0)
         return hindrance
 
     def verify(self, loops: Loops) -> None:
         """Take the last step back if it cost more margin than its slopes foretold."""
-        step = self._unverified
-        if step is None:
+        if self._unverified is None:
             return
+        step, margins_before = self._unverified
         self._unverified = None
-        if self._shortfall(loops, self.log_gains) > self._shortfall_before:
+        shortfall = self._keeper.shortfall(loops, self.log_gains)
+        if shortfall and shortfall > self._keeper.shortfall(loops, self.log_gains - step, margins_before):
             self._learner.move(-step)
             self._radius = max(_SHRINK * self._radius, _LEAST_RADIUS)
+            self._moving_fast = True
         else:
             self._radius = min(_GROW * self._radius, 1.0)
+            self._moving_fast = max(map(abs, step.tolist())) > _SMALL_STEP * self._fraction / _FRACTION
+
+    def _learn(self, loops: Loops) -> None:
+        """Take a step, if one is due. Small steps are taken less often, to spare the processor."""
+        if self._convergence.settled:
+            pace = _SETTLED_PACE
+            fraction = _FRACTION
+        elif self._moving_fast:
+            pace = 1
+            fraction = _FRACTION
+        else:
+            pace = _SLOW_PACE
+            fraction = _SLOW_FRACTION
+        self._convergence.add(self.log_gains)
+        self._gust_weight += INTERVAL / _GUSTS_FADE * (_GUSTS_LEFT - self._gust_weight)
+        if self._decisions % pace == 0:
+            self._step(loops, fraction)
 
     def _progress(self, loops: Loops) -> Activity:
         if not self._convergence.settled:
@@ -203,73 +203,36 @@ class ProjectedDescent:
         slow = beyond_the_tuner and rate_bandwidth < _SLOW_RATE_LOOP
         return Activity.SLOW_RATE_LOOP if slow else Activity.CONVERGED
 
-    def _step(self, loops: Loops, learning: bool) -> None:
-        margins = loops.margins(self.log_gains)
-        if not self._escape_instability(margins):
-            self._shortfall_before = self._shortfall(loops, self.log_gains)
-            self._unverified = self._descend(loops, margins, learning)
-        self._convergence.add(self.log_gains)
-
-    def _shortfall(self, loops: Loops, log_gains: Array) -> float:
-        """Return by how much each loop's margin is thinner than it should be, summed over the loops."""
-        margins = loops.margins(log_gains)
-        missing = self._least_margins(loops) - margins.distances * margins.stable[:, None]
-        if not (loops.ideal or loops.law.runs_on_board):
-            missing[_YAW] = 0.0  # The firmware's own PID holds the heading, so no gain can mend that loop.
-        return sum(max(*bands, 0.0) for bands in missing.tolist())
-
-    def _escape_instability(self, margins: Margins) -> bool:
-        """Slow the innermost loop that has no margin to speak of, and return whether there was one."""
-        if max(margins.peak_sensitivities.tolist()) <= _LOST:
-            return False
+    def _step(self, loops: Loops, fraction: float) -> None:
         learner = self._learner
-        can_slow = _SLOWER @ (learner.parameters > learner.lower) > 0
-        lost = can_slow & (margins.peak_sensitivities > _LOST)
-        # A position loop without margin takes that of a stable tilt loop too, and is the one to slow.
-        lost[_TILT] &= not (lost[_XY] and margins.stable[_TILT])
-        if not lost.any():
-            return False
-        slower = learner.parameters - self._largest_step * _SLOWER[lost.argmax()]
-        learner.parameters[:] = np.clip(slower, learner.lower, learner.upper)
-        return True
+        margins = loops.margins(learner.parameters)
+        way_out = way_out_of_instability(margins, can_fall=learner.parameters > learner.lower)
+        if way_out is not None:
+            learner.move(self._largest_step * way_out)
+        else:
+            self._fraction = fraction or _FRACTION
+            self._unverified = (self._descend(loops, margins, fraction), margins)
 
-    def _descend(self, loops: Loops, margins: Margins, learning: bool) -> Array:
+    def _descend(self, loops: Loops, margins: Margins, fraction: float) -> Array:
         """Move the gains, keeping each loop's least margin to first order, or bringing it nearer."""
         learner = self._learner
         cost_scale = 2 * learner.cost.item() + _FLOOR
-        if learning:
+        if fraction:
             prior = _PRIORS[loops.steady_forces].dot(learner.parameters - self._anchor)
             pull = cost_scale * (prior + self._gust_weight * margins.gust_slopes)
-            self._gust_weight += INTERVAL / _GUSTS_FADE * (_GUSTS_LEFT - self._gust_weight)
         else:
             pull = -learner.gradient  # So the step is the shortest that mends the margins.
-        wanted = self._least_margins(loops) + _SPARE_MARGIN
+        wanted = self._keeper.least(loops, self.log_gains) + _SPARE_MARGIN
+        needs = _MARGIN_RECOVERY * (wanted - margins.distances).ravel()
+        tightest = needs.argsort()[-_CONSTRAINTS:]
         return learner.descend(
-            fraction=_FRACTION,
+            fraction=fraction or 1.0,
             limit=self._radius * self._largest_step,
             damping=_DAMPING * cost_scale * _METRIC,
             pull=pull,
-            slopes=margins.slopes.reshape(margins.distances.size, -1),
-            needs=_MARGIN_RECOVERY * (wanted - margins.distances).ravel(),
+            slopes=margins.slopes.reshape(needs.size, -1)[tightest],
+            needs=needs[tightest],
         )
-
-    def _least_margins(self, loops: Loops) -> Array | float:
-        """Return the margin to keep in each band of each loop.
-
-        A law may inherit a smaller one from its starting gains: to stay as stiff, and not to get stiffer.
-        """
-        max_sensitivity = self._config["tuner.max_sensitivity"]
-        trust = max(self._trust - self._suspicion, _LEAST_TRUST)
-        least = 1 / (1 + trust * (max_sensitivity - 1))
-        inherited = loops.law.limits.inherited_sensitivity
-        if not any(inherited):
-            return least
-        start = loops.margins(self._anchor)
-        starting_margins = start.distances * start.stable[:, None]
-        thinnest = 1 / np.maximum(max_sensitivity * np.array(inherited), 1)[:, None]
-        excused = np.maximum(least - np.maximum(starting_margins, thinnest), 0)
-        stiffened = (self.log_gains - self._anchor)[_GAINS.position_xy] / _INHERITANCE_ENDS
-        return least - excused * np.clip(1 - stiffened, 0, 1)
 
     @property
     def _diverging(self) -> bool:

@@ -58,7 +58,7 @@ class Tuner:
         self._pauses = Pauses()
         self._inputs = np.zeros(INPUTS.size)
         self._record = self._inputs[INPUTS.record]
-        self._descent = ProjectedDescent(self._law, config)
+        self._descent = ProjectedDescent(self._law)
         self._methods: dict[str, Method] = {"guarded": self._descent, "fixed": FixedGains()}
         self._method: Method = FixedGains()  # Until `configure` chooses one.
         self._confidence: ConfidenceStep | None = None

@@ -1,16 +1,20 @@
 import pytest
 
+from ocp_ros import load_config
+from ocp_ros.quadrotor import gains
+from ocp_ros.quadrotor.control.guard import Guard
+from ocp_ros.quadrotor.laws import CASCADE
 from ocp_ros.quadrotor.records import Activity
 
 
 @pytest.mark.parametrize("method", ["guarded", "fixed", "mgaps"])
 @pytest.mark.parametrize(
-    ("gains", "what"), [({"attitude_xy": 9000}, "tilt"), ({"position_z": 150, "velocity_z": 4}, "thrust")]
+    ("values", "what"), [({"attitude_xy": 9000}, "tilt"), ({"position_z": 150, "velocity_z": 4}, "thrust")]
 )
-def test_unstable_gains_set_by_hand_are_rolled_back(airborne, method, gains, what):
+def test_unstable_gains_set_by_hand_are_rolled_back(airborne, method, values, what):
     flight = airborne({"tuner.method": method, "tuner.paused": True, "plant.gust": 0.3})
     flight.fly(8)
-    flight.pilot.controller.set_gains(gains)
+    flight.pilot.controller.set_gains(values)
     flight.fly(10)
     assert what in flight.rollbacks[0]
     assert "flew well" in flight.rollbacks[0]
@@ -50,3 +54,14 @@ def test_gusts_gaps_and_a_dropped_payload_are_not_oscillation(airborne):
     )
     flight.fly(30)
     assert not flight.rollbacks
+
+
+def test_the_guard_does_not_return_to_gains_that_are_stiffer_than_the_tuner_s():
+    stiff = gains.starting(load_config()) + gains.mask(["position_xy", "velocity_xy", "attitude_xy"])
+    guard = Guard(stiff, CASCADE.limits)
+    for _ in range(20):
+        guard.look(stiff, oscillation=0, airborne=True)
+    guard.forget_stiffer(stiff + 0.5)
+    assert guard.good is not None
+    guard.forget_stiffer(stiff - 0.5)
+    assert guard.good is None

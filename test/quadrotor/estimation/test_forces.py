@@ -37,9 +37,28 @@ def test_the_integrator_does_not_fight_the_estimator(airborne):
 def test_a_jump_of_the_estimate_is_not_taken_for_a_force(airborne):
     flight = airborne(FIXED, path=airborne.still)
     flight.fly(6)
-    steps = flight.fly(0.01, lambda state: setattr(state, "velocity", (2, 0, 0))).steps
-    assert steps.jumped.all()
+    flight.change({"plant.position_offset": (0.3, 0, 0)})
+    steps = flight.fly(0.1).steps
+    assert steps.jumped.any()
     assert np.abs(steps.bias[0]).max() < 0.1
+
+
+def test_the_thrust_s_curve_is_learned(airborne):
+    bends = []
+    for curve in (0.0, 0.5):
+        flight = airborne({**FIXED, "plant.flaws": "all", "plant.thrust_curve": curve})
+        bends.append(flight.fly(14).steps.thrust_bend[-1])
+    assert abs(bends[0]) < 0.1
+    assert 0.25 < bends[1] < 0.6
+
+
+def test_the_estimate_hurries_in_gusts_and_rests_in_still_air(airborne):
+    bandwidths = []
+    for gust in (0.0, 1.5):
+        flight = airborne({**FIXED, "plant.gust": gust}, path=airborne.still)
+        flight.fly(8)
+        bandwidths.append(flight.fly(4).steps.force_bandwidth[0].mean())
+    assert bandwidths[0] < 8 < 25 < bandwidths[1]
 
 
 def test_a_loop_far_slower_than_the_profile_says_is_not_rung_by_the_estimator(airborne):

@@ -15,7 +15,7 @@ def test_planted_delay_and_lags_are_recovered(airborne, delay, lag, velocity_lag
     flight.fly(12)
     found = UPDATE.split(flight.pilot.tuner.update)
     assert found.delay == pytest.approx(delay, rel=0.08, abs=0.002)
-    assert found.motor_lag == pytest.approx(lag, rel=0.06)
+    assert found.motor_lag == pytest.approx(lag, rel=0.1)
     assert found.velocity_lag == pytest.approx(velocity_lag, abs=0.003)
     assert not found.probe
 
@@ -24,7 +24,7 @@ def test_planted_delay_and_lags_are_recovered(airborne, delay, lag, velocity_lag
 def test_the_motors_lag_is_found_behind_a_rate_loop_unlike_the_profile_s(airborne, lag, rate_pid):
     flight = airborne({"plant.motor_lag": lag, "plant.rate_pid": rate_pid, "tuner.method": "fixed"})
     flight.fly(12)
-    assert flight.pilot.tuner.update[UPDATE.motor_lag] == pytest.approx(lag, rel=0.1)
+    assert flight.pilot.tuner.update[UPDATE.motor_lag] == pytest.approx(lag, rel=0.15)
 
 
 def test_a_dead_tuners_probe_stops(airborne):

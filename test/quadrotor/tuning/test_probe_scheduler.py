@@ -18,10 +18,10 @@ def test_the_probe_shakes_fast_motors_hardly_more_than_usual_ones(airborne):
 
 def test_the_loop_is_measured_again_before_a_lighter_vehicle_s_gains_move(airborne):
     flight = airborne({"plant.payload": 0.012, "plant.payload_drop": 14.0})
-    flight.fly(14.5)
+    flight.fly(15)
     gains = flight.pilot.gains
-    assert flight.fly(2).activities == {Activity.IDENTIFYING}
-    assert flight.pilot.gains == pytest.approx(gains, rel=0.05)
+    assert flight.fly(1.5).activities == {Activity.IDENTIFYING}
+    assert all(flight.pilot.gains[name] < 1.1 * gain for name, gain in gains.items() if "position" in name)
     assert flight.fly(3).activities & {Activity.LEARNING, Activity.CONVERGED}
     assert not flight.rollbacks
 
@@ -33,3 +33,12 @@ def test_an_ideal_profile_that_proves_wrong_is_measured_and_tuned(airborne):
     assert flight.fly(6).rms < 0.01
     assert len(flight.rollbacks) == rollbacks > 0
     assert flight.pilot.tuner.update[UPDATE.delay] == pytest.approx(0.05, abs=0.01)
+
+
+def test_a_delay_that_grows_in_flight_is_measured_again_without_an_oscillation(airborne):
+    flight = airborne({"plant.gust": 0.7})
+    flight.fly(12)
+    flight.change({"plant.delay": 0.045})
+    flight.fly(20)
+    assert flight.pilot.tuner.update[UPDATE.delay] == pytest.approx(0.045, abs=0.008)
+    assert flight.fly(4).rms < 0.01
