@@ -11,6 +11,8 @@ NODES = {
     "recorder": "ocp_ros.nodes.recorder",
     "crazyflie": "ocp_ros.nodes.crazyflie_node",
     "robot_tuner": "ocp_ros.nodes.robot_tuner",
+    "bitrate": "ocp_ros.nodes.bitrate",
+    "formation": "ocp_ros.nodes.formation",
     "sim": "ocp_sim.node",
 }
 

@@ -35,9 +35,14 @@ def softened(gains: Gains, speed: ca.SX) -> Gains:
     )
 
 
-def current_speed(filters: Filters) -> ca.SX:
-    """Return λ for this step. `update_speed` must follow."""
-    return filters.recall("cascade_speed", 1)
+def current_speed(filters: Filters, gains: Gains, airborne: ca.SX, enabled: ca.SX) -> ca.SX:
+    """Return λ for this step. `update_speed` must follow.
+
+    A flight starts softer still than a large correction makes it. On the floor a stiff cascade rocks the vehicle, and a loaded one that
+    leaves it swinging has no thrust left to climb.
+    """
+    first = ca.if_else(enabled, ca.fmax(_least_speed(gains) ** 2, _SOFTEST), 1)
+    return ca.if_else(airborne, filters.recall("cascade_speed", first), first)
 
 
 def update_speed(
@@ -46,9 +51,13 @@ def update_speed(
     """Take this step's `feedback` in roll and pitch rate, under the unsoftened `gains`."""
     large = _LARGE_FEEDBACK * ca.if_else(saturated, _AT_FULL_THRUST, 1) * (1 - _STRAINED * strain)
     excess = clip(norm(feedback) / large - 1, 0, 1)
-    growth = ca.if_else(excess > 0, -_FALL * excess, _RECOVERY * (1 - strain))
-    least = clip(_SOFT_BANDWIDTH * gains.rate[0] / gains.attitude[0], _SOFTEST, 1)
+    growth = ca.if_else(excess > 0, -_FALL * excess, _RECOVERY * (1 - strain) * (1 - saturated))
+    least = ca.fmin(_least_speed(gains), speed)
     filters.store("cascade_speed", clip(speed * ca.exp(growth * filters.dt), least, 1))
+
+
+def _least_speed(gains: Gains) -> ca.SX:
+    return clip(_SOFT_BANDWIDTH * gains.rate[0] / gains.attitude[0], _SOFTEST, 1)
 
 
 def thrust_strain(filters: Filters, saturated: ca.SX) -> ca.SX:

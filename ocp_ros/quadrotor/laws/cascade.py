@@ -70,7 +70,7 @@ class Cascade:
         forecast_rate *= step.estimating
         feed = anticipate(feed, confidence, forecast_force, forecast_rate, step.rotation)
 
-        speed = softening.current_speed(filters)
+        speed = softening.current_speed(filters, step.gains, step.airborne, step.estimating)
         flown = softening.softened(step.gains, speed)
         integral = filters.recall("integral", ca.DM.zeros(3))
         rate_error = sample.body_rates[:2] - feed.gyro

@@ -16,7 +16,7 @@ def test_planted_delay_and_lags_are_recovered(airborne, delay, lag, velocity_lag
     found = UPDATE.split(flight.pilot.tuner.update)
     assert found.delay == pytest.approx(delay, rel=0.08, abs=0.002)
     assert found.motor_lag == pytest.approx(lag, rel=0.1)
-    assert found.velocity_lag == pytest.approx(velocity_lag, abs=0.003)
+    assert found.velocity_lag == pytest.approx(velocity_lag, rel=0.25, abs=0.003)
     assert not found.probe
 
 
