@@ -113,6 +113,9 @@ def draw_case(config: Config, seed: int, given: Mapping[str, Any] | None = None)
     ratio = mass / config["plant.mass"]
     inside = ratio <= _ENVELOPE_MASS and wind <= _ENVELOPE_WIND
     inside &= case["plant.motor_lag"] <= _ENVELOPE_LAG and case["plant.delay"] <= _ENVELOPE_DELAY
+    inside &= (
+        case["plant.sensing"] != "flow"
+    )  # Its position drifts by decimetres, whatever the controller does.
     return Case(seed, overrides, ratio, wind, inside and case["onboard.controller"] == "none")
 
 

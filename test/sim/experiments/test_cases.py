@@ -31,6 +31,7 @@ def test_cases_vary_mass_trajectory_and_drops(cases):
     assert {case.overrides["trajectory.name"] for case in cases} == {"figure8", "circle", "line", "hover"}
     assert 20 < sum(case.overrides.get("plant.payload_drop", 0) > 0 for case in cases) < 70
     assert 40 < sum(case.in_envelope for case in cases) < 90
+    assert not any(case.in_envelope for case in cases if case.overrides["plant.sensing"] == "flow")
 
 
 def test_the_thrust_allows_every_figure_eight(cases):
