@@ -17,7 +17,7 @@ demo: .venv/$(KIND).run
 	echo "rclpy cannot be had on this machine, so the demo flies in one process."; $(BIN)/ocp sim detuned; fi
 
 test: install
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .

@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>ocp_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Tune a quadcopter's controller while it flies</description>
   <maintainer email="maintainers@ocp-ros.example">ocp_ros maintainers</maintainer>
   <license>Apache-2.0</license>
@@ -20,12 +20,13 @@
   <exec_depend>rqt_gui</exec_depend>
   <exec_depend>rqt_gui_py</exec_depend>
   <exec_depend>rqt_reconfigure</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
+  <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>trajectory_msgs</exec_depend>
-  <test_depend>sensor_msgs</test_depend>
 
-  <!-- mcap, rosbags and cflib come from pip: see docs/install.md. -->
+  <!-- mcap, rosbags, clevercsv, uplot-python and cflib come from pip: see docs/install.md. -->
   <exec_depend>casadi-pip</exec_depend>
   <exec_depend>python3-joblib</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>

@@ -26,7 +26,7 @@ HAS_ROS_WHEELS = "sys_platform == 'linux' and platform_machine == 'x86_64'"
 
 setup(
     name=NAME,
-    version="0.1.0",
+    version="0.2.0",
     description="Tune a quadcopter's controller while it flies",
     license="Apache-2.0",
     python_requires=">=3.10",
@@ -61,6 +61,7 @@ setup(
         # The panel on a machine with no Qt of its own. Later releases of PyQt5-sip crash at start.
         "qt": [f"PyQt5==5.15.11; {HAS_ROS_WHEELS}", f"PyQt5-sip==12.17.0; {HAS_ROS_WHEELS}"],
         "qt6": ["PyQt6"],
+        "networked": ["pettingzoo>=1.24"],
         "cluster": ["dask[distributed]"],
         "bench": ["crazyflow; python_version >= '3.11'", "jax", "psutil", "rotorpy"],
         "dev": [
@@ -68,6 +69,7 @@ setup(
             "hypothesis",
             "import-linter",
             "mypy",
+            "pettingzoo>=1.24",
             "psutil",
             "pytest",
             "pytest-xdist",

@@ -38,7 +38,7 @@ jobs:
         run: |
           apt-get update && apt-get install -y python3-pip python3-venv
           rosdep update && rosdep install --from-paths . --ignore-src -y
-          pip install --ignore-installed mcap rosbags "numpy<2"
+          pip install --ignore-installed mcap rosbags clevercsv uplot-python "numpy<2"
       - name: Build with colcon, and fly
         run: |
           source /opt/ros/jazzy/setup.bash

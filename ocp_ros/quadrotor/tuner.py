@@ -1,5 +1,0 @@
-"""Moved to `ocp_ros.quadrotor.tuning.tuner`."""
-
-from ocp_ros.quadrotor.tuning.tuner import Tuner
-
-__all__ = ["Tuner"]
