@@ -18,7 +18,7 @@ from ocp_ros.nodes.interrupts import as_ctrl_c
 from ocp_ros.nodes.runner import require_ros
 from ocp_ros.quadrotor.mission import Check, check_trajectory
 from ocp_ros.settings import InputError
-from ocp_ros.vehicles.backend import VehicleError
+from ocp_ros.vehicles.errors import VehicleError
 
 if TYPE_CHECKING:
     from ocp_ros.vehicles.crazyflie.bridge import Bridge

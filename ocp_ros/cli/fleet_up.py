@@ -23,8 +23,8 @@ from ocp_ros.nodes.fleet_graph import OUTCOME_FILE, describe_fleet, process_of
 from ocp_ros.nodes.graph import Graph, claim
 from ocp_ros.nodes.runner import require_ros, summarise_flight, supervise
 from ocp_ros.settings import Config
-from ocp_ros.vehicles.backend import VehicleError
 from ocp_ros.vehicles.crazyflie.crazyswarm import FLEET
+from ocp_ros.vehicles.errors import VehicleError
 
 Summary = dict[str, Any]
 

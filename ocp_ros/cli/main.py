@@ -16,7 +16,7 @@ from typing import NoReturn
 
 import ocp_ros
 from ocp_ros.cli.result import Result
-from ocp_ros.vehicles.crazyflie.errors import LinkError
+from ocp_ros.vehicles.errors import VehicleError
 
 COMMANDS = {
     "sim": "fly one simulated flight, faster than real time",
@@ -76,9 +76,9 @@ def _run(args: argparse.Namespace) -> int:
     try:
         with contextlib.redirect_stdout(sys.stderr if args.json else sys.stdout):
             result = args.run(args)
-    except (ocp_ros.InputError, LinkError) as error:
+    except (ocp_ros.InputError, VehicleError) as error:
         print(f"ocp {args.command}: {' '.join(str(error).splitlines())}", file=sys.stderr)
-        if not isinstance(error, LinkError):
+        if not isinstance(error, VehicleError):
             return 2
         result = Result({"crashed": False, "failure": str(error)}, "", ok=False)
     if output := result.json() if args.json else result.text:

@@ -23,7 +23,7 @@ from ocp_ros.nodes.graph import LAUNCHER_VARIABLE, NETWORK_VARIABLE, RANGE_VARIA
 from ocp_ros.nodes.interrupts import LAND, SIGNALS, Interrupts
 from ocp_ros.settings import Config, InputError
 from ocp_ros.settings.files import CONFIG_DIR
-from ocp_ros.vehicles.backend import VehicleError
+from ocp_ros.vehicles.errors import VehicleError
 
 try:
     from rclpy.experimental.events_executor import EventsExecutor as Executor

@@ -22,7 +22,8 @@ from ocp_ros.quadrotor.mission import check_trajectory
 from ocp_ros.quadrotor.mission.flight import Reply
 from ocp_ros.quadrotor.signals import Command, Event
 from ocp_ros.settings import Config, Setting
-from ocp_ros.vehicles.backend import Backend, Measurement, VehicleError
+from ocp_ros.vehicles.backend import Backend, Measurement
+from ocp_ros.vehicles.errors import VehicleError
 from ocp_ros.vehicles.gate import ArmingGate
 from ocp_ros.vehicles.waiting import wait_for
 

@@ -14,10 +14,6 @@ Deliver = Callable[[Measurement], None]
 Cancelled = Callable[[], bool]  # Says whether the take-off has been called off meanwhile.
 
 
-class VehicleError(RuntimeError):
-    """The vehicle cannot do what was asked. The message is one line, with the cause and the remedy."""
-
-
 class VehicleStatus(NamedTuple):
     """What a vehicle knows of its own condition. An empty text means that all is well."""
 

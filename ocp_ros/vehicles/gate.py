@@ -16,8 +16,9 @@ from ocp_ros.quadrotor.mission.thrust import most_thrust
 from ocp_ros.quadrotor.mission.watchdog import FRESH
 from ocp_ros.quadrotor.signals import Command, Event, State
 from ocp_ros.settings import Config
-from ocp_ros.vehicles.backend import Backend, Deliver, Measurement, VehicleError
+from ocp_ros.vehicles.backend import Backend, Deliver, Measurement
 from ocp_ros.vehicles.crash import CrashDetector
+from ocp_ros.vehicles.errors import VehicleError
 from ocp_ros.vehicles.waiting import wait_for
 
 STANDING_TIME = 0.5  # s of states that show whether the vehicle stands still.

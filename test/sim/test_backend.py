@@ -8,7 +8,7 @@ import pytest
 from ocp_ros.quadrotor.controller import Controller
 from ocp_ros.quadrotor.mission import Flight, Phase
 from ocp_ros.quadrotor.signals import Command, Pose
-from ocp_ros.vehicles.backend import VehicleError
+from ocp_ros.vehicles.errors import VehicleError
 from ocp_ros.vehicles.gate import ArmingGate
 from ocp_sim.backend import SimulatedBackend
 from ocp_sim.scenarios import load_scenario

@@ -1,6 +1,6 @@
 """The error that means "the Crazyflie or its link failed us"."""
 
-from ocp_ros.vehicles.backend import VehicleError
+from ocp_ros.vehicles.errors import VehicleError
 
 
 class LinkError(VehicleError):

@@ -7,7 +7,7 @@ import pytest
 
 from ocp_ros.quadrotor.mission import Phase
 from ocp_ros.quadrotor.signals import GRAVITY, Command, Pose, State
-from ocp_ros.vehicles.backend import VehicleError
+from ocp_ros.vehicles.errors import VehicleError
 from ocp_ros.vehicles.gate import Stage as GateStage
 from ocp_sim.emulator.supervisor import Stage
 from ocp_sim.plant.body import BODY

@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from ocp_ros.vehicles.backend import VehicleError
+from ocp_ros.vehicles.errors import VehicleError
 from ocp_sim.plant.body import BODY
 
 QUICK = {"crazyflie.estimate_timeout": 2}
