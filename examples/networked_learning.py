@@ -21,7 +21,7 @@ from ocp_ros.networked.learning.policy import LocalPolicy
 from ocp_ros.networked.learning.shared_radios import SharedRadios, best_aloha
 from ocp_ros.networked.learning.spreading import Spreading
 
-DISCOUNT = 0.7
+DISCOUNT = 0.7  # γ, as in section 6.4 of the thesis.
 EVALUATION_SEED = 1  # ALOHA is tuned on the episodes of seed 0.
 
 

@@ -20,7 +20,7 @@ NAMES = {
 }
 _COLOURS = dict(zip(NAMES, (*PALETTE[:4], GREY), strict=True))
 _THROUGHPUT_POINTS = 200  # Enough to show a trace's course, and few enough to see the bitrates through.
-_MEGA = 1e6
+_MEGA = 1e6  # bit/s in the Mbit/s that charts show.
 
 
 def distribution_charts(results: Sequence[Mapping[str, Playback]]) -> list[Chart]:

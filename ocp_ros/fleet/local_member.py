@@ -83,7 +83,8 @@ class LocalMember(Member):
     def _fix_from_poses(self, now: float) -> Fix | None:
         """Motion capture goes on seeing a vehicle whose radio is dead."""
         before = self._pose
-        pose = self._pose = self.flight.last_pose
+        pose = self.flight.last_pose
+        self._pose = pose
         if before is None or pose is None or not pose.time > before.time:
             return None
         position = np.array(pose.position, dtype=float)

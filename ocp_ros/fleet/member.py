@@ -106,7 +106,8 @@ class Member(ABC):
 
     def update(self, now: float) -> None:
         """Take the vehicle's latest account, and judge whether the others must keep clear of it."""
-        seen = self.seen = self._look(now)
+        seen = self._look(now)
+        self.seen = seen
         self.fix = seen.fix or self.fix
         if self.dropped:
             self.hazard = now < self._down_by

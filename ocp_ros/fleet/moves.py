@@ -18,8 +18,8 @@ Mask = NDArray[np.bool_]  # One for each vehicle.
 
 _ARRIVED = 0.005  # m: a shorter move is not flown.
 # A goal's move of 1 m in 1 s, from rest to rest, peaks at this speed and this acceleration.
-_PEAK_SPEED = 2.19
-_PEAK_ACCELERATION = 7.52
+_PEAK_SPEED = 2.19  # m/s
+_PEAK_ACCELERATION = 7.52  # m/s²
 _SPEED = 1.0  # m/s: the monitor can stop two vehicles that meet at this speed.
 _ACCELERATION = 2.0  # m/s²: 12° of tilt, which soft gains follow within the plans' margin.
 _THRUST_SHARE = 0.5  # Of the weakest vehicle's spare thrust. The rest is for feedback.

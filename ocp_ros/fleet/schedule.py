@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ocp_ros.kernels.layout import Array
 from ocp_ros.settings import InputError
 
-VERSION = 1
+VERSION = 1  # Of its text.
 _DIFFERENCE = 0.1  # s before and after a time, between which its velocity is taken.
 
 

@@ -56,9 +56,8 @@ class Window:
             seconds = actions[:, ends[..., 1].ravel().tolist()]
             spatial = problem.spatial_cost.map(steps * len(edges))(firsts, seconds, edge_inputs)
             interaction += ca.sum1(ca.reshape(spatial, len(edges), steps))
-        paid = ca.SX.sym(
-            "paid", steps
-        )  # 1 for each step before the end. Left out, the Hessian may be constant.
+        # 1 for each step before the end. Where it is left out, the Hessian may be constant.
+        paid = ca.SX.sym("paid", steps)
         cost += interaction @ paid if may_end else ca.sum2(interaction)
         known = ca.veccat(start, inputs, edge_inputs, actions[:, fixed], paid)
         self._inside = _program(problem, actions[:, free], inputs[:, free], known, cost)

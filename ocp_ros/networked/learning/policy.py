@@ -19,7 +19,7 @@ from ocp_ros.networked.learning.tables import MAX_BYTES, FullIndex, Integers, fi
 from ocp_ros.settings.errors import InputError
 from ocp_ros.settings.files import check_version, user_path
 
-VERSION = 1
+VERSION = 1  # Of the saved file.
 _BYTES_PER_LOGIT = 40  # Itself, its probability, their running sum, and its gradient with a temporary.
 
 

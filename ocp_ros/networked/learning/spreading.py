@@ -15,7 +15,7 @@ from ocp_ros.networked.learning.tables import Integers
 
 LONGEST_LINK = 14  # Hops. On a grid, longer ones would be 0.05% of all, and would need every pair listed.
 PROTECTION = 4.0  # Each end of a link that protects itself divides the chance of infection by this.
-_INFECTED_AT_START = 0.3
+_INFECTED_AT_START = 0.3  # The chance for each agent.
 
 
 class RandomLinks:

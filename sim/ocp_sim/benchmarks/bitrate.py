@@ -15,10 +15,10 @@ from ocp_ros.predictive.bitrate.trace import Trace
 from ocp_ros.predictive.bitrate.video import Video
 
 _VIDEO = Video.constant(np.geomspace(230e3, 6e6, 10), segment_duration=3.0, segments=200)
-_TRACES = 5
-_SWITCHING_WEIGHTS = (0.0, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0)
+_TRACES = 5  # Give a thousand decisions to time.
+_SWITCHING_WEIGHTS = (0.0, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0)  # γ, from none to where both searches agree.
 _SEARCH_HORIZON = 4  # Brute force takes ten times as long for each interval more.
-_SAMPLES = 1000
+_SAMPLES = 1000  # Random situations: a share is then known to about 1.5 points.
 
 
 class _Timed:

@@ -21,7 +21,7 @@ from ocp_sim.scenarios import load_scenario
 
 _SIZES = (5, 15, 50)  # Vehicles.
 _SPACING = 0.7  # m
-_KEEP_OUT = KeepOut(0.3, 0.6)
+_KEEP_OUT = KeepOut(0.3, 0.6)  # m: the default one.
 _PLANNED_STEPS = 45  # To the end of `corner_schedule`, and a second more.
 
 

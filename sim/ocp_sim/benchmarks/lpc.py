@@ -13,10 +13,10 @@ from ocp_ros.networked.control.problem import NetworkedProblem
 from ocp_ros.networked.control.study import Instance
 from ocp_ros.networked.graph import Graph
 
-_HORIZON = 6
-_RADIUS = 2
+_HORIZON = 6  # Steps: the radius then makes nearly all of the gap.
+_RADIUS = 2  # Hops, as formations use.
 _SIDES = (3, 7, 20)  # Of the square grids that are timed.
-_TIMED_STEPS = 5
+_TIMED_STEPS = 5  # Of every node, so 45 or more in all.
 _WEIGHTS = ((1.0, 0.25), (1.0, 1.0), (4.0, 1.0), (4.0, 4.0))  # Temporal and spatial, over the node cost's.
 _TIGHT_BOUND = 1.0  # Binds for about a third of the targets.
 

@@ -19,7 +19,7 @@ from ocp_sim.fleet.lockstep import PERIOD, FleetSimulation
 
 TOO_NEAR = 0.25  # m between two centres: a Crazyflie is 0.13 m across its propellers.
 MISSIONS = ("trajectory", "formation", "swap", "tune")
-_MISSION_SHARES = (0.35, 0.35, 0.15, 0.15)
+_MISSION_SHARES = (0.35, 0.35, 0.15, 0.15)  # Of the flights, for each mission.
 _ROOM = (5.0, 5.0, 2.5)  # m: a small lab.
 _VEHICLES = (3, 6)  # The fewest and the most.
 _SPACING = (0.55, 0.9)  # m between the rows and columns in which they stand,
