@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <library path=".">
   <class name="Tuning" type="ocp_ros.panel.plugin.TuningPlugin" base_class_type="rqt_gui_py::Plugin">
-    <description>Watch and steer a quadcopter's online tuning.</description>
+    <description>Watch and steer the online tuning of a quadcopter, a fleet or your own robot.</description>
     <qtgui>
       <group>
         <label>Robot Tools</label>
@@ -10,7 +10,7 @@
       </group>
       <label>Online tuning</label>
       <icon type="theme">utilities-system-monitor</icon>
-      <statustip>Watch and steer a quadcopter's online tuning.</statustip>
+      <statustip>Watch and steer the online tuning of a quadcopter, a fleet or your own robot.</statustip>
     </qtgui>
   </class>
 </library>

@@ -12,15 +12,21 @@ import numpy as np
 
 import ocp_ros
 
-DT, LAP = 0.02, 1000  # s; steps
+DT = 0.02  # s
+LAP = 1000  # Steps.
 
-pose, speeds = ca.SX.sym("pose", 3), ca.SX.sym("speeds", 2)  # x, y, heading; forward, turning
-target, target_speeds = ca.SX.sym("target", 3), ca.SX.sym("target_speeds", 2)
+pose = ca.SX.sym("pose", 3)  # x, y, heading
+speeds = ca.SX.sym("speeds", 2)  # Forward, turning.
+target = ca.SX.sym("target", 3)
+target_speeds = ca.SX.sym("target_speeds", 2)
 command = ca.SX.sym("command", 2)
 gains = ca.vertcat(*map(ca.SX.sym, ("along", "across", "heading")))
 
-cos, sin, error = ca.cos(pose[2]), ca.sin(pose[2]), target - pose
-along, across = cos * error[0] + sin * error[1], cos * error[1] - sin * error[0]
+cos = ca.cos(pose[2])
+sin = ca.sin(pose[2])
+error = target - pose
+along = cos * error[0] + sin * error[1]
+across = cos * error[1] - sin * error[0]
 correction = ca.vertcat(gains[0] * along, gains[1] * across + gains[2] * ca.sin(error[2]))
 problem = ocp_ros.Problem(
     state=ca.vertcat(pose, speeds),
@@ -44,8 +50,10 @@ def figure_8(t, *_):
     """Return the target's pose and speeds."""
     rate = math.tau / (LAP * DT)
     phase = rate * DT * t
-    vx, vy = 2 * rate * math.cos(phase), 2 * rate * math.cos(2 * phase)
-    ax, ay = -2 * rate**2 * math.sin(phase), -4 * rate**2 * math.sin(2 * phase)
+    vx = 2 * rate * math.cos(phase)
+    vy = 2 * rate * math.cos(2 * phase)
+    ax = -2 * rate**2 * math.sin(phase)
+    ay = -4 * rate**2 * math.sin(2 * phase)
     speed = math.hypot(vx, vy)
     return 2 * math.sin(phase), math.sin(2 * phase), math.atan2(vy, vx), speed, (vx * ay - vy * ax) / speed**2
 

@@ -25,8 +25,12 @@ class Controller(Node):
         self.policy = ca.Function(
             "policy", [problem.state, problem.inputs, problem.parameters], [problem.policy]
         )
-        self.gains, self.state, self.t, self.errors = problem.initial, START, 0, []
-        self.in_transit, self.rng = deque(np.zeros((problem.delay, 2))), np.random.default_rng(0)
+        self.gains = problem.initial
+        self.state = START
+        self.t = 0
+        self.errors = []
+        self.in_transit = deque(np.zeros((problem.delay, 2)))
+        self.rng = np.random.default_rng(0)
 
         self.steps = self.create_publisher(Float64MultiArray, "tuner/steps", 1000)
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)

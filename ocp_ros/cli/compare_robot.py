@@ -16,7 +16,7 @@ from ocp_ros.cli.result import Result
 from ocp_ros.flights.folder import REPORT_FILE, results_folder
 from ocp_ros.flights.robot_charts import robot_figures
 from ocp_ros.learning.checks import whole
-from ocp_ros.learning.comparison import BEST, Comparison, compare
+from ocp_ros.learning.comparison import BEST, TunerComparison, compare
 from ocp_ros.learning.robot import MAX_STEPS, Robot
 from ocp_ros.learning.robot_file import blamed_on, load_robot
 from ocp_ros.learning.tuners import options_by_method
@@ -31,7 +31,8 @@ _HEADER = ("", "cost per step", "regret", "diverged", "rate", "parameters at the
 
 def run(args: argparse.Namespace) -> Result:
     path = user_path(args.scenario)
-    options, robot = options_by_method(assignments(args)), _robot(path, args)
+    options = options_by_method(assignments(args))
+    robot = _robot(path, args)
     seeds = range(args.seed, args.seed + args.seeds)
     with (
         results_folder(args.out, f"compare_{path.name}") as folder,
@@ -78,7 +79,7 @@ def _robot(path: Path, args: argparse.Namespace) -> Robot:
     return robot
 
 
-def _write_arrays(folder: Path, comparison: Comparison) -> None:
+def _write_arrays(folder: Path, comparison: TunerComparison) -> None:
     arrays: dict[str, Any] = {
         f"{name}.{field}": array
         for name, run in comparison.runs.items()
@@ -87,8 +88,9 @@ def _write_arrays(folder: Path, comparison: Comparison) -> None:
     np.savez(folder / ARRAYS_FILE, version=ARRAYS_VERSION, seeds=comparison.seeds, **arrays)
 
 
-def _summary(comparison: Comparison, name: str) -> dict[str, Any]:
-    run, regret = comparison.runs[name], comparison.regret(name)[:, -1]
+def _summary(comparison: TunerComparison, name: str) -> dict[str, Any]:
+    run = comparison.runs[name]
+    regret = comparison.regret(name)[:, -1]
     return {
         "cost_per_step": float(run.costs.mean()),
         "regret": float(regret.mean()) if np.isfinite(regret).all() else np.inf,
@@ -100,7 +102,8 @@ def _summary(comparison: Comparison, name: str) -> dict[str, Any]:
 
 
 def _row(name: str, result: dict[str, Any], seeds: int) -> list[str]:
-    parameters, rate = result["parameters"], result["options"].get("rate")
+    parameters = result["parameters"]
+    rate = result["options"].get("rate")
     return [
         name,
         f"{result['cost_per_step']:.4g}",

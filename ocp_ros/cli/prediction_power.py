@@ -43,12 +43,14 @@ def run(args: argparse.Namespace) -> Result:
     if system and args.rate:
         raise InputError("--rate is for the quadrotor's system; that of --system already takes a step a row")
     data = read_data(args.data)
-    disturbance, names = args.disturbance or data.disturbance, args.forecast or data.forecasts
+    disturbance = args.disturbance or data.disturbance
+    names = args.forecast or data.forecasts
     if not disturbance or not names:
         raise InputError(
             f"say which columns to judge, with {'--forecast' if disturbance else '--disturbance'} COLUMNS"
         )
-    w, forecasts = data.columns(disturbance), [data.columns(name) for name in names]
+    w = data.columns(disturbance)
+    forecasts = [data.columns(name) for name in names]
     rate = args.rate or data.settings["nominal.rate"]
     about = args.system or f"the quadrotor at {rate:g} Hz, where cost is in m²"
     system = system or quadrotor_system(data.settings, w.shape[1], rate)

@@ -8,14 +8,15 @@ import numpy as np
 
 from ocp_ros.flights.chart import GREY, Chart, Series
 from ocp_ros.kernels.layout import Array
-from ocp_ros.learning.comparison import BEST, Comparison
+from ocp_ros.learning.comparison import BEST, TunerComparison
 from ocp_ros.learning.robot import Robot
 
 MAX_PARAMETERS = 6  # That get a chart each.
-_POINTS, _COST_POINTS = 400, 40
+_POINTS = 400  # Of a line: about one for every two pixels.
+_COST_POINTS = 40  # Fewer, since a step's cost is noisy.
 
 
-def robot_figures(robot: Robot, comparison: Comparison) -> dict[str, list[Chart]]:
+def robot_figures(robot: Robot, comparison: TunerComparison) -> dict[str, list[Chart]]:
     """Return the figures `regret`, `cost` and `parameters`: medians over seeds, in a band from 10% to 90%."""
     time = np.linspace(0, robot.steps * (robot.period or 1), robot.steps, endpoint=False)
     label = "time (s)" if robot.period else "step"

@@ -48,7 +48,7 @@ _NULL_CHECK = re.compile(r"arg\[\d+\]\? (arg\[\d+\]\[\d+\]) : 0|if \(res\[\d+\]!
 # CasADi writes `if_else` as branches, and thousands of them in one function take the compiler 2.5 times as
 # long. A bit mask gives the same numbers with no branch, and runs a fifth slower.
 _BRANCH = re.compile(r"\((a\d+)\?(a\d+):0\)")
-_MANY_BRANCHES = 350
+_MANY_BRANCHES = 350  # Below this, compiling takes under a second either way.
 _MASK_MACRO = """
 typedef double pair __attribute__((vector_size(16)));
 typedef long long bits __attribute__((vector_size(16)));

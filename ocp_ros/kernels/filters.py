@@ -16,7 +16,8 @@ class Filters:
     """
 
     def __init__(self, dt: Any, fresh: Any = False) -> None:
-        self.dt, self.fresh = dt, fresh
+        self.dt = dt
+        self.fresh = fresh
         self._old: dict[str, ca.SX] = {}
         self._new: dict[str, ca.SX] = {}
 
@@ -47,7 +48,8 @@ class Filters:
 
     def lag(self, name: str, value: ca.SX, seconds: Any) -> ca.SX:
         """1/(τs + 1) of a value held through the step: its mean over the step."""
-        ratio, gap = self._ratio(seconds), self.recall(name, value) - value
+        ratio = self._ratio(seconds)
+        gap = self.recall(name, value) - value
         self.store(name, value + gap * ca.exp(-ratio))
         return value + gap * (1 - ca.exp(-ratio)) / ratio
 

@@ -30,7 +30,8 @@ class Layout:
 
     def span(self, first: str, last: str) -> slice:
         """Return the slice from field `first` through field `last`."""
-        names, ends = list(self.sizes), np.cumsum([0, *self.sizes.values()]).tolist()
+        names = list(self.sizes)
+        ends = np.cumsum([0, *self.sizes.values()]).tolist()
         return slice(ends[names.index(first)], ends[names.index(last) + 1])
 
     def split(self, vector: Any) -> SimpleNamespace:

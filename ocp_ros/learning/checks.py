@@ -83,7 +83,8 @@ def sizes(name: str, value: ArrayLike, size: int) -> Array:
 def bounded(initial: ArrayLike, lower: ArrayLike, upper: ArrayLike, size: int) -> tuple[Array, Array, Array]:
     """Return a starting point and the box that holds it."""
     start = numbers("initial", initial, size)
-    low, high = numbers("lower", lower, size), numbers("upper", upper, size)
+    low = numbers("lower", lower, size)
+    high = numbers("upper", upper, size)
     for index in np.flatnonzero(~np.isfinite(start) | (start < low) | (start > high)):
         raise InputError(f"initial[{index}] = {start[index]:g} is outside {low[index]:g} to {high[index]:g}")
     return start, low, high

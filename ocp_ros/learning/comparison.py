@@ -26,7 +26,7 @@ _PRACTICE_SEED = 2**32  # Learning rates are chosen on a run that is not scored.
 
 
 @dataclass(frozen=True)
-class Comparison:
+class TunerComparison:
     """`runs` has each tuner's, each baseline's and `BEST`'s, with a first axis for the seeds."""
 
     seeds: tuple[int, ...]
@@ -52,7 +52,7 @@ def compare(
     sweep: bool = True,
     progress: Callable[[float], None] = lambda _: None,
     jobs: int = 1,
-) -> Comparison:
+) -> TunerComparison:
     """Run each tuner with each seed, or with seeds 0, 1, … if `seeds` is their number.
 
     `options` holds tuners' options by method. A tuner that needs a learning rate and is given none gets
@@ -71,8 +71,10 @@ def compare(
     chosen = {method: given.get(method, {}) for method in map(METHOD.check, methods)}
     _check(robot, seeds, chosen)
 
-    bench, jobs = _Bench(robot, sweep), whole("jobs", jobs, 0, 1024)
-    names, done = [*chosen, *robot.baselines], itertools.count(1)
+    bench = _Bench(robot, sweep)
+    jobs = whole("jobs", jobs, 0, 1024)
+    names = [*chosen, *robot.baselines]
+    done = itertools.count(1)
     work = len(chosen) + len(seeds) * (len(names) + 1)
 
     def each(function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> list[Any]:
@@ -94,14 +96,15 @@ def compare(
     best = each(bench.best_fixed, [(starts(0), seeds[0])])
     others = (([best[0].parameters[0], *starts(index)], seeds[index]) for index in range(1, len(seeds)))
     runs[BEST] = best + each(bench.best_fixed, others)
-    return Comparison(seeds, {name: _stacked(by_seed) for name, by_seed in runs.items()}, chosen)
+    return TunerComparison(seeds, {name: _stacked(by_seed) for name, by_seed in runs.items()}, chosen)
 
 
 class _Bench:
     """The runs behind a comparison."""
 
     def __init__(self, robot: Robot, sweep: bool) -> None:
-        self._robot, self._sweep = robot, sweep
+        self._robot = robot
+        self._sweep = sweep
         self._schedules = {name: _schedule(name, given, robot) for name, given in robot.baselines.items()}
         self._summing = GaussNewton(robot.problem)
         self._summing.blend[:] = 1.0
@@ -121,10 +124,14 @@ class _Bench:
         return cost, sums.gradient, sums.curvature
 
     def best_fixed(self, starts: list[Array], seed: int) -> Run:
-        p = self._robot.problem
-        usable = np.unique([np.clip(s, p.lower, p.upper) for s in starts if np.isfinite(s).all()], axis=0)
+        problem = self._robot.problem
+        usable = np.unique(
+            [np.clip(s, problem.lower, problem.upper) for s in starts if np.isfinite(s).all()], axis=0
+        )
         policy = self._robot.policy("fixed")
-        policy.parameters[:] = best_fixed(lambda theta: self.trial(theta, seed), usable, p.lower, p.upper)
+        policy.parameters[:] = best_fixed(
+            lambda theta: self.trial(theta, seed), usable, problem.lower, problem.upper
+        )
         return self._robot.run(policy, seed)
 
     def complete(self, method: str, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -171,12 +178,12 @@ class _Bench:
 
 
 def _check(robot: Robot, seeds: tuple[int, ...], methods: Mapping[str, Any]) -> None:
-    p = robot.problem
+    problem = robot.problem
     if not seeds:
         raise InputError("seeds is empty")
     if taken := robot.baselines.keys() & {*TUNERS, BEST}:
         raise InputError(f"a baseline cannot be called {min(taken)!r}, as a tuner or the yardstick is")
-    columns = 1 + p.parameters.numel() + p.state.numel() + p.action.numel()
+    columns = 1 + problem.parameters.numel() + problem.state.numel() + problem.action.numel()
     if (size := len(seeds) * robot.steps * columns * (len(methods) + len(robot.baselines) + 1)) > MAX_NUMBERS:
         raise InputError(
             f"the result would be {size:,} numbers; the limit is {MAX_NUMBERS:,}: use fewer steps"

@@ -23,7 +23,9 @@ class _Episodic(MGaps):
         self._begin()
 
     def _begin(self) -> None:
-        self._steps, self._cost, self._gradient = 0, 0.0, np.zeros_like(self.parameters)
+        self._steps = 0
+        self._cost = 0.0
+        self._gradient = np.zeros_like(self.parameters)
 
     def learn(self) -> None:
         self.run()
@@ -75,10 +77,12 @@ class Orpf(_Episodic):
         super().reset(parameters)
         if parameters is not None:
             self.centre = self.parameters.copy()
-            self._direction, self._previous_cost = np.zeros_like(self.centre), 0.0
+            self._direction = np.zeros_like(self.centre)
+            self._previous_cost = 0.0
 
     def _proposal(self) -> Array:
         slope = (self._cost - self._previous_cost) / self.radius * self._direction
         self.centre = np.clip(self.centre - self.rate * slope, self.lower, self.upper)
-        self._direction, self._previous_cost = self.random.standard_normal(self.centre.size), self._cost
+        self._direction = self.random.standard_normal(self.centre.size)
+        self._previous_cost = self._cost
         return self.centre + self.radius * self._direction

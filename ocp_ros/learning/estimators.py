@@ -33,7 +33,8 @@ def kalman_update(
 
     Each observation has variance `noise`. They are taken one at a time, so no matrix is inverted.
     """
-    correction, covariance = ca.SX.zeros(estimate.numel()), ca.triu2symm(ca.triu(covariance)) + ca.diag(drift)
+    correction = ca.SX.zeros(estimate.numel())
+    covariance = ca.triu2symm(ca.triu(covariance)) + ca.diag(drift)
     for row in range(innovation.numel()):
         regressor = regressors[row, :]
         spread = covariance @ regressor.T

@@ -10,7 +10,7 @@ from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.qp import positive, solve_qp
 
 _TOLERANCE = 1e-4  # Of the cost: a step that promises less ends the search.
-_ITERATIONS = 40
+_ITERATIONS = 40  # Of the search. Each costs a whole run.
 _NUDGE = 1e-4  # Of a parameter's scale, for differences.
 
 # Runs fixed parameters. Returns the plant's total cost, and the model's gradient and curvature of it.
@@ -26,14 +26,16 @@ def best_fixed(trial: Trial, starts: Iterable[Array], lower: Array, upper: Array
     theta, (cost, gradient, hessian) = min(((start, trial(start)) for start in starts), key=lambda s: s[1][0])
     if not np.isfinite(cost):
         return theta
-    differences, reach = False, 1.0
+    differences = False
+    reach = 1.0
     scale = np.where(
         theta != 0, np.abs(theta), np.where((upper > lower) & (upper - lower < 1), upper - lower, 1.0)
     )
     hessian = _definite(hessian, gradient, scale)
     for _ in range(_ITERATIONS):
         scale = np.maximum(scale, np.abs(theta))
-        low, high = np.maximum(lower - theta, -reach * scale), np.minimum(upper - theta, reach * scale)
+        low = np.maximum(lower - theta, -reach * scale)
+        high = np.minimum(upper - theta, reach * scale)
         unconstrained = np.zeros((0, theta.size)), np.zeros(0)
         step = scale * solve_qp(
             hessian * np.outer(scale, scale), gradient * scale, low / scale, high / scale, *unconstrained
@@ -45,7 +47,10 @@ def best_fixed(trial: Trial, starts: Iterable[Array], lower: Array, upper: Array
                 if differences:
                     new_gradient = _differences(trial, moved, new_cost, scale, lower, upper)
                 hessian = _bfgs(hessian, step, new_gradient - gradient)
-                theta, cost, gradient, reach = moved, new_cost, new_gradient, min(2 * reach, 1.0)
+                theta = moved
+                cost = new_cost
+                gradient = new_gradient
+                reach = min(2 * reach, 1.0)
                 continue
             reach = np.max(np.abs(step) / scale) / 4
             if differences or reach > 0.05:
@@ -54,7 +59,8 @@ def best_fixed(trial: Trial, starts: Iterable[Array], lower: Array, upper: Array
             break
         if _confirmed(trial, theta, cost, gradient, scale, lower, upper) and reach > 0.05:
             break
-        differences, reach = True, 1.0
+        differences = True
+        reach = 1.0
         gradient = _differences(trial, theta, cost, scale, lower, upper)
     return theta
 
@@ -78,7 +84,8 @@ def _confirmed(
 
 
 def _differences(trial: Trial, theta: Array, cost: float, scale: Array, lower: Array, upper: Array) -> Array:
-    nudges, gradient = _nudges(theta, scale, lower, upper), np.zeros(theta.size)
+    nudges = _nudges(theta, scale, lower, upper)
+    gradient = np.zeros(theta.size)
     for index in np.flatnonzero(nudges):
         gradient[index] = (trial(theta + nudges * (np.arange(theta.size) == index))[0] - cost) / nudges[index]
     return np.where(np.isfinite(gradient), gradient, 0.0)
@@ -94,7 +101,8 @@ def _definite(hessian: Array, gradient: Array, scale: Array) -> Array:
 def _bfgs(hessian: Array, step: Array, change: Array) -> Array:
     """Return the update with Powell's damping, which keeps the matrix positive definite."""
     pushed = hessian @ step
-    expected, found = step @ pushed, step @ change
+    expected = step @ pushed
+    found = step @ change
     if not np.isfinite(found):
         return hessian
     if found < 0.2 * expected:

@@ -62,6 +62,7 @@ class Learner(Copyable):
         self.upper = problem.upper.copy()
         self.pinned: frozenset[str] = frozenset()
         self.events: deque[TunerEvent] = deque(maxlen=_MOST_EVENTS)
+        self.event_count = 0  # Of all time.
         self.veto = Veto(fallback=self.parameters.copy(), limits=np.full(2, np.inf), raised=np.zeros(1))
         self._memory = list(memory)
         self._state_size = self.state.size if problem.observer is None else None
@@ -140,6 +141,10 @@ class Learner(Copyable):
     def figures(self) -> dict[str, float]:
         """Return what the tuner knows of how it is doing, by name."""
         return {}
+
+    def events_since(self, count: int) -> list[TunerEvent]:
+        """Return the events that have come since `event_count` was `count`."""
+        return list(self.events)[count - self.event_count :] if count < self.event_count else []
 
     def _take(self, state: ArrayLike, inputs: ArrayLike | None) -> None:
         if self.problem.observer is None:

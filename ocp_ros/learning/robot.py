@@ -23,7 +23,7 @@ from ocp_ros.learning.tuned_policy import TunedPolicy
 from ocp_ros.settings import InputError
 
 Schedule = Callable[[int], ArrayLike]
-MAX_STEPS = 10_000_000
+MAX_STEPS = 10_000_000  # A run's arrays then take about a gigabyte.
 _DIVERGED = 1e30  # The state's squared norm.
 
 
@@ -69,7 +69,9 @@ class Robot:
         self.steps = whole("steps", steps, 1, MAX_STEPS)
         self.period = None if period is None else sizes("period", period, 1).item()
         self.start = start if callable(start) else numbers("start", start, problem.state.numel())
-        self.plant, self.inputs, self.estimator = plant, inputs, estimator
+        self.plant = plant
+        self.inputs = inputs
+        self.estimator = estimator
         self.baselines = dict(baselines or {})
 
     def policy(self, method: str | Learner = "guarded", **options: Any) -> TunedPolicy:
@@ -80,19 +82,26 @@ class Robot:
         self, policy: TunedPolicy, seed: int = 0, schedule: Schedule | None = None, steps: int = 0
     ) -> Run:
         """Run `policy` on the plant. A `schedule` overrules its parameters at each step."""
-        p, theta, steps = self.problem, policy.parameters, steps or self.steps
-        plant, inputs = _copies(self.plant or _model(p, policy), self.inputs)
+        problem = self.problem
+        theta = policy.parameters
+        steps = steps or self.steps
+        plant, inputs = _copies(self.plant or _model(problem, policy), self.inputs)
         start_rng, plant_rng, inputs_rng = np.random.default_rng(seed).spawn(3)
-        widths = (part.numel() for part in (p.parameters, p.state, p.action))
+        widths = (part.numel() for part in (problem.parameters, problem.state, problem.action))
         run = Run(np.full(steps, np.inf), *(np.full((steps, width), np.nan) for width in widths))
-        costs, parameters, states, actions = run.costs, run.parameters, run.states, run.actions
-        x, waiting = np.zeros(p.state.numel()), deque(np.zeros((p.delay, p.action.numel())))
+        costs = run.costs
+        parameters = run.parameters
+        states = run.states
+        actions = run.actions
+        x = np.zeros(problem.state.numel())
+        waiting = deque(np.zeros((problem.delay, problem.action.numel())))
         fill("start", x, self.start(start_rng) if callable(self.start) else self.start)
         with np.errstate(over="ignore", invalid="ignore"):
             for t in range(steps):
                 if schedule:
                     fill("a baseline", theta, schedule(t))
-                parameters[t], states[t] = theta, x
+                parameters[t] = theta
+                states[t] = x
                 actions[t] = u = policy.step(x, inputs and inputs(t, x, inputs_rng))
                 if not (math.isfinite(cost := policy.cost) and x.dot(x) < _DIVERGED):
                     break
@@ -125,10 +134,15 @@ def _copies(plant: Any, inputs: Any) -> tuple[Any, Any]:
         ) from None
 
 
-def _model(p: Problem, policy: TunedPolicy) -> Callable[..., Array]:
+def _model(problem: Problem, policy: TunedPolicy) -> Callable[..., Array]:
     """Return the problem's own dynamics as a plant, at the inputs and parameters that the policy has."""
-    given = {"state": p.state, "action": p.action, "inputs": p.inputs, "parameters": p.parameters}
-    kernel = Kernel("model", given, {"next": p.dynamics})
+    given = {
+        "state": problem.state,
+        "action": problem.action,
+        "inputs": problem.inputs,
+        "parameters": problem.parameters,
+    }
+    kernel = Kernel("model", given, {"next": problem.dynamics})
     kernel.share(state=policy.tuner.state, inputs=policy.tuner.inputs, parameters=policy.parameters)
 
     def plant(t: int, state: Array, action: Array, rng: np.random.Generator) -> Array:

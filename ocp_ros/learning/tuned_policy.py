@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections import deque
 from typing import Any
 
@@ -58,6 +59,27 @@ class TunedPolicy(Copyable):
         """The last step's."""
         return self._cost.item()
 
+    @property
+    def used_parameters(self) -> Array:
+        """Those that the last step acted on: a live view."""
+        return self._kernel["used"]
+
+    def evaluate(self, parameters: Array, state: Array, inputs: Array) -> tuple[Array, float]:
+        """Return the action and the cost of a step that other code has taken, and learn nothing from it."""
+        kernel = self._bystander
+        kernel["parameters"][:] = parameters
+        kernel["state"][:] = state
+        kernel["inputs"][:] = inputs
+        kernel.run()
+        return kernel["action"], kernel["cost"].item()
+
+    @functools.cached_property
+    def _bystander(self) -> Kernel:
+        """The policy on buffers of its own, with no veto."""
+        kernel = self._kernel.copy()
+        kernel["limits"].fill(np.inf)
+        return kernel
+
     def step(self, state: ArrayLike, inputs: ArrayLike | None = None) -> Array:
         """Return the action for this state, and learn from it."""
         tuner = self.tuner
@@ -77,7 +99,7 @@ class TunedPolicy(Copyable):
 def _policy_kernel(problem: Problem) -> Kernel:
     """Return the policy and its cost, subject to the tuner's `Veto`. The action is always finite.
 
-    A number that is not finite is replaced by the last that was, or by zero at first. So is the action itself.
+    A number that is not finite is replaced by the last that was, or by zero at first. So is the action.
     """
     measured = ca.vertcat(problem.state, problem.inputs)
     given = {
@@ -99,7 +121,7 @@ def _policy_kernel(problem: Problem) -> Kernel:
     action, cost = ca.substitute([action, cost], [problem.parameters], [parameters])
 
     held = ca.if_else(ca.fabs(measured) < ca.inf, measured, given["held"])
-    # A policy may have its own use for NaN, such as for a missing forecast, so it sees the real numbers first.
+    # A policy may have its own use for NaN, such as for a missing forecast, so it sees the NaN first.
     on_held = ca.substitute(action, measured, held)
     on_held = ca.if_else(ca.fabs(on_held) < ca.inf, on_held, given["action"])
     usable = ca.logic_and(ca.fabs(action) < ca.inf, ca.fabs(ca.sum1(state)) < ca.inf)
@@ -108,6 +130,7 @@ def _policy_kernel(problem: Problem) -> Kernel:
         "cost": cost,
         "held": held,
         "parameters": parameters,
+        "used": parameters,
         "raised": raised,
     }
     return Kernel("policy", given, outputs)
@@ -117,22 +140,28 @@ class _Fit:
     """Passes each step to an estimator, and its estimate to the problem's inputs."""
 
     def __init__(self, problem: Problem, estimator: Estimator) -> None:
-        self._estimator, p, symbols = estimator, problem, estimator.symbols
-        if (size := symbols["observed"].numel()) != p.state.numel():
-            raise InputError(f"estimator must predict the next state, {p.state.numel()} numbers, not {size}")
-        self._unknown = _places("unknowns", symbols["unknowns"], p.inputs, "inputs")
-        everything = ca.vertcat(p.state, p.action, p.inputs)
+        self._estimator = estimator
+        symbols = estimator.symbols
+        if (size := symbols["observed"].numel()) != problem.state.numel():
+            raise InputError(
+                f"estimator must predict the next state, {problem.state.numel()} numbers, not {size}"
+            )
+        self._unknown = _places("unknowns", symbols["unknowns"], problem.inputs, "inputs")
+        everything = ca.vertcat(problem.state, problem.action, problem.inputs)
         self._seen = _places("inputs", symbols["inputs"], everything, "state, action or inputs")
-        self._known = np.setdiff1d(np.arange(p.inputs.numel()), self._unknown)
+        self._known = np.setdiff1d(np.arange(problem.inputs.numel()), self._unknown)
         self._given = np.zeros(self._known.size)
-        self._actions = deque([np.zeros(p.action.numel())] * (p.delay + 1), maxlen=p.delay + 1)
+        self._actions = deque(
+            [np.zeros(problem.action.numel())] * (problem.delay + 1), maxlen=problem.delay + 1
+        )
         self._last: Array | None = None
 
     def observe(self, state: Array, given: ArrayLike | None, inputs: Array) -> None:
         fill("inputs, without the estimator's unknowns,", self._given, given)
         if self._last is not None:
             self._estimator.step(self._last, state)
-        inputs[self._known], inputs[self._unknown] = self._given, self._estimator.estimate
+        inputs[self._known] = self._given
+        inputs[self._unknown] = self._estimator.estimate
 
     def remember(self, state: Array, action: Array, inputs: Array) -> None:
         self._actions.append(action.copy())

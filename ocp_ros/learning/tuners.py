@@ -47,7 +47,8 @@ OPTIONS = {
 
 def make_tuner(problem: Problem, method: str = "guarded", **options: Any) -> Learner:
     """Return the compiled tuner of that name. `options` are its own, such as `mgaps`'s `rate`."""
-    problem, method = instance("problem", problem, Problem), METHOD.check(method)
+    problem = instance("problem", problem, Problem)
+    method = METHOD.check(method)
     return TUNERS[method](problem, **{name: _checked(method, name, value) for name, value in options.items()})
 
 

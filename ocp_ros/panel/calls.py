@@ -63,7 +63,9 @@ class Calls:
 
     def poll(self) -> None:
         """Deliver the answers that have come, and give up on those that are overdue."""
-        now, pending, self._pending = time.monotonic(), self._pending, []
+        now = time.monotonic()
+        pending = self._pending
+        self._pending = []
         for call in pending:
             if call.answered:
                 call.then(call.future.result())

@@ -9,6 +9,7 @@ from pyqtgraph.Qt import QtWidgets
 from ocp_ros.panel.connection import Connection
 from ocp_ros.panel.gains_tab import GainsTab
 from ocp_ros.panel.mirror import Answer
+from ocp_ros.panel.readings import acting_gains
 from ocp_ros.panel.tab import FormTab, Tab
 
 # Each tab takes the settings whose names start so, and that no earlier tab took.
@@ -26,7 +27,8 @@ class Controls(QtWidgets.QTabWidget):
     def __init__(self, connection: Connection, tell: Answer) -> None:
         super().__init__()
         self.tabs: dict[str, Tab] = {}
-        self._connection, self._tell = connection, tell
+        self._connection = connection
+        self._tell = tell
         self._built: set[tuple[Any, ...]] | None = None
         self.setFixedWidth(440)
 
@@ -40,7 +42,7 @@ class Controls(QtWidgets.QTabWidget):
         mirror = self._connection.parameters
         live = {name: setting for name, setting in mirror.settings.items() if setting.live and "." in name}
         declared = {(s.name, s.low, s.high, s.choices) for s in live.values()}
-        declared.add(mirror.values.get("nominal.tunable", ()))
+        declared.add(acting_gains(mirror.values))
         if declared != self._built:
             self._built = declared
             self._rebuild(live)

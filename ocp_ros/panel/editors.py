@@ -101,7 +101,9 @@ class LogSlider(QtWidgets.QSlider):
 
     def __init__(self, submit: Submit, low: float, high: float) -> None:
         super().__init__(QtCore.Qt.Orientation.Horizontal, focusPolicy=QtCore.Qt.FocusPolicy.ClickFocus)
-        self._low, self._high, self._start = low, high, math.nan
+        self._low = low
+        self._high = high
+        self._start = math.nan
         self.setRange(0, self.STEPS)
         self.setSingleStep(5)
         self.setPageStep(25)
@@ -114,7 +116,7 @@ class LogSlider(QtWidgets.QSlider):
             self.blockSignals(True)
             self.setValue(round(self.STEPS * self._fraction(value)))
             self.blockSignals(False)
-        if start > 0 and start != self._start:
+        if math.isfinite(start) and start != self._start:
             self._start = start
             self.update()
 
@@ -128,7 +130,7 @@ class LogSlider(QtWidgets.QSlider):
             super().keyPressEvent(event)
 
     def paintEvent(self, event: Any) -> None:
-        if self._start > 0:
+        if math.isfinite(self._start):
             at = round(self.HANDLE / 2 + self._fraction(self._start) * (self.width() - self.HANDLE))
             painter = QtGui.QPainter(self)
             painter.fillRect(at - 1, 1, 2, self.height() - 2, QtGui.QColor(INK))
@@ -143,6 +145,17 @@ class LogSlider(QtWidgets.QSlider):
 
     def _number(self, step: int) -> float:
         number = float(f"{self._low * (self._high / self._low) ** (step / self.STEPS):.3g}")
+        return min(max(number, self._low), self._high)
+
+
+class LinearSlider(LogSlider):
+    """The same on an even scale, for a range that reaches zero."""
+
+    def _fraction(self, value: float) -> float:
+        return (min(max(value, self._low), self._high) - self._low) / (self._high - self._low)
+
+    def _number(self, step: int) -> float:
+        number = float(f"{self._low + (self._high - self._low) * step / self.STEPS:.4g}")
         return min(max(number, self._low), self._high)
 
 

@@ -35,13 +35,15 @@ class EventList(QtWidgets.QListWidget):
         """Show `events`, which are oldest first."""
         if events == self._shown:
             return
-        self._shown, self.alarms = list(events), []
+        self._shown = list(events)
+        self.alarms = []
         self.clear()
         for event in events:
-            item, colour = QtWidgets.QListWidgetItem(event_line(event)), event_colour(event)
+            item = QtWidgets.QListWidgetItem(event_line(event))
+            colour = event_colour(event)
             item.setForeground(QtGui.QColor(colour or INK))
             self.insertItem(0, item)
-            if colour == ALARM:
+            if colour == ALARM or event.kind == "rollback":
                 self.alarms.append(event)
             elif event.kind == "take_off":
                 self.alarms.clear()

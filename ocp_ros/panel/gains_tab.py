@@ -10,18 +10,20 @@ from typing import Any
 from pyqtgraph.Qt import QtCore, QtWidgets
 
 from ocp_ros.flights.estimates import GAIN_COLOURS
-from ocp_ros.flights.metrics import named_gains
 from ocp_ros.nodes import topics
 from ocp_ros.panel.connection import Connection
 from ocp_ros.panel.editors import LogSlider, Switch
 from ocp_ros.panel.mirror import Answer
+from ocp_ros.panel.readings import acting_gains
 from ocp_ros.panel.style import Text, box, button
 from ocp_ros.panel.tab import Tab
+from ocp_ros.quadrotor.gains import by_name
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.settings import Setting
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
-METHOD, PINNED = "tuner.method", "tuner.pinned"
+METHOD = "tuner.method"
+PINNED = "tuner.pinned"
 SWITCHES = {"tuner.paused": "Pause the tuner", "controller.compare": "Fly the starting gains"}
 _Align = QtCore.Qt.AlignmentFlag
 
@@ -37,7 +39,7 @@ class GainsTab(Tab):
         self.pins: dict[str, Switch] = {}
         self._pinned: tuple[str, ...] = ()
         self._last_file = ""
-        tunable = connection.parameters.values.get("nominal.tunable", ())
+        tunable = acting_gains(connection.parameters.values)
         gains = {
             name: settings[f"gains.{name}"]
             for name in GAIN_NAMES
@@ -50,10 +52,12 @@ class GainsTab(Tab):
 
     def display(self, values: Mapping[str, Any]) -> None:
         """Numbers show the gains in force, or what a drag would send. Handles show where gains are going."""
-        link, step = self.connection, self.connection.history.latest
+        link = self.connection
+        step = self.connection.history.latest
         wanted = in_force = {name: values[f"gains.{name}"] for name in self.sliders}
         if step is not None and link.fresh(topics.STEPS):
-            wanted, in_force = named_gains(step[RECORD.wanted_log_gains]), named_gains(step[RECORD.log_gains])
+            wanted = by_name(step[RECORD.wanted_log_gains])
+            in_force = by_name(step[RECORD.log_gains])
         numbers = {f"gains.{name}": slider.held or in_force[name] for name, slider in self.sliders.items()}
         super().display({**values, **numbers})
         for name, slider in self.sliders.items():
@@ -74,7 +78,8 @@ class GainsTab(Tab):
     def _grid(self, gains: Mapping[str, Setting], pinnable: bool) -> QtWidgets.QLayout:
         grid = QtWidgets.QGridLayout()
         grid.setColumnStretch(2, 1)
-        grid.setSpacing(5)
+        grid.setHorizontalSpacing(5)
+        grid.setVerticalSpacing(3)
         for column, heading in ((0, "Gain"), (4, "In force"), (5, "Pin")):
             grid.addWidget(Text(heading, "quiet"), 0, column)
         grid.addWidget(Text("bounds; the tick is the start", "quiet"), 0, 1, 1, 3, _Align.AlignCenter)
@@ -85,7 +90,9 @@ class GainsTab(Tab):
         return grid
 
     def _row(self, name: str, setting: Setting) -> list[QtWidgets.QWidget]:
-        label, low, high = Text(name), Text(f"{setting.low:g}", "quiet"), Text(f"{setting.high:g}", "quiet")
+        label = Text(name)
+        low = Text(f"{setting.low:g}", "quiet")
+        high = Text(f"{setting.high:g}", "quiet")
         line = "dashed" if name.endswith("_z") else "solid"  # The label is also the plot's legend.
         label.setStyleSheet(f"QLabel {{ border: 0; border-bottom: 2px {line} {GAIN_COLOURS[name]}; }}")
         low.setAlignment(_Align.AlignRight | _Align.AlignVCenter)
@@ -114,7 +121,7 @@ class GainsTab(Tab):
         return box(*self.buttons.values(), None)
 
     def _save(self, path: str) -> None:
-        self._set_and_call({"save_to": path}, topics.SAVE_GAINS, self.tell)
+        self.set_and_call({"save_to": path}, topics.SAVE_GAINS, self.tell)
 
     def _load(self, path: str, force: bool = False) -> None:
         def answered(ok: bool, message: str) -> None:
@@ -125,13 +132,4 @@ class GainsTab(Tab):
             if self.buttons:
                 self.buttons["force"].setVisible(not ok and "force it" in message)
 
-        self._set_and_call({"load_from": path, "load_force": force}, topics.LOAD_GAINS, answered)
-
-    def _set_and_call(self, values: Mapping[str, Any], service: str, then: Answer) -> None:
-        def set_(ok: bool, reason: str) -> None:
-            if ok:
-                self.connection.trigger(service, then)
-            else:
-                then(False, reason)
-
-        self.connection.parameters.set(values, set_)
+        self.set_and_call({"load_from": path, "load_force": force}, topics.LOAD_GAINS, answered)

@@ -6,14 +6,14 @@ from collections import deque
 
 import numpy as np
 
-from ocp_ros.flights.metrics import LapStream, complete_laps
+from ocp_ros.flights.laps import LapStream, complete_laps
 from ocp_ros.kernels.layout import Array, Layout
 from ocp_ros.quadrotor.records import RECORD
 
 SAMPLE = Layout(time=1, sequence=1, position=3, target=3, error=1, log_gains=RECORD.sizes["log_gains"])
-SECONDS = 60.0
-SAMPLE_PERIOD = 0.025
-LAPS = 40
+SECONDS = 60.0  # That the plots can show.
+SAMPLE_PERIOD = 0.025  # s: about a pixel of the error plot.
+LAPS = 40  # As many bars as can be told apart.
 
 
 class History:
@@ -25,14 +25,17 @@ class History:
         self.first_lap: tuple[int, float] | None = None  # The first that the panel saw.
         self.forecast_seen = False
         self._capacity = round(SECONDS / SAMPLE_PERIOD)
-        self._samples, self._count = np.empty((2 * self._capacity, SAMPLE.size)), 0
+        self._samples = np.empty((2 * self._capacity, SAMPLE.size))
+        self._count = 0
         self._stream = LapStream()
 
     def add(self, steps: Array) -> None:
         """Take rows of `RECORD`. A controller that has started anew starts the history anew."""
         counters = [RECORD.sequence, RECORD.time]
         if self.latest is not None and (steps[0, counters] < self.latest[counters]).any():
-            self._count, self._stream, self.first_lap = 0, LapStream(), None
+            self._count = 0
+            self._stream = LapStream()
+            self.first_lap = None
             self.laps.clear()
             self.forecast_seen = False
         self.latest = steps[-1]
@@ -63,8 +66,10 @@ class History:
 
     def _keep(self, step: Array) -> None:
         if self._count == len(self._samples):
-            self._samples[: self._capacity], self._count = self._samples[self._capacity :], self._capacity
-        position, target = step[RECORD.position], step[RECORD.target_position]
+            self._samples[: self._capacity] = self._samples[self._capacity :]
+            self._count = self._capacity
+        position = step[RECORD.position]
+        target = step[RECORD.target_position]
         self._samples[self._count] = SAMPLE.pack(
             time=step[RECORD.time],
             sequence=step[RECORD.sequence],

@@ -17,11 +17,12 @@ from rclpy.node import Node
 from rclpy.parameter import parameter_value_to_python
 from rclpy.qos import qos_profile_parameter_events
 
+from ocp_ros.nodes import robot_topics
 from ocp_ros.nodes.parameters import parameter
 from ocp_ros.panel.calls import Calls
 from ocp_ros.settings import InputError, Setting
 
-NODES = ("controller", "tuner", "sim", "crazyflie", "recorder")
+NODES = ("controller", "tuner", "sim", "crazyflie", "recorder", robot_topics.NODE)
 _EVENTS = "/parameter_events"
 _READ_PATIENCE = 3.0  # s. A request can go to a node's dead predecessor, and is then made again.
 
@@ -48,7 +49,9 @@ class Mirror:
     def __init__(self, node: Node, calls: Calls, on_message: Callable[[], None]) -> None:
         self.settings: dict[str, Setting] = {}
         self.values: dict[str, Any] = {}
-        self._node, self._calls, self._on_message = node, calls, on_message
+        self._node = node
+        self._calls = calls
+        self._on_message = on_message
         self._owners: dict[str, str] = {}
         self._instances: dict[str, frozenset[bytes]] = {}
         self._fresh: dict[str, dict[str, Any]] = {}  # Changes heard while a node is being read.
@@ -138,7 +141,8 @@ class Mirror:
             del self._owners[name], self.settings[name], self.values[name]
         for name, descriptor in descriptors.items():
             if values.get(name) is not None:
-                self._owners[name], self.settings[name] = owner, declared(name, descriptor, values[name])
+                self._owners[name] = owner
+                self.settings[name] = declared(name, descriptor, values[name])
                 self._store(name, values[name])
         self._instances[owner] = instances
 

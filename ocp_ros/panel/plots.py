@@ -21,8 +21,8 @@ from ocp_ros.panel.history import SAMPLE, SECONDS, History
 from ocp_ros.panel.style import ACCENT, INK, QUIET
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
 
-TRAIL_SECONDS = 8.0
-ERROR_SECONDS = 20.0
+TRAIL_SECONDS = 8.0  # Two laps of the default figure-8.
+ERROR_SECONDS = 20.0  # Five such laps.
 VIEWS = {"above (x, y)": (0, 1), "the side (x, z)": (0, 2), "the front (y, z)": (1, 2)}
 
 
@@ -75,7 +75,8 @@ class PathPlot(Plot):
         self.setAspectLocked()
         self._axes = next(iter(VIEWS.values()))
         self._box = np.full((2, 2), np.nan)
-        self.target, self.flown = self.curve(TARGET, width=5), self.curve(ACCENT)
+        self.target = self.curve(TARGET, width=5)
+        self.flown = self.curve(ACCENT)
         self._now = pg.ScatterPlotItem(pen=None, size=8, brush=ACCENT)
         self.addItem(self._now)
 
@@ -91,7 +92,8 @@ class PathPlot(Plot):
         self.target.setData(*target.T)
         self._now.setData(*flown[-1:].T)
         both = np.concatenate([flown, target])
-        low, high = both.min(axis=0) - 0.05, both.max(axis=0) + 0.05
+        low = both.min(axis=0) - 0.05
+        high = both.max(axis=0) + 0.05
         inside = (self._box[0] <= low).all() and (high <= self._box[1]).all()
         if not inside or (high - low).max() < 0.5 * (self._box[1] - self._box[0]).max() - 0.2:
             self._box = np.array([low - 0.1, high + 0.1])
@@ -104,12 +106,14 @@ class ErrorPlot(Plot):
     def __init__(self) -> None:
         super().__init__()
         self.setXRange(-ERROR_SECONDS, 0, padding=0.02)
-        self.error, self._marks = self.curve(ACCENT), self.curve(ALARM)
+        self.error = self.curve(ACCENT)
+        self._marks = self.curve(ALARM)
 
     def draw(self, history: History, marks: Iterable[float]) -> None:
         if not len(samples := history.recent(ERROR_SECONDS)):
             return
-        now, error = samples[-1, SAMPLE.time], 100 * samples[:, SAMPLE.error]
+        now = samples[-1, SAMPLE.time]
+        error = 100 * samples[:, SAMPLE.error]
         self.error.setData(samples[:, SAMPLE.time] - now, error, connect="finite")
         self.fit_height(np.nan_to_num(error).max())
         ago = np.array([time - now for time in marks if 0 <= now - time < ERROR_SECONDS])
@@ -158,7 +162,8 @@ class GainPlot(Plot):
         """`start` has the starting value of each gain to show."""
         if not len(samples := history.recent(SECONDS)[::-12]):
             return
-        ago, shown = samples[:, SAMPLE.time] - samples[0, SAMPLE.time], [np.zeros(1)]
+        ago = samples[:, SAMPLE.time] - samples[0, SAMPLE.time]
+        shown = [np.zeros(1)]
         for log_gain, (name, curve) in zip(samples[:, SAMPLE.log_gains].T, self.curves.items(), strict=True):
             curve.setVisible(name in start)
             if name in start:

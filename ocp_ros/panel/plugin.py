@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from python_qt_binding import QtCore
 from rqt_gui_py.plugin import Plugin
 
 from ocp_ros.panel import NAMESPACE_VARIABLE
@@ -22,6 +23,14 @@ class TuningPlugin(Plugin):
             self.panel.setWindowTitle(f"{self.panel.windowTitle()} ({context.serial_number()})")
         context.add_widget(self.panel)
         self.panel.keep_keys_on(self.panel.window())  # Its dock can be minimised.
+        QtCore.QTimer.singleShot(0, self._fit_screen)  # After rqt has restored its window's size.
+
+    def _fit_screen(self) -> None:
+        """Shrink rqt's window to its screen: a perspective stores a size, whatever screen it is opened on."""
+        window = self.panel.window()
+        room = window.screen().availableGeometry()
+        if window.width() > room.width() or window.height() > room.height():
+            window.setGeometry(room)
 
     def shutdown_plugin(self) -> None:
         """Leave the ROS graph. The flight goes on."""

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ocp_ros.flights.estimates import apparent_mass, length_text, missing, sensitivity_text, wind_text
-from ocp_ros.flights.metrics import rms
+from ocp_ros.flights.laps import rms
 from ocp_ros.nodes import messages, topics
 from ocp_ros.panel.connection import Connection
 from ocp_ros.panel.history import SAMPLE
 from ocp_ros.quadrotor.records import LOOPS, RECORD, UPDATE, Activity
+from ocp_ros.settings.catalog.controller import GAIN_NAMES, INNER_GAIN_NAMES
 
 _TROUBLE = (Activity.SATURATED, Activity.OSCILLATING, Activity.STALE, Activity.JUMPED, Activity.DIVERGING)
 
@@ -73,16 +75,25 @@ def figures(link: Connection) -> dict[str, Reading]:
     }
 
 
+def acting_gains(values: Mapping[str, Any]) -> tuple[str, ...]:
+    """Return the gains that do something on this vehicle, from its parameters."""
+    tunable: tuple[str, ...] = values.get("nominal.tunable", ())
+    inner = INNER_GAIN_NAMES if tunable and values.get("onboard.controller", "none") == "none" else ()
+    return tuple(name for name in GAIN_NAMES if name in (*tunable, *inner))
+
+
 def _flight(link: Connection) -> dict[str, Reading]:
     result = dict.fromkeys(("Error now", "Last lap", "Mass", "Wind"), Reading())
-    history, values = link.history, link.parameters.values
+    history = link.history
+    values = link.parameters.values
     if (step := history.latest) is None:
         return result
     if step[RECORD.thrust]:
         saturated = ("thrust saturated", "caution") if step[RECORD.saturated] else ("RMS over 1 s", "")
         result["Error now"] = Reading(length_text(rms(history.recent(1.0)[:, SAMPLE.error])), *saturated)
     if history.first_lap:
-        (number, first), (_, last) = history.first_lap, history.laps[-1]
+        (number, first) = history.first_lap
+        (_, last) = history.laps[-1]
         result["Last lap"] = Reading(
             length_text(last), f"lap {number}: {length_text(first)}", "good" if last < 0.9 * first else ""
         )
@@ -92,10 +103,8 @@ def _flight(link: Connection) -> dict[str, Reading]:
     if values.get("estimator.method") == "none":
         result["Mass"] = result["Wind"] = Reading(detail="no estimator")
     elif "nominal.mass" in values and step[RECORD.mode]:
-        mass, told = (
-            apparent_mass(step, values["nominal.mass"]),
-            values["nominal.mass"] + values["nominal.payload"],
-        )
+        mass = apparent_mass(step, values["nominal.mass"])
+        told = values["nominal.mass"] + values["nominal.payload"]
         result["Mass"] = Reading(f"{1e3 * mass:.1f} g", f"told {1e3 * told:.0f} g")
         x, y, _ = step[RECORD.bias]
         result["Wind"] = Reading(wind_text(step), f"towards {math.degrees(math.atan2(y, x)) % 360:.0f}°")
@@ -109,7 +118,8 @@ def _loop(link: Connection) -> dict[str, Reading]:
     update = UPDATE.split(link.update)
     result["Delay"] = Reading(f"{1e3 * update.delay:.0f} ms", f"motors {1e3 * update.motor_lag:.0f} ms")
     if not missing(peaks := update.peak_sensitivity):
-        limit, worst = link.parameters.values.get("tuner.max_sensitivity", math.inf), int(np.argmax(peaks))
+        limit = link.parameters.values.get("tuner.max_sensitivity", math.inf)
+        worst = int(np.argmax(peaks))
         tone = "bad" if peaks[worst] > 1.1 * limit else ""
         detail = f"{LOOPS[worst]}; limit {limit:g}" if math.isfinite(limit) else LOOPS[worst]
         result["Peak sensitivity"] = Reading(sensitivity_text(peaks[worst]), detail, tone)

@@ -8,7 +8,12 @@ from pyqtgraph.Qt import QtCore, QtWidgets
 
 from ocp_ros.flights.chart import ALARM, PALETTE
 
-INK, QUIET, LINE, ACCENT, GOOD, CAUTION = "#1c2430", "#5b6675", "#dde1e7", PALETTE[0], "#00805d", "#a66300"
+INK = "#1c2430"
+QUIET = "#5b6675"
+LINE = "#dde1e7"
+ACCENT = PALETTE[0]
+GOOD = "#00805d"
+CAUTION = "#a66300"
 
 SHEET = f"""
 QWidget {{ color: {INK}; font-size: 13px; }}
@@ -90,6 +95,11 @@ def card(*items: object, spacing: int = 2, margin: int = 8) -> QtWidgets.QFrame:
     frame = QtWidgets.QFrame(objectName="card")
     frame.setLayout(box(*items, vertical=True, margin=margin, spacing=spacing))
     return frame
+
+
+def titled(title: str, detail: str, plot: QtWidgets.QWidget, *more: object) -> QtWidgets.QFrame:
+    """Return a card with a plot under its title."""
+    return card(box(Text(title, "title"), *more, (Text(detail, "quiet", elastic=True), 1)), (plot, 1))
 
 
 def button(

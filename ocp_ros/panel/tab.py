@@ -26,7 +26,8 @@ class Tab(QtWidgets.QWidget):
     def __init__(self, connection: Connection, tell: Answer) -> None:
         super().__init__(objectName="page")
         self.setAttribute(QtCore.Qt.WidgetAttribute.WA_StyledBackground)
-        self.connection, self.tell = connection, tell
+        self.connection = connection
+        self.tell = tell
         self.editors: dict[str, Any] = {}
         self.buttons: dict[str, QtWidgets.QPushButton] = {}
         self.unanswered: Counter[str] = Counter()
@@ -45,6 +46,17 @@ class Tab(QtWidgets.QWidget):
 
         self.unanswered[name] += 1
         self.connection.parameters.set({name: value}, answered)
+
+    def set_and_call(self, values: Mapping[str, Any], service: str, then: Answer) -> None:
+        """Set the parameters that a service reads, and then call it."""
+
+        def answered(ok: bool, reason: str) -> None:
+            if ok:
+                self.connection.trigger(service, then)
+            else:
+                then(False, reason)
+
+        self.connection.parameters.set(values, answered)
 
     def display(self, values: Mapping[str, Any]) -> None:
         """Show `values`, except where an edit is still on its way."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from pyqtgraph.Qt import QtCore, QtGui, QtWidgets
 
@@ -15,15 +15,19 @@ from ocp_ros.panel.connection import Connection, open_context
 from ocp_ros.panel.controls import Controls
 from ocp_ros.panel.editors import Choice
 from ocp_ros.panel.events import EventList, event_line
+from ocp_ros.panel.group_bar import FleetBar
 from ocp_ros.panel.plots import VIEWS, ErrorPlot, GainPlot, LapPlot, PathPlot
-from ocp_ros.panel.style import SHEET, Text, box, button, card
+from ocp_ros.panel.robot_view import RobotView, robot_state
+from ocp_ros.panel.style import SHEET, Text, box, button, card, titled
+from ocp_ros.vehicles.crazyflie.crazyswarm import FLEET
 
-FRAME_MS = 39
-FRAMES_PER_READING = 6
-FRAMES_PER_LOOK = 12
+FRAME_MS = 39  # Just over 25 frames a second.
+FRAMES_PER_READING = 6  # Numbers that change faster cannot be read.
+FRAMES_PER_LOOK = 12  # Between searches of the ROS graph, which are slow.
 # Space and Esc are pressed by habit in forms and dialogs, and a stop drops the vehicle.
-STOP_KEY, LAND_KEY = "F12", "F9"
-MESSAGE_SECONDS = 12.0
+STOP_KEY = "F12"
+LAND_KEY = "F9"
+MESSAGE_SECONDS = 12.0  # Long enough to look back from the vehicle and read it.
 
 
 class Panel(QtWidgets.QWidget):
@@ -61,9 +65,12 @@ class Panel(QtWidgets.QWidget):
         self._seeking = False
         if namespace != self.connection.namespace:
             # With no node left, ROS would forget the graph, and take seconds to find it again.
-            self.connection, left = Connection(self._context, namespace), self.connection
+            left = self.connection
+            self.connection = Connection(self._context, namespace)
+            self.connection.take_fleet_from(left)
             left.close()
-            self.controls, old = Controls(self.connection, self.tell), self.controls
+            old = self.controls
+            self.controls = Controls(self.connection, self.tell)
             self._middle.replaceWidget(old, self.controls)
             old.deleteLater()
             self.message.say("")
@@ -74,6 +81,14 @@ class Panel(QtWidgets.QWidget):
         """Call one of the flight's services, and show its answer."""
         self.tell(True, f"Asked for {service.replace('_', '-')}…")
         self.connection.trigger(service, self.tell)
+        if service == topics.STOP:
+            for other in self.connection.fleet_stops():
+                self.connection.trigger(other, self._tell_failure)
+
+    def command_fleet(self, service: str) -> None:
+        """Call one of the fleet's services, and show its answer."""
+        self.tell(True, "Asked the fleet…")
+        self.connection.trigger(f"/{FLEET}/{service}", self.tell)
 
     def tell(self, ok: bool, message: str) -> None:
         """Show the answer to the user's last action, for a while."""
@@ -94,20 +109,28 @@ class Panel(QtWidgets.QWidget):
             self.connection.close()
             self._context.try_shutdown()
 
+    def _tell_failure(self, ok: bool, message: str) -> None:
+        if not ok:
+            self.tell(ok, message)
+
     def _command_all(self, service: str) -> None:
         """Qt gives a key to only one of several panels, and it must reach all of their vehicles."""
         for panel in self._open:
-            panel.command(service)
+            if not panel.connection.robot.values:
+                panel.command(service)
 
     def _lay_out(self) -> None:
         self.vehicles = Choice(self.select, (self.connection.namespace,))
         self.vehicles.setSizeAdjustPolicy(QtWidgets.QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self.state, self.activity = Text(role="headline", elastic=True), Text(role="headline", elastic=True)
-        self.reason, self.message = Text(elastic=True), Text(elastic=True)
+        self.state = Text(role="headline", elastic=True)
+        self.activity = Text(role="headline", elastic=True)
+        self.reason = Text(elastic=True)
+        self.message = Text(elastic=True)
         self.message.setAlignment(QtCore.Qt.AlignmentFlag.AlignRight)
         for label in (self.state, self.activity, self.reason, self.message):
             label.setWordWrap(True)
         labels = {
+            topics.RESET: ("Reset", "Stand the simulated vehicle at its start again"),
             topics.TAKE_OFF: ("Take off", "Take off and fly the trajectory"),
             topics.TUNE: ("Tuning flight", "Laps before, tuning, laps after, and a landing"),
             topics.LAND: (f"Land ({LAND_KEY})", "Land where the vehicle is"),
@@ -120,13 +143,13 @@ class Panel(QtWidgets.QWidget):
         self.buttons[topics.STOP].setObjectName("stop")
         self.tiles: dict[str, tuple[Text, Text]] = {}
         self._tiles = box(spacing=5)
-        self.path, self.error, self.laps, self.gains = PathPlot(), ErrorPlot(), LapPlot(), GainPlot()
+        self.path = PathPlot()
+        self.error = ErrorPlot()
+        self.laps = LapPlot()
+        self.gains = GainPlot()
         view = Choice(self.path.look_from, tuple(VIEWS))
         view.setMinimumContentsLength(11)
         self.events = EventList()
-
-        def titled(title: str, detail: str, plot: Any, *more: Any) -> Any:
-            return card(box(Text(title, "title"), *more, (Text(detail, "quiet", elastic=True), 1)), (plot, 1))
 
         plots = QtWidgets.QGridLayout(spacing=8)
         plots.addWidget(titled("Path from", "m", self.path, view), 0, 0)
@@ -139,7 +162,14 @@ class Panel(QtWidgets.QWidget):
         self._middle = box((box((plots, 1), self.events, vertical=True), 1), self.controls)
         top = box(self.vehicles, (self.state, 1), *self.buttons.values())
         words = card(self.activity, box((self.reason, 1), (self.message, 1)))
-        self.setLayout(box(top, words, self._tiles, (self._middle, 1), vertical=True, margin=10))
+        self.fleet = FleetBar(self.command_fleet, self.select)
+        self._flight_view = QtWidgets.QWidget()
+        self._flight_view.setLayout(box(self._tiles, (self._middle, 1), vertical=True))
+        self.robot_view = RobotView(self.tell)
+        self.robot_view.hide()
+        self.buttons[topics.RESET].hide()
+        views = ((self._flight_view, 1), (self.robot_view, 1))
+        self.setLayout(box(top, self.fleet, words, *views, vertical=True, margin=10))
 
     def _frame(self) -> None:
         try:
@@ -163,6 +193,29 @@ class Panel(QtWidgets.QWidget):
 
     def _read(self) -> None:
         link = self.connection
+        is_robot = bool(link.robot.values)
+        self.robot_view.setVisible(is_robot)
+        self._flight_view.setVisible(not is_robot)
+        self.activity.setVisible(not is_robot)
+        can_reset = link.vehicle.values.get("crashed") and "plant.wind" in link.parameters.settings
+        for name, each in self.buttons.items():
+            each.setVisible(not is_robot and (name != topics.RESET or bool(can_reset)))
+        self.buttons[topics.STOP].setText(f"STOP{' ALL' if link.fleet_stops() else ''} ({STOP_KEY})")
+        self.fleet.display(link)
+        if time.monotonic() > self._message_until:
+            self.message.say("")
+        link.parameters.look()
+        if is_robot:
+            reading = robot_state(link)
+            self.state.say(reading.text, reading.tone)
+            self.robot_view.display(link)
+        else:
+            self._read_flight()
+        events = self.robot_view.events if is_robot else self.events
+        self.reason.say("".join(map(event_line, events.alarms[-1:])), "bad")
+
+    def _read_flight(self) -> None:
+        link = self.connection
         for label, reading in (
             (self.state, readings.flight_state(link)),
             (self.activity, readings.tuner_state(link)),
@@ -177,17 +230,13 @@ class Panel(QtWidgets.QWidget):
             self.tiles[title][1].say(reading.detail)
         for title, (figure, _) in self.tiles.items():
             figure.parentWidget().setVisible(title in figures)
-        if time.monotonic() > self._message_until:
-            self.message.say("")
-        link.parameters.look()
         self.controls.refresh()
         self.events.display(link.events)
-        self.reason.say("".join(map(event_line, self.events.alarms[-1:])), "bad")
 
     def _look(self) -> None:
         link = self.connection
         self.laps.draw(link.history)
-        tunable = link.parameters.values.get("nominal.tunable", ())
+        tunable = readings.acting_gains(link.parameters.values)
         start = {
             name: link.status.values[f"start.{name}"]
             for name in tunable

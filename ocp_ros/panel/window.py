@@ -9,7 +9,7 @@ from pyqtgraph.Qt import QtCore
 
 from ocp_ros.panel.widget import Panel
 
-SIZE = (1280, 760)
+SIZE = (1280, 760)  # Pixels. It shrinks to fit a smaller screen.
 
 
 def show(namespace: str | None) -> None:

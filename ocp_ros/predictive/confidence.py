@@ -9,6 +9,7 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ocp_ros.kernels.copying import Copyable
 from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.checks import floats, instance, whole
 from ocp_ros.learning.problem import Problem
@@ -17,10 +18,10 @@ from ocp_ros.predictive.control_problem import ControlProblem
 from ocp_ros.predictive.linear import LinearSystem, backward_pass, preview_gains, weight
 from ocp_ros.settings import InputError
 
-MAX_HORIZON = 1000
+MAX_HORIZON = 1000  # Steps. Each has a confidence to tune.
 
 
-class ConfidenceMPC:
+class ConfidenceMPC(Copyable):
     """Plans as if the disturbance i steps ahead were λᵢ times its prediction, in closed form (5.17):
 
         u = −K x − Σᵢ λᵢ K⁽ⁱ⁾ ŵᵢ         0 ≤ λᵢ ≤ 1
@@ -43,8 +44,10 @@ class ConfidenceMPC:
     ) -> None:
         self.system = instance("system", system, LinearSystem)
         self.horizon = whole("horizon", horizon, 1, MAX_HORIZON)
-        self._terminal, self._varying = system.lqr.P if terminal is None else terminal, varying
-        x, u = ca.SX.sym("x", system.states), ca.SX.sym("u", system.actions)
+        self._terminal = system.lqr.P if terminal is None else terminal
+        self._varying = varying
+        x = ca.SX.sym("x", system.states)
+        u = ca.SX.sym("u", system.actions)
         confidences = ca.SX.sym("confidence", 1 if shared else self.horizon)
         w = ca.SX.sym("w", system.disturbances, self.horizon)
         matrices: list[Any] = self._matrices([system] * self.horizon)
@@ -92,7 +95,8 @@ class ConfidenceMPC:
             rows = rows.reshape(-1, columns)
         if rows.shape[1:] != (columns,):
             raise InputError(f"predictions must have shape (steps, {columns}), not {rows.shape}")
-        self._predictions[: len(rows)], self._predictions[len(rows) :] = rows[: self.horizon], 0.0
+        self._predictions[: len(rows)] = rows[: self.horizon]
+        self._predictions[len(rows) :] = 0.0
 
     def _foresee(self, systems: Sequence[LinearSystem]) -> None:
         if not (self._varying and systems):
@@ -104,7 +108,8 @@ class ConfidenceMPC:
 
     def _matrices(self, systems: Sequence[LinearSystem]) -> list[Array]:
         """Return the present A, B, Q and R, then K, and the K⁽ⁱ⁾ side by side."""
-        now, stages = systems[0], backward_pass(systems, self._terminal)
+        now = systems[0]
+        stages = backward_pass(systems, self._terminal)
         previews = np.zeros((now.actions, self.horizon * now.disturbances))
         previews[:, : len(stages) * now.disturbances] = np.hstack(list(preview_gains(stages)))
         return [now.A, now.B, now.Q, now.R, stages[0].K, previews]
@@ -112,7 +117,8 @@ class ConfidenceMPC:
 
 def quadratic_program(system: LinearSystem, terminal: ArrayLike | None = None) -> ControlProblem:
     """Return the problem (5.15) that the closed form solves. Its inputs are the trusted predictions λᵢ ŵᵢ."""
-    x, u = ca.SX.sym("x", system.states), ca.SX.sym("u", system.actions)
+    x = ca.SX.sym("x", system.states)
+    u = ca.SX.sym("u", system.actions)
     w = ca.SX.sym("w", system.disturbances)
     terminal = system.lqr.P if terminal is None else weight("terminal", terminal, system.states)
     return ControlProblem(

@@ -6,12 +6,13 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ocp_ros.kernels.copying import Copyable
 from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.checks import distinct, expression, floats, numbers, symbols
 from ocp_ros.settings import InputError
 
 
-class ControlProblem:
+class ControlProblem(Copyable):
     """Minimise Σ cost(xₜ, uₜ, wₜ) + terminal_cost(x_T, w_T), so that
 
         xₜ₊₁ = dynamics(xₜ, uₜ, wₜ)     constraints(xₜ, uₜ, wₜ) ≤ 0     lower ≤ uₜ ≤ upper
@@ -44,7 +45,8 @@ class ControlProblem:
             "constraints", ca.SX(0, 1) if constraints is None else constraints, None, everything
         )
         self.constraints = ca.vertcat(ca.SX(0, 1), *map(_excess, limits.elements()))
-        self.lower, self.upper = numbers("lower", lower, u.numel()), numbers("upper", upper, u.numel())
+        self.lower = numbers("lower", lower, u.numel())
+        self.upper = numbers("upper", upper, u.numel())
         if (self.lower > self.upper).any():
             raise InputError(f"lower {self.lower.tolist()} is above upper {self.upper.tolist()}")
 

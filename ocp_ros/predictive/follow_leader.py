@@ -28,7 +28,8 @@ class FollowTheLeader(ConfidenceMPC):
         self._seen = 0
 
     def step(self, state: ArrayLike, predictions: ArrayLike) -> Array:  # type: ignore[override]
-        x, system = np.asarray(state, dtype=float).ravel(), self.system
+        x = np.asarray(state, dtype=float).ravel()
+        system = self.system
         if self._expected:
             undisturbed, predicted = self._expected
             self._observe(system.lqr.P @ np.column_stack([x - undisturbed, predicted]))

@@ -57,7 +57,8 @@ def horizon_study(
     problem: ControlProblem, start: ArrayLike, inputs: ArrayLike, horizons: Sequence[int] = range(2, 21, 2)
 ) -> HorizonStudy:
     """Run MPC with exact predictions of typical `inputs` at each horizon, and fit its regret's decay."""
-    table, x = _run_inputs(problem, inputs), numbers("start", start, problem.state.numel())
+    table = _run_inputs(problem, inputs)
+    x = numbers("start", start, problem.state.numel())
     if not len(horizons):
         raise InputError("horizons is empty")
     runs, failures = zip(*(_closed_loop(MPC(problem, k), x, table) for k in horizons), strict=True)
@@ -66,11 +67,9 @@ def horizon_study(
     if not any(plan.solved for plan in optima):
         raise InputError(f"the offline problem could not be solved: {optima[0].status}")
     best = min(plan.cost for plan in optima if plan.solved)
-    steps, regret, unsolved = (
-        np.array(horizons),
-        np.array([run.cost for run in runs]) - best,
-        np.array(failures),
-    )
+    steps = np.array(horizons)
+    regret = np.array([run.cost for run in runs]) - best
+    unsolved = np.array(failures)
     measured = np.isfinite(regret) & (regret > _RESOLUTION * abs(best)) & (unsolved == 0)
     # A horizon too short to stabilise the system costs many times the optimum, and is off the line.
     if np.count_nonzero(stable := measured & (regret < 10 * abs(best))) >= 2:
@@ -83,14 +82,18 @@ def horizon_study(
 
 def _closed_loop(mpc: MPC, x: Array, inputs: Array) -> tuple[Plan, int]:
     """Return what MPC did, as a plan with its cost, and the number of steps at which it fell back."""
-    p, steps = mpc.problem, len(inputs) - 1
+    p = mpc.problem
+    steps = len(inputs) - 1
     stage = ca.Function("stage", [p.state, p.action, p.inputs], [p.dynamics, p.cost])
-    rows, total, unsolved = [], 0.0, 0
+    rows = []
+    total = 0.0
+    unsolved = 0
     for t in range(steps):
         u = mpc.step(x, inputs[t : t + mpc.horizon + 1], steps - t)
         x, cost = (value.full().ravel() for value in stage(x, u, inputs[t]))
         rows.append(np.concatenate([u, x]))
-        total, unsolved = total + cost[0], unsolved + (mpc.outcome != "solved")
+        total = total + cost[0]
+        unsolved = unsolved + (mpc.outcome != "solved")
     total += float(ca.Function("terminal", [p.state, p.inputs], [p.terminal_cost])(x, inputs[-1]))
     multipliers = np.zeros((steps, x.size + p.constraints.numel()))
     return Plan(np.array(rows), np.zeros(np.shape(rows)), multipliers, p.action.numel(), total), unsolved

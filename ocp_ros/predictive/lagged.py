@@ -59,8 +59,11 @@ class Regression:
 
 def filtered(transition: Array, drive: Array) -> Array:
     """Return `y_t = transition · y_{t−1} + drive_t` from rest, in log-many passes over the rows."""
-    result, power, shift = drive.copy(), transition.T, 1
+    result = drive.copy()
+    power = transition.T
+    shift = 1
     while shift < len(result) and np.abs(power).max() > 1e-12:
         result[shift:] += result[:-shift] @ power
-        power, shift = power @ power, 2 * shift
+        power = power @ power
+        shift = 2 * shift
     return result

@@ -51,8 +51,10 @@ class LinearSystem:
             raise InputError(f"A must be square, not {_shape(self.A)}")
         self.B = self._tall("B", B)
         self.E = np.eye(self.states) if E is None else self._tall("E", E)
-        self.actions, self.disturbances = self.B.shape[1], self.E.shape[1]
-        self.Q, self.R = weight("Q", Q, self.states), weight("R", R, self.actions)
+        self.actions = self.B.shape[1]
+        self.disturbances = self.E.shape[1]
+        self.Q = weight("Q", Q, self.states)
+        self.R = weight("R", R, self.actions)
 
     def _tall(self, name: str, value: ArrayLike) -> Array:
         matrix = _numbers(name, value)
@@ -110,7 +112,8 @@ def backward_pass(systems: Sequence[LinearSystem], terminal: ArrayLike | None = 
 
 def preview_gains(stages: Sequence[Stage]) -> Array:
     """Return the `K⁽ⁱ⁾` of the first action, `u = −K x − Σᵢ K⁽ⁱ⁾ wᵢ`, as steps × actions × disturbances."""
-    reach, gains = stages[0].G, [stages[0].G @ stages[0].PE]
+    reach = stages[0].G
+    gains = [stages[0].G @ stages[0].PE]
     for stage in stages[1:]:
         reach = reach @ stage.F.T
         gains.append(reach @ stage.PE)

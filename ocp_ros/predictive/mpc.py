@@ -10,6 +10,7 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ocp_ros.kernels.copying import Copyable
 from ocp_ros.kernels.layout import Array
 from ocp_ros.learning.checks import expression, floats, instance, whole
 from ocp_ros.predictive.control_problem import ControlProblem
@@ -17,7 +18,7 @@ from ocp_ros.predictive.planner import Plan, Planner
 from ocp_ros.settings import InputError
 
 
-class MPC:
+class MPC(Copyable):
     """Each step plans `horizon` steps on the latest predictions, starting from the last plan.
 
     A solve that fails, or that takes over `deadline` seconds, is never acted on. The action is then the next
@@ -40,7 +41,9 @@ class MPC:
         instance("problem", problem, ControlProblem)
         if not deadline > 0:
             raise InputError(f"deadline must be a positive number of seconds, not {deadline}")
-        self.problem, self.horizon, self.deadline = problem, whole("horizon", horizon, 1), deadline
+        self.problem = problem
+        self.horizon = whole("horizon", horizon, 1)
+        self.deadline = deadline
         self._coast = self.horizon if coast is None else whole("coast", coast, 0)
         known = {"state": problem.state, "inputs": problem.inputs}
         actions = problem.action.numel()
@@ -63,10 +66,12 @@ class MPC:
 
         `steps_left` shortens the horizon as a task of known length ends.
         """
-        p, until = self.problem, time.perf_counter() + self.deadline
-        x, inputs = floats("state", state).ravel(), p.rows("predictions", predictions)
-        if x.size != p.state.numel():
-            raise InputError(f"state must have {p.state.numel()} numbers, not {x.size}")
+        problem = self.problem
+        until = time.perf_counter() + self.deadline
+        x = floats("state", state).ravel()
+        inputs = problem.rows("predictions", predictions)
+        if x.size != problem.state.numel():
+            raise InputError(f"state must have {problem.state.numel()} numbers, not {x.size}")
         steps = self.horizon if steps_left is None else min(whole("steps_left", steps_left, 1), self.horizon)
 
         usable = math.isfinite(x.sum() + inputs[: steps + 1].sum())
@@ -78,13 +83,16 @@ class MPC:
         self._guess = self._guess and self._guess.shifted()
 
         if plan and self.outcome == "solved":
-            self.source, action = "solver", plan.actions[0]
+            self.source = "solver"
+            action = plan.actions[0]
             self._remaining = deque(plan.actions[1:steps][: self._coast])
         elif self._remaining:
-            self.source, action = "plan", self._remaining.popleft()
+            self.source = "plan"
+            action = self._remaining.popleft()
         else:
             action = self._fallback(x, inputs[0]).full().ravel()
-            self.source, action = "fallback", np.where(np.isfinite(action), action, 0.0)
+            self.source = "fallback"
+            action = np.where(np.isfinite(action), action, 0.0)
             if not late:
                 self._guess = None
-        return np.clip(action, p.lower, p.upper)
+        return np.clip(action, problem.lower, problem.upper)

@@ -64,9 +64,12 @@ class Planner:
     """Sequential quadratic programming from a solved plan, and IPOPT otherwise or if that fails."""
 
     def __init__(self, problem: ControlProblem, horizon: int, timed: bool = False) -> None:
-        self._problem, self._horizon = problem, horizon
+        self._problem = problem
+        self._horizon = horizon
+        self._timed = timed
         nlp = transcribe(problem, horizon)
-        free, limits = np.full(problem.state.numel(), np.inf), problem.constraints.numel()
+        free = np.full(problem.state.numel(), np.inf)
+        limits = problem.constraints.numel()
         self._bounds = {
             "lbx": ca.DM(np.tile(np.r_[problem.lower, -free], horizon)),
             "ubx": ca.DM(np.tile(np.r_[problem.upper, free], horizon)),
@@ -76,10 +79,15 @@ class Planner:
         gradient = ca.gradient(nlp["f"], nlp["x"])
         bend = ca.jtimes(gradient, nlp["x"], ca.DM.ones(gradient.shape))
         self._size = ca.Function("size", [nlp["x"], nlp["p"]], [ca.norm_inf(ca.vertcat(gradient, bend))])
-        self._timer, self._weight = _Timer(), 1.0
+        self._timer = _Timer()
+        self._weight = 1.0
         options = {**_QUIET, **({"iteration_callback": self._timer} if timed else {})}
         self._sqp = ca.nlpsol("warm", "sqpmethod", nlp, options | _SQP)
         self._ipopt = ca.nlpsol("cold", "ipopt", nlp, options | _IPOPT)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy builds its own solvers, since they hold a Python callback and the state of a solve."""
+        return Planner, (self._problem, self._horizon, self._timed), {"_weight": self._weight}
 
     def solve(
         self, state: Array, inputs: Array, steps: int, guess: Plan | None = None, until: float = math.inf
@@ -102,10 +110,10 @@ class Planner:
         return self._run(self._ipopt, known, guess)
 
     def _at_rest(self, state: Array) -> Plan:
-        p = self._problem
-        variables = np.tile(np.r_[np.clip(0.0, p.lower, p.upper), state], (self._horizon, 1))
-        multipliers = np.zeros((self._horizon, state.size + p.constraints.numel()))
-        return Plan(variables, np.zeros_like(variables), multipliers, p.action.numel())
+        problem = self._problem
+        variables = np.tile(np.r_[np.clip(0.0, problem.lower, problem.upper), state], (self._horizon, 1))
+        multipliers = np.zeros((self._horizon, state.size + problem.constraints.numel()))
+        return Plan(variables, np.zeros_like(variables), multipliers, problem.action.numel())
 
     def _run(self, solver: ca.Function, known: Array, guess: Plan) -> Plan:
         result = solver(
@@ -115,7 +123,8 @@ class Planner:
             p=known,
             **self._bounds,
         )
-        stats, cost = solver.stats(), float(result["f"]) / self._weight
+        stats = solver.stats()
+        cost = float(result["f"]) / self._weight
         x, lam_x, lam_g = (result[name].full().reshape(self._horizon, -1) for name in ("x", "lam_x", "lam_g"))
         solved = bool(stats["success"]) and math.isfinite(cost + x.sum())
         return Plan(
@@ -125,20 +134,26 @@ class Planner:
 
 def transcribe(problem: ControlProblem, horizon: int) -> dict[str, ca.SX]:
     """Return the nonlinear program. Past `steps` the state stands still, so one program serves to the end."""
-    p = problem
-    arguments = [p.state, p.action, p.inputs]
-    stage = ca.Function("stage", arguments, [p.dynamics, p.cost])
-    limits = ca.Function("limits", arguments, [p.constraints])
-    terminal = ca.Function("terminal", [p.state, p.inputs], [p.terminal_cost])
-    acted_on = ca.which_depends(p.constraints, p.action, 1, True)
+    arguments = [problem.state, problem.action, problem.inputs]
+    stage = ca.Function("stage", arguments, [problem.dynamics, problem.cost])
+    limits = ca.Function("limits", arguments, [problem.constraints])
+    terminal = ca.Function("terminal", [problem.state, problem.inputs], [problem.terminal_cost])
+    acted_on = ca.which_depends(problem.constraints, problem.action, 1, True)
 
-    start, steps, weight = ca.SX.sym("start", p.state.numel()), ca.SX.sym("steps"), ca.SX.sym("weight")
-    w = ca.SX.sym("w", p.inputs.numel(), horizon + 1)
-    x, cost, variables, constraints = start, 0, [], []
+    start = ca.SX.sym("start", problem.state.numel())
+    steps = ca.SX.sym("steps")
+    weight = ca.SX.sym("weight")
+    w = ca.SX.sym("w", problem.inputs.numel(), horizon + 1)
+    x = start
+    cost = 0
+    variables = []
+    constraints = []
     for i in range(horizon):
-        u, following = ca.SX.sym("u", p.action.numel()), ca.SX.sym("x", p.state.numel())
+        u = ca.SX.sym("u", problem.action.numel())
+        following = ca.SX.sym("x", problem.state.numel())
         reached, stage_cost = stage(x, u, w[:, i])
-        now, after = limits(x, u, w[:, i]), limits(following, u, w[:, i + 1])
+        now = limits(x, u, w[:, i])
+        after = limits(following, u, w[:, i + 1])
         cost += ca.if_else(i < steps, weight * stage_cost, ca.sumsqr(u))
         constraints.append(following - ca.if_else(i < steps, reached, x))
         constraints += [

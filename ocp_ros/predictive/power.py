@@ -18,7 +18,7 @@ from ocp_ros.settings import InputError
 
 # Takes training inputs and targets, and returns the function that it fitted.
 Regressor = Callable[[Array, Array], Callable[[Array], Array]]
-MIN_RUNS = 50
+MIN_RUNS = 50  # Fewer give no useful interval.
 
 
 def closed_form_power(system: LinearSystem, explained: ArrayLike) -> float:
@@ -33,7 +33,8 @@ def closed_form_power(system: LinearSystem, explained: ArrayLike) -> float:
 
 def surrogate_actions(stages: Sequence[Stage], disturbances: Array) -> Array:
     """Return equation 4.11: what to add to `−K x` if the whole future is known; runs × steps × actions."""
-    actions, carried = [], np.zeros(len(stages[0].P))
+    actions = []
+    carried = np.zeros(len(stages[0].P))
     for step in reversed(range(len(stages))):
         stage = stages[step]
         costate = disturbances[:, step] @ stage.PE.T + carried
@@ -44,7 +45,8 @@ def surrogate_actions(stages: Sequence[Stage], disturbances: Array) -> Array:
 
 def least_squares(inputs: Array, targets: Array) -> Callable[[Array], Array]:
     """Fit an affine function: the exact form of a conditional expectation when all is Gaussian."""
-    centre, offset = inputs.mean(axis=0), targets.mean(axis=0)
+    centre = inputs.mean(axis=0)
+    offset = targets.mean(axis=0)
     spread = np.where(np.ptp(inputs, axis=0) > 0, inputs.std(axis=0), np.inf)
     scaled = (inputs - centre) / spread
     slope = np.linalg.pinv(scaled.T @ scaled, 1e-12, hermitian=True) @ scaled.T @ (targets - offset)
@@ -68,7 +70,8 @@ def conditional_covariance(
             np.square(fit(inputs[validation]) - targets[validation]).sum()
             for fit, inputs in zip(fits[turn - 2], candidates, strict=True)
         ]
-        inputs, rest = candidates[int(np.argmin(losses))], np.concatenate([parts[turn - 2], validation])
+        inputs = candidates[int(np.argmin(losses))]
+        rest = np.concatenate([parts[turn - 2], validation])
         errors.append(targets[test] - regressor(inputs[rest], targets[rest])(inputs[test]))
     error = np.concatenate(errors)
     return error.T @ error / len(error)
@@ -88,7 +91,8 @@ def prediction_power(
     Both arrays are runs × steps × columns, and step t's forecast is known before step t's disturbance
     acts. `system` may be one for each step. Controllers remember up to `memory` steps.
     """
-    w, v = _runs("disturbances", disturbances), _runs("forecasts", forecasts)
+    w = _runs("disturbances", disturbances)
+    v = _runs("forecasts", forecasts)
     runs, steps, columns = w.shape
     systems = [system] * steps if isinstance(system, LinearSystem) else list(system)
     if v.shape[:2] != (runs, steps):

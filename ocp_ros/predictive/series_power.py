@@ -28,13 +28,13 @@ from ocp_ros.predictive.lagged import RIDGE, Columns, Regression, filtered, lagg
 from ocp_ros.predictive.linear import LinearSystem, preview_gains
 from ocp_ros.settings import InputError
 
-CONFIDENCE = 0.95
-MEMORY = 64
-STRETCHES = 20
-MAX_COLUMNS = 200
+CONFIDENCE = 0.95  # Of the reported interval.
+MEMORY = 64  # Rows of history, at most, that a prediction uses.
+STRETCHES = 20  # Of the series, which the jackknife leaves out in turn.
+MAX_COLUMNS = 200  # The regression takes time cubic in them.
 MAX_INPUTS = 1000  # Columns times lags, in one regression.
-ROWS_PER_INPUT = 20
-MIN_ROWS = 100
+ROWS_PER_INPUT = 20  # Fewer would overfit beyond what the jackknife removes.
+MIN_ROWS = 100  # Five for each stretch.
 # The two estimates disagree when they are further apart than chance puts them. Their gap has a long
 # tail, hence so high a level.
 _AGREEMENT = 0.9999
@@ -62,7 +62,8 @@ def series_power(
     Both are rows × columns, and row t's forecast is known before row t's disturbance acts. The controller
     that it is set against knows the disturbance's mean and its last `memory` values.
     """
-    w, v = _series("disturbance", disturbance), _series("forecast", forecast)
+    w = _series("disturbance", disturbance)
+    v = _series("forecast", forecast)
     lags = _lags(instance("system", system, LinearSystem), w, v, whole("memory", memory, 1))
     lqr = system.lqr
     mean = w.mean(axis=0)
@@ -76,7 +77,8 @@ def series_power(
     rounding = 100 * RIDGE * float(np.sum(action @ lqr.M * action)) / len(action)
     agree = abs(gap) <= slack + rounding
     power, margin = _mean_and_margin(pseudo[:, _ESTIMATES.model if agree else _ESTIMATES.regression])
-    power, margin = max(power, 0.0), margin + rounding
+    power = max(power, 0.0)
+    margin = margin + rounding
     # The power is a variance, so an estimate that falls short also has too small a margin.
     skew = margin**2 / (2 * power + margin) if margin else 0.0
     others = _ESTIMATES.split(np.maximum(pseudo.mean(axis=0), 0))
@@ -102,7 +104,8 @@ class _History:
     """
 
     def __init__(self, system: LinearSystem, w: Array, v: Array, action: Array, lags: int) -> None:
-        self._lqr, self._root = system.lqr, np.linalg.cholesky(system.lqr.M).T
+        self._lqr = system.lqr
+        self._root = np.linalg.cholesky(system.lqr.M).T
         series = np.hstack([w[:-1], v[1:], action[:-1] @ self._root.T])
         scale = np.where(np.ptp(series, axis=0) > 0, series.std(axis=0), 0)
         series = (series - series.mean(axis=0)) / np.where(scale > 0, scale, np.inf)
@@ -113,7 +116,8 @@ class _History:
 
         index = np.arange(len(self.moments)).reshape(lags + 1, -1)
         self._width = w.shape[1] + v.shape[1]
-        self._past, self._known = index[1:, : w.shape[1]].ravel(), index[1:, : self._width].ravel()
+        self._past = index[1:, : w.shape[1]].ravel()
+        self._known = index[1:, : self._width].ravel()
         now = np.eye(len(scale), len(self.moments))
         self._next = now[: self._width]
         self._disturbance, _, self._action = np.split(scale[:, None] * now, [w.shape[1], self._width])
@@ -173,7 +177,8 @@ def _reach(system: LinearSystem, rows: int) -> Array:
 
 def _clairvoyant_cost(system: LinearSystem, varying: Array, mean: Array, action: Array) -> float:
     """Return the cost per step of knowing every disturbance: that of their variation plus their mean's."""
-    lqr, identity = system.lqr, np.eye(system.states)
+    lqr = system.lqr
+    identity = np.eye(system.states)
     steady_action = -lqr.G @ np.linalg.solve(identity - lqr.F.T, lqr.PE @ mean)
     steady = np.linalg.solve(identity - lqr.F, system.B @ steady_action + system.E @ mean)
     x = filtered(lqr.F, action @ system.B.T + varying @ system.E.T)[:-1] + steady

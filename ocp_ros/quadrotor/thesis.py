@@ -20,7 +20,8 @@ PERIOD = 0.002  # s
 EXPERT_GAINS = np.array([1.56, 1.56, 12.5, 39.0, 6.25, 12.5, 1660.0, 294.0, 237.5, 29.7])
 COST_WEIGHTS = {"position": 1.0, "velocity": 1e-4, "rate": 1e-3, "thrust": 1e-8, "torque": 1e-7}
 GRADIENT_RATE = 0.02  # M-GAPS and DiffTune, per step of PERIOD.
-ORPF_RATE, ORPF_RADIUS = 2e-3, 0.1
+ORPF_RATE = 2e-3  # Per episode.
+ORPF_RADIUS = 0.1  # Of the log gains.
 
 # Bounds of the ten log gains. The cascade that flies has more gains after these.
 LOWER = gains.LOWER[: EXPERT_GAINS.size]
@@ -29,12 +30,17 @@ UPPER = gains.UPPER[: EXPERT_GAINS.size]
 
 def thesis_problem() -> Problem:
     """Equations 5.18 to 5.20, with the ten log gains as parameters and the target as inputs."""
-    state, inputs = ca.SX.sym("x", STATE.size), ca.SX.sym("w", TARGET.size)
-    action, log_gains = ca.SX.sym("u", ACTION.size), ca.SX.sym("theta", EXPERT_GAINS.size)
-    x, target, u = STATE.split(state), TARGET.split(inputs), ACTION.split(action)
+    state = ca.SX.sym("x", STATE.size)
+    inputs = ca.SX.sym("w", TARGET.size)
+    action = ca.SX.sym("u", ACTION.size)
+    log_gains = ca.SX.sym("theta", EXPERT_GAINS.size)
+    x = STATE.split(state)
+    target = TARGET.split(inputs)
+    u = ACTION.split(action)
     k = policy.Gains.from_log(log_gains)
     attitude = exp(x.rotation)
-    position_error, velocity_error = x.position - target.position, x.velocity - target.velocity
+    position_error = x.position - target.position
+    velocity_error = x.velocity - target.velocity
 
     z = policy.thrust_vector(
         k, x.integral, position_error, velocity_error, target.acceleration + GRAVITY * UP

@@ -22,7 +22,7 @@ def tuner():
     from rclpy.executors import SingleThreadedExecutor
     from std_msgs.msg import Float64MultiArray
 
-    from ocp_ros.nodes.robot_tuner import PARAMETERS, STEPS
+    from ocp_ros.nodes.robot_topics import PARAMETERS, STEPS
 
     namespace, context = f"/test_{secrets.token_hex(3)}", rclpy.Context()
     words = ["-p", f"robot:={EXAMPLES / 'wheeled_robot.py'}", "-r", f"__ns:={namespace}"]
@@ -77,7 +77,7 @@ def test_it_starts_from_the_controllers_parameters_and_survives_bad_rows(tuner, 
     states = robot.run(robot.policy("fixed"), schedule=lambda t: gains, steps=1500).states
     expected.reset(gains)
     for t, state in enumerate(states):
-        expected.step(state, figure_8(t))
+        expected.step_with(gains, state, figure_8(t))
     assert expected.parameters.tolist() != gains
     tuner.send([1.0, 2.0])
     tuner.send(np.full(14, np.nan))

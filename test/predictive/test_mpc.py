@@ -1,3 +1,5 @@
+import copy
+import pickle
 import time
 
 import casadi as ca
@@ -35,6 +37,17 @@ def test_with_the_whole_future_in_view_it_follows_the_offline_optimum():
     slack = best.states[:, 1] + INPUTS[1:, 1]
     assert -1e-7 < slack.min() < 1e-5  # The speed limit binds, and holds.
     assert best.actions.min() == pytest.approx(-2, abs=1e-5)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda each: pickle.loads(pickle.dumps(each))])
+def test_a_copy_or_a_pickle_goes_on_from_the_same_plan(duplicate):
+    mpc = MPC(PROBLEM, 10, deadline=1e6)
+    mpc.step([1, 0], INPUTS)
+    twin = duplicate(mpc)
+    coasting = mpc.step([np.nan, 0], INPUTS)
+    assert twin.step([np.nan, 0], INPUTS).tolist() == coasting.tolist()
+    assert twin.source == "plan"
+    np.testing.assert_allclose(twin.step([0.9, -0.2], INPUTS), mpc.step([0.9, -0.2], INPUTS), atol=1e-6)
 
 
 def test_constraints_may_be_written_as_inequalities():

@@ -5,8 +5,8 @@ The prediction error of a step says what action the robot seems to have received
     received = gain · lag or delay (commanded) + disturbance
 
 over a grid of gains, lags and delays. In a closed loop the command follows the disturbance, so a disturbance
-with a memory of its own would pass for a lag. Each point of the grid therefore also fits the disturbance as an
-autoregression, of whichever order the data support (the direct prediction-error method).
+with a memory of its own would pass for a lag. Each point of the grid therefore also fits the disturbance as
+an autoregression, of whichever order the data support (the direct prediction-error method).
 """
 
 from __future__ import annotations
@@ -127,7 +127,7 @@ class ActuatorFit:
         samples = _TEMPERING * self._samples
         by_order = -0.5 * (samples * np.log(unexplained) + np.arange(_ORDERS) * np.log(1 + samples))  # BIC.
         log_posterior: Array = by_order.max(axis=-1) + _LOG_PRIOR
-        log_posterior[:, _LATENESS * _SPAN > self._samples] = -np.inf
+        log_posterior[:, self._samples < _LATENESS * _SPAN] = -np.inf
         return log_posterior
 
 

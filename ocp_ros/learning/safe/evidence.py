@@ -20,7 +20,7 @@ _MOST_FRAGILITY = 4.0  # Of those.
 _FRAGILE_SAVING = 3.0  # Times the cost: the most saving that is believed of a fragile start.
 _LONGEST_SETTLING = 300.0  # Steps. A slower loop is tuned before it has settled, or it would never be.
 _LIVELY_WAIT = 2.0  # Time constants for which a lively start is only watched,
-_LONGEST_WAIT = 100.0  # but at most these steps.
+_LONGEST_WAIT = 100.0  # but at most these steps, which a fragile one always gets.
 
 _SOFTER = 0.1  # Of a parameter's size: a move this far towards zero softens the loop.
 _SOFTEN_AFTER = 4.0  # Time constants of history, before the loop may be softened,
@@ -45,14 +45,15 @@ class Estimate:
 
 
 def justified_share(estimate: Estimate, step: int, start_peak: float, at_start: bool) -> float:
-    """Return how much of the way from the start to the estimate the evidence supports: James and Stein's rule."""
+    """Return how much of the way from the start to the estimate the evidence supports (James-Stein)."""
     cost = estimate.cost
     saving = estimate.saving + (estimate.pending if start_peak < _DAMPED else 0.0)
     if start_peak > FRAGILE:
         saving = min(saving, _FRAGILE_SAVING * cost)
     if not saving > (_LEAST_SAVING * cost if at_start else 0.0):
         return 0.0
-    if start_peak > LIVELY and step < min(_LIVELY_WAIT * estimate.start_time_constant, _LONGEST_WAIT):
+    wait = _LONGEST_WAIT if start_peak > FRAGILE else _LIVELY_WAIT * estimate.start_time_constant
+    if start_peak > LIVELY and step < min(wait, _LONGEST_WAIT):
         return 0.0
 
     def unsettled(time_constant: float) -> float:
@@ -68,11 +69,12 @@ def justified_share(estimate: Estimate, step: int, start_peak: float, at_start: 
 
 
 def without_early_softening(
-    wanted: Array, present: Array, size: Array, estimate: Estimate, step: int
+    wanted: Array, present: Array, size: Array, estimate: Estimate, step: int, start_peak: float
 ) -> Array:
-    """Keep parameters from shrinking while the history shows what effort costs, but not yet what it brings."""
+    """Keep parameters from shrinking while the history shows what effort costs, but not yet its reward."""
     shrinkage = np.abs(present) - np.abs(wanted)
     early = step < max(_SOFTEN_AFTER * estimate.time_constant, _SOFTEN_AFTER_STEPS)
     if (shrinkage > _SOFTER * size).any() and (early or estimate.unfinished > _MOST_UNFINISHED):
-        return np.where(shrinkage > 0, present, wanted)
+        # The rest of the move was never replayed alone, which only a loop with margin to spare can afford.
+        return present if start_peak > LIVELY else np.where(shrinkage > 0, present, wanted)
     return wanted

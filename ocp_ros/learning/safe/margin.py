@@ -23,7 +23,7 @@ from ocp_ros.learning.qp import positive
 from ocp_ros.learning.safe.actuator import Actuator
 from ocp_ros.learning.safe.counterfactual import has_curvature, state_error
 
-FREQUENCIES = np.geomspace(2e-4, np.pi, 56)  # rad/step, 19% apart: a peak of 2.5 is twice as wide.
+FREQUENCIES = np.geomspace(2e-4, np.pi, 72)  # rad/step, 15% apart: a peak of 4 is nearly twice as wide.
 _Z = (1 + 1e-9) * np.exp(1j * FREQUENCIES)  # Just off the unit circle, where a pole may sit.
 _MOST_VISITED = 6  # Operating points that are kept. Each one costs time at every check.
 _SAME_MODEL = 0.03  # Linearisations whose entries are all this close are one operating point,
@@ -126,7 +126,7 @@ class Margin:
         if not (distances[-1, :-1] > _SAME_LOOP).all():
             return False
         if len(points) > self._declared + _MOST_VISITED:
-            # A point may go if another is at least as near to instability. The one most like such a point goes.
+            # A point may go if another is at least as near to instability: the one most like that other.
             peaks = curves.max(axis=1)
             covered = (peaks >= peaks[:, None]) & ~np.eye(len(points), dtype=bool)
             loss = np.where(covered, distances, np.inf).min(axis=1)[self._declared :]

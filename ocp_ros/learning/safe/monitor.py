@@ -184,7 +184,7 @@ def _operating_point_moved(
 def _account(
     old: Any, limits: Any, real: tuple[ca.SX, ca.SX], start: tuple[ca.SX, ca.SX]
 ) -> tuple[ca.SX, ca.SX, ca.SX]:
-    """Enter a step's cost and error, real and the start's. Return the ledger, the `Signal` and a `Veto`'s limits."""
+    """Enter a step's cost and error, real and the start's. Return the ledger, `Signal` and veto limits."""
     cost, error = real
     start_cost, start_error = start
     steps = old.steps + 1

@@ -1,4 +1,4 @@
-"""The belief that the best parameters lie near the starting ones. It decides wherever the history does not."""
+"""The belief that the best parameters lie near the starting ones. It decides where the history does not."""
 
 from __future__ import annotations
 

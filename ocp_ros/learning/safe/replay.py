@@ -164,10 +164,8 @@ def _step_functions(counterfactual: Counterfactual) -> tuple[ca.Function, ca.Fun
     memory = ca.veccat(*(recursion.inputs[name] for name in advanced), start_memory, symbol("errors", 2))
     errors = ca.vertcat(recursion.differentiate(counterfactual.error)[0], start_error)
     next_memory = ca.veccat(*map(ca.densify, advanced.values()), next_start_memory, errors)
-    if has_curvature(problem):
-        curvature = recursion.curvature()
-    else:
-        curvature = recursion.gradient @ recursion.gradient.T
+    gradient = recursion.gradient
+    curvature = recursion.curvature() if has_curvature(problem) else gradient @ gradient.T
 
     def function(name: str, results: list[Any]) -> ca.Function:
         whole = ca.Function("whole", [memory, recursion.parameters, start, inputs], results)

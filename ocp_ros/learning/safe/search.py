@@ -28,9 +28,7 @@ _TRUST_RECOVERY = 1.5  # At each review, since a step that failed on fewer data 
 
 _KNEE = 0.5  # Of a parameter's starting size. Below it, the prior's distance is linear.
 _DAMPING = 1e-4  # Of the mean curvature: parameters that barely matter barely move.
-_EXCURSION_SLACK = (
-    0.03  # Of the excursion's logarithm. A step that is planned on slopes may overshoot so far.
-)
+_EXCURSION_SLACK = 0.03  # Of the excursion's logarithm: how far a step planned on slopes may overshoot.
 _LONGEST_PENDING = 3.0  # Times the history's length: how far ahead an error's cost is counted.
 _LEAST_KEPT = 1 / 3  # Of the history, where a trial cannot afford to replay it all.
 
@@ -92,7 +90,7 @@ class Search:
         return bool(self._edges_to_replay)
 
     def reconsider(self, coefficients: Array | None = None, parameters: Array | None = None) -> None:
-        """Take a change of the margin or the bounds, and perhaps a new actuator or parameters to go on from."""
+        """Take a change of the margin or the bounds, and perhaps a new actuator or point to go on from."""
         self._constraints = None
         self._reference_is_stale = True
         self._start_is_stale = True

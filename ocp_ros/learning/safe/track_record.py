@@ -23,7 +23,7 @@ _MOST_AT_ONCE = 1.5  # The same, for one window: a kick or a new target passes, 
 _LEAST_SCATTER = 0.3  # Of the proven cost. A task with no noise still varies this much.
 _CLEAR_LEAD = 0.6  # A cost this part of the proven one, each against the start's, means a harder task.
 _LEAD_MEMORY = 0.75  # Of the lead over the start, kept from one window to the next.
-_HARDER = 30.0  # Times the proven cost. Up to this, a rise is put down to the task, while the start would cost more.
+_HARDER = 30.0  # Times the proven cost. While tuning leads the start, a lesser rise is a harder task.
 _CHECK_WINDOWS = 4  # Back on the proven parameters. The first is left out, while the loop settles.
 _BAN_WINDOWS = 10  # For which parameters that were to blame are kept away from. It triples each time.
 

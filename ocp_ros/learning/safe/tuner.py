@@ -1,4 +1,4 @@
-"""The default tuner for any robot: it moves the parameters only as far as the robot's own history supports."""
+"""The default tuner for any robot: it moves the parameters as far as the robot's own history supports."""
 
 from __future__ import annotations
 
@@ -52,9 +52,7 @@ _OVERDRAFT = 0.01  # Of the start's total cost. A rollback that finds more lost 
 _WAIT = 0.1  # Of the steps so far,
 _WAIT_GROWTH = 3  # times this for each such rollback in a row,
 _LONGEST_WAIT = 3.0  # up to this.
-_EXCURSION_BACKOFF = (
-    0.8  # The power to which the planned excursion is raised, each time that it was exceeded.
-)
+_EXCURSION_BACKOFF = 0.8  # The power to which the planned excursion is raised after each alarm.
 
 _REASONS = {
     Signal.STRAYING: "The starting parameters would have strayed less, so they are back.",
@@ -302,7 +300,8 @@ class SafeTuner(Learner):
             return
         size = np.where(start == 0, self.scale, np.maximum(np.abs(present), np.abs(start)))
         wanted = present + move / max(np.abs(move / size).max() / _LARGEST_MOVE, 1.0)
-        wanted = self._without_bump(without_early_softening(wanted, present, size, estimate, step))
+        wanted = without_early_softening(wanted, present, size, estimate, step, self._margin.start_peak)
+        wanted = self._without_bump(wanted)
         if np.abs((wanted - self._checked) / size).max() > _SMALL_MOVE:
             wanted = self._checked = self._margin.furthest(present, wanted, in_use=True)
         if at_start and (wanted != start).any():
@@ -330,6 +329,7 @@ class SafeTuner(Learner):
 
     def _note(self, kind: str, message: str) -> None:
         self.events.append(TunerEvent(self._history.count, kind, message))
+        self.event_count += 1
 
     def _set(self, parameters: Array) -> None:
         self._chosen = np.clip(parameters, self.lower, self.upper)

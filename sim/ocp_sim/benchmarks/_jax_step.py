@@ -38,8 +38,10 @@ def _closed_loop(state: Any, target: Any, log_gains: Any) -> tuple[Any, Any]:
     axis = _UP + 2 * jnp.cross(q[:3], jnp.cross(q[:3], _UP) + q[3] * _UP)
     z = -ki * i - kp * (p - pd) - kv * (v - vd) + ad + GRAVITY * _UP
     error = _log_of_product(q, jnp.array([z[1], -z[0], 0.0, _norm(z) + z[2]]))
-    thrust, torque = z @ axis, _CLAMP * jnp.tanh((-kr * error - kw * (w - wd)) / _CLAMP)
-    dt, errors = thesis.PERIOD, (p - pd, v - vd, w - wd, thrust, torque)
+    thrust = z @ axis
+    torque = _CLAMP * jnp.tanh((-kr * error - kw * (w - wd)) / _CLAMP)
+    dt = thesis.PERIOD
+    errors = (p - pd, v - vd, w - wd, thrust, torque)
     cost = sum(weight * jnp.sum(e**2) for weight, e in zip(thesis.COST_WEIGHTS.values(), errors, strict=True))
     after = [i + dt * (p - pd), p + dt * v, v + dt * (thrust * axis - GRAVITY * _UP)]
     return jnp.concatenate([*after, _log_of_product(q, _exp(dt * w)), w + dt * torque]), cost / 2

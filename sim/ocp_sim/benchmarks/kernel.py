@@ -7,39 +7,34 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 
-import casadi as ca
 import numpy as np
 
 from ocp_ros.learning.mgaps import MGaps
 from ocp_ros.quadrotor import thesis
+from ocp_sim.benchmarks._plain_step import plain_casadi_step
 
-_ROUNDS, _CALLS = 200, 100
+_ROUNDS = 200  # The median of these is reported.
+_CALLS = 100  # In a round: far longer than the clock's tick.
 
 
 def run() -> dict[str, Any]:
     problem = thesis.thesis_problem()
     tuner = MGaps(problem, thesis.GRADIENT_RATE)
-    random = np.random.default_rng(0)
-    state, target = (random.normal(0, 0.02, part.size) for part in (thesis.STATE, thesis.TARGET))
+    plain = plain_casadi_step()
+    arguments = plain.args
+    state, target = arguments[:2]
     tuner.step(state, target)
-
-    # The same graph with only what changes passed in and out, which is the cheapest ordinary call.
-    graph = tuner.kernel.graph
-    changing = graph.sx_in()[:4]
-    results = graph.call([*changing, thesis.GRADIENT_RATE, problem.lower, problem.upper])
-    plain = ca.Function("plain", changing, results[:2])
-    arguments = (state, target, problem.initial, tuner.kernel["sensitivity"].copy())
 
     calls: dict[str, Callable[[], Any]] = {
         "step_us": tuner.run,
         "public_step_us": lambda: tuner.step(state, target),
-        "plain_casadi_step_us": lambda: plain(*arguments),
+        "plain_casadi_step_us": plain,
     }
     if find_spec("jax"):
         from ocp_sim.benchmarks._jax_step import jitted_step
 
         step = jitted_step()
-        if not np.allclose(step(*arguments)[0], plain(*arguments)[0].full(), atol=1e-9):
+        if not np.allclose(step(*arguments)[0], plain()[0].full(), atol=1e-9):
             raise AssertionError("the JAX step computes something else")
         calls["jax_step_us"] = lambda: step(*arguments)[1].block_until_ready()
 

@@ -18,7 +18,8 @@ from ocp_ros.predictive.mpc import MPC
 from ocp_ros.predictive.planner import transcribe
 from ocp_ros.settings import load_config
 
-_ROUNDS, _CALLS = 30, 20
+_ROUNDS = 30  # The median of these is reported.
+_CALLS = 20  # In a round.
 
 
 def run() -> dict[str, Any]:

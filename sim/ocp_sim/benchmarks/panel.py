@@ -18,7 +18,7 @@ from ocp_ros.panel.window import SIZE
 from ocp_sim.benchmarks._live import live, seconds
 
 WARM_UP = 20.0  # s, until the plots are full.
-EDITS = 20
+EDITS = 20  # Whose round trips are timed.
 EDITED = "gains.integral_z"
 
 
@@ -60,8 +60,11 @@ def _show_for(duration: float) -> None:
 
 def _drawing(panel: Panel, duration: float) -> dict[str, Any]:
     panel.path.viewport().installEventFilter(paints := _Paints())
-    frames, process, memory = panel.frames, psutil.Process(), []
-    started, used = time.monotonic(), time.process_time()
+    frames = panel.frames
+    process = psutil.Process()
+    memory = []
+    started = time.monotonic()
+    used = time.process_time()
     while (elapsed := time.monotonic() - started) < duration:
         memory.append((elapsed / 3600, process.memory_info().rss / 1e6))
         _show_for(duration / 60)
@@ -80,7 +83,8 @@ def _editing(panel: Panel, client: Client) -> dict[str, float]:
     """Time each edit from the Enter key to the stamp of the event with which the controller takes it."""
     latencies = []
     for count in range(EDITS):
-        field, text = panel.controls.editors[EDITED], f"{1 + count / 100 + 0.001:.3f}"
+        field = panel.controls.editors[EDITED]
+        text = f"{1 + count / 100 + 0.001:.3f}"
         field.setText(text)
         typed = time.time()
         field.returnPressed.emit()

@@ -1,4 +1,4 @@
-"""A random robot: its numbers, what its model gets wrong, its task, and the parameters that it starts from."""
+"""A random robot: its numbers, what its model gets wrong, its task, and its starting parameters."""
 
 from __future__ import annotations
 

@@ -78,7 +78,7 @@ class Rig:
         return gain
 
     def residuals(self, setup: Setup, script: Array, parameters: Array, rate: float = 0.0) -> Array:
-        """Return steps × residuals, under M-GAPS at that rate. The weighted errors come before the actions."""
+        """Return steps × residuals, under M-GAPS at that rate. The errors come before the actions."""
         kernel = self._mgaps if rate else self._fixed
         kernel["memory"].fill(0.0)
         kernel["memory"][: parameters.size] = parameters
@@ -130,7 +130,7 @@ class Rig:
         return errors
 
     def _first_state(self, setup: Setup, script: Array) -> Array:
-        """Return the plant's state at rest, `offset` from the first goal, which is also what is first measured."""
+        """Return the plant's state at rest, `offset` from the first goal. It is first measured exactly."""
         state = self._equilibrium(np.concatenate([script[0, :2], setup.model]))[0].full().ravel()
         state[0] += setup.offset
         return np.concatenate([state, state, np.zeros(self.actions * (MOST_HIDDEN_DELAY + 1))])
@@ -177,7 +177,7 @@ class Rig:
         )
 
     def _plant_function(self) -> ca.Function:
-        """Return the true robot's step. Its state is x, the last measurement, the lag and the hidden delay."""
+        """Return the true robot's step. Its state is x, the last measurement, the lag and the delay."""
         state = ca.SX.sym("state", self.states)
         last_measured = ca.SX.sym("measured", self.states)
         lagged = ca.SX.sym("lagged", self.actions)
