@@ -87,6 +87,11 @@ class Margin:
         self._declarations = problem.operating_points
         self.restart(problem.initial)
 
+    @property
+    def is_blind(self) -> bool:
+        """Whether there is a loop but no point to check it at, as when every action so far was saturated."""
+        return self._active and not self._points
+
     def restart(self, start: Array) -> None:
         """Take new starting parameters, and forget the points that were visited."""
         self._start = start.copy()

@@ -293,6 +293,8 @@ class SafeTuner(Learner):
         )
         if step < max(self._wait_until, self._search.least_steps) or self._record.checking:
             return
+        if self._margin.is_blind:
+            return
         at_start = bool((present == start).all())
         share = justified_share(estimate, step, self._margin.start_peak, at_start)
         move = self._record.restrain(start + share * (estimate.parameters - start), self.scale) - present
