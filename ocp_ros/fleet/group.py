@@ -34,7 +34,7 @@ _STILL = 0.01  # m/s: a reference is at rest if it is slower than this
 _STILL_TIME = 0.2  # for so many s, in which at least one state has come.
 _LONGEST_HALT = 5.0  # s: a vehicle that has not stopped by then is being steered by someone else.
 _LIFT_OFF_TIME = 1.5  # s that the thrust may take to lift the heaviest vehicle.
-_DOUBT = 0.7  # m from its guessed place within which nine of ten vehicles that came down unseen lie.
+_DOUBT = 0.7  # m that a vehicle may drift unseen on its way down: a gust of 1 m/s for two seconds.
 _MOST_EVENTS = 1000  # Bounds the memory of a fleet that runs all day.
 _SPOT_RINGS = 6  # Places to land are sought within so many gaps of the one that is wanted.
 

@@ -27,7 +27,7 @@ from ocp_ros.networked.graph import Graph
 STEP = 0.2  # s between the points of a plan, and between plans.
 _SMOOTHING = 4.0  # rad/s, ω: a right angle at 0.5 m/s is rounded with under 2 m/s².
 _VELOCITY_TIME = 0.2  # s, T: damps the return to a place.
-_SHAPE_WEIGHT = 0.5  # w: a vehicle follows a quarter of a lone neighbour's displacement.
+_SHAPE_WEIGHT = 0.5  # w: neighbours yield, yet the gap to a central plan stays small at two hops.
 _LARGEST_YIELD = 0.3  # m of a neighbour's displacement that count. Beyond that the monitor acts.
 _RUN_ON = 4  # Steps of the schedule after the plan, so that the controller does not prepare for a stop.
 
