@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ocp_ros.flights.announced_result import announced_result
 from ocp_ros.flights.estimates import length_text
 from ocp_ros.flights.laps import Lap, complete_laps, rms
 from ocp_ros.flights.log import FlightLog
@@ -81,7 +82,7 @@ def best_calm_lap(log: FlightLog) -> Lap | None:
 
 def _decide_tuning(log: FlightLog) -> Decision:
     steps = log.steps[last_tuning(log.steps)]
-    result = compare_laps(log.steps)
+    result = (log.unrecorded_fraction > 0 and announced_result(log)) or compare_laps(log.steps)
     # Not the flight's first gains: in a hover before the tuning, the tuner or the user may have moved them.
     fallback = _starting_gains(steps[np.argmax(steps[:, RECORD.phase] == Phase.BEFORE) :])
     if log.crashed:

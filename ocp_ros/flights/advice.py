@@ -38,7 +38,15 @@ def advise(log: FlightLog) -> list[str]:
     if len(log.steps) < 2:
         return []
     changes = [event.message for event in log.events if event.kind in ("slowed", "lowered")]
-    return [*_stability(log), *_accuracy(log), *_thrust(log), *changes, *_link(log), *_learning(log)]
+    return [
+        *_stability(log),
+        *_accuracy(log),
+        *_thrust(log),
+        *changes,
+        *_link(log),
+        *_recording(log),
+        *_learning(log),
+    ]
 
 
 def _stability(log: FlightLog) -> Iterator[str]:
@@ -124,6 +132,14 @@ def _link(log: FlightLog) -> Iterator[str]:
         yield (
             f"The position estimate is itself {length_text(misplaced)} off, which is most of the error: "
             "better positioning will help more than other gains."
+        )
+
+
+def _recording(log: FlightLog) -> Iterator[str]:
+    if log.unrecorded_fraction > _MISSED:
+        yield (
+            f"The recording lacks {log.unrecorded_fraction:.0%} of the steps, so laps may be missing. "
+            "The flight did not depend on it: close other programs, and check the disk."
         )
 
 

@@ -140,6 +140,14 @@ class FlightLog:
         follows = np.diff(self.steps[:, RECORD.sequence], prepend=np.nan) == 1
         return np.where(follows, np.diff(self.elapsed, prepend=np.nan), np.nan)
 
+    @cached_property
+    def unrecorded_fraction(self) -> float:
+        """The share of the controller's steps in the air that the recorder missed."""
+        in_the_air = self.motors_on[:-1] & self.motors_on[1:]
+        strides = np.diff(self.steps[:, RECORD.sequence])[in_the_air]
+        strides = strides[strides > 0]  # A controller that restarts counts anew.
+        return float(1 - len(strides) / strides.sum()) if len(strides) else 0.0
+
     def elapsed_at(self, time: Any) -> Array:
         """Return `elapsed` for stamps on the states' clock, such as those of updates and events."""
         time = np.asarray(time, float)

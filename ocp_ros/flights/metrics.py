@@ -40,6 +40,7 @@ def summarise(log: FlightLog) -> dict[str, Any]:
         "tracked_s": float(np.diff(log.elapsed)[tracking[:-1]].sum()),
         "airborne_s": airborne_seconds(log),
         "path": str(path) if path else None,
+        "unrecorded_fraction": log.unrecorded_fraction,
         "saturated_fraction": saturated_fraction(log),
         "gains": decision.gains,
         "accepted": decision.accepted,

@@ -88,6 +88,17 @@ def test_a_tunings_result_stands_if_a_mission_flies_on_after_it(tuning_log, circ
     assert outcome(FlightLog(log.settings, np.vstack([log.steps, way_home]))) == expected
 
 
+@pytest.mark.parametrize(
+    ("after", "factor"), [(0.02, 2), (0.0713, 2), (0.079, 2), (0.099, 2), (0.02, 1), (0.18, 2)]
+)
+def test_a_starved_recorder_does_not_change_the_verdict(tuning_log, after, factor):
+    log = tuning_log(after=(after, after), factor=factor)
+    whole = decide(log)
+    seen = log.steps[np.arange(len(log.steps)) % 400 < 150]
+    starved = decide(FlightLog(log.settings, seen, events=[Event(21, "flight", "tuned", str(whole.tuning))]))
+    assert (starved.accepted, starved.reason, starved.gains) == (whole.accepted, whole.reason, whole.gains)
+
+
 def test_a_failsafe_is_a_failure_even_if_nobody_noted_one(circling):
     log = circling()
     assert unreported_fault(log) is None

@@ -63,7 +63,8 @@ def test_an_unguarded_tuner_is_blamed_for_a_crash_only_if_it_lost_its_margin(cir
 
 def test_a_gap_in_the_recording_is_not_blamed_on_the_radio(circling):
     log = circling()
-    assert advise(FlightLog(log.settings, np.delete(log.steps, range(600, 800), axis=0), log.updates)) == []
+    [line] = advise(FlightLog(log.settings, np.delete(log.steps, range(600, 800), axis=0), log.updates))
+    assert line.startswith("The recording lacks 15% of the steps")
 
 
 def test_the_radio_does_not_cap_an_onboard_controller(circling):

@@ -97,7 +97,8 @@ class TuningResult:
         return "The tuned gains oscillated before the vehicle had landed."
 
     def __str__(self) -> str:
-        errors = f"Before: {100 * self.before:.2f} cm. After: {100 * self.after:.2f} cm."
+        """Return the event that announces it. `flights.announced_result` reads that back."""
+        errors = f"Before: {1000 * self.before:.2f} mm. After: {1000 * self.after:.2f} mm."
         fate = "They are kept, if the landing is calm." if self.better else "The starting gains stay."
         return f"{errors} {self.reason} {fate}"
 
@@ -135,7 +136,7 @@ def compare_laps(steps: Array) -> TuningResult | None:
         improvement=change.scaled(fair_before / error_before),
         gains=by_name(after[-1][-1, RECORD.log_gains]),
         starting_gains=by_name(before[-1][-1, RECORD.log_gains]),
-        calm=_calm(steps[after_rows.start :]),
+        calm=is_calm(steps[after_rows.start :]),
         lowered=lowered,
         alike=alike,
         usable_error=usable_error(after[-1]),
@@ -213,7 +214,8 @@ def _error_before_the_guard(steps: Array) -> float:
     return _rms(distance_from_target(airborne[time > time[-1] - _UNLOWERED_SPAN]))
 
 
-def _calm(steps: Array) -> bool:
+def is_calm(steps: Array) -> bool:
+    """Say whether these steps were flown with no oscillation and no rollback."""
     airborne = steps[:, RECORD.mode] != Mode.GROUNDED
     oscillated = (steps[airborne, RECORD.oscillation] >= 1).any()
     return not oscillated and bool(np.ptp(steps[:, RECORD.rollbacks]) == 0)
