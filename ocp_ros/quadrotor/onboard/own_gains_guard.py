@@ -21,12 +21,19 @@ class OwnGainsGuard(Guard):
     """
 
     def retreat(self, log_gains: Array, tilt: bool, thrust: bool, may_back_off: bool) -> Rollback | None:
-        own = self._start if self.lowered is None else np.minimum(self._start, self.lowered)
-        if not may_back_off or (log_gains - own).max() < _STIFFER:
+        if not (may_back_off and self.stiffened(log_gains)):
             return super().retreat(log_gains, tilt, thrust, may_back_off)
         self.good = None
         self._recent.clear()
-        return Rollback(np.minimum(log_gains, own), "gains no higher than the starting ones")
+        return Rollback(np.minimum(log_gains, self._own), "gains no higher than the starting ones")
+
+    def stiffened(self, log_gains: Array) -> bool:
+        """Return whether there is any stiffening to undo."""
+        return bool((log_gains - self._own).max() >= _STIFFER)
+
+    @property
+    def _own(self) -> Array:
+        return self._start if self.lowered is None else np.minimum(self._start, self.lowered)
 
     def _lower(self, log_gains: Array, suspects: Array) -> Rollback | None:
         """An alarm of the thrust may come from the yaw, whose torque uses up the most thrust."""

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ocp_ros.kernels.layout import Array
-from ocp_ros.quadrotor.control.step import SETUP
+from ocp_ros.quadrotor.control.step import ANSWER, SETUP
 from ocp_ros.quadrotor.controller import Controller
 from ocp_ros.quadrotor.laws import law_for
 from ocp_ros.quadrotor.laws.law import CONSTANTS
@@ -24,6 +24,8 @@ WRITE_PERIOD = 0.25  # s between changes of the parameters: a radio takes about 
 _GAIN_WORTH_WRITING = 0.015  # A smaller relative change is not worth a packet.
 _MASS_WORTH_WRITING = 0.004  # Likewise: 0.2 g of 50.
 _NEW_TAKE_OFF = 1.0  # s since the last thrust for leaving the floor: longer than any gap that it survives.
+# The sine of a tilt error, 30°. Ordinary flight stays under 0.3, and beyond this the torque is saturated.
+_JOLT = 0.5
 _GAP = 0.05  # s between two states: in so long, the vehicle's thrust has left the one that was reckoned.
 _AFTER_GAP = 0.4  # s for the force estimator to get over that.
 
@@ -42,7 +44,7 @@ class SetpointController(Controller):
         first_integral = self._law.attitude_integral(np.exp(start), self._constants)
         self._integral = AttitudeIntegral(config["onboard.attitude_integral"], first_integral, WRITE_PERIOD)
         super().__init__(config, self._law, start)
-        self._guard = OwnGainsGuard(start, self._law.limits)
+        self._guard: OwnGainsGuard = OwnGainsGuard(start, self._law.limits)
         self._setup[SETUP.attitude_integral] = self._integral.value
 
     def reset(self, thrust_scale: float | None = None) -> None:
@@ -66,6 +68,8 @@ class SetpointController(Controller):
         if command is not last_command:
             command.onboard = self._kernel["setpoint"].copy()
             command.body_rates = self._kernel["setpoint_rates"].copy()
+            if mode != Mode.GROUNDED and math.hypot(*self._kernel["tilt_error"]) > _JOLT:
+                self._answer_jolt(state.time)
             if self._trim.measuring:
                 self._trim.observe(self.record, self._kernel["tilt_error"])
                 self._setup[SETUP.constants][CONSTANTS.trim_torque] = self._trim.size
@@ -103,6 +107,13 @@ class SetpointController(Controller):
     def _roll_back(self, time: float) -> None:
         super()._roll_back(time)
         self._last_write = -math.inf  # A rollback does not wait for its turn.
+
+    def _answer_jolt(self, time: float) -> None:
+        """Stiff gains can turn the vehicle over in two swings, before the monitor has counted enough."""
+        in_force_and_goal = (self.record[RECORD.log_gains], self._setup[SETUP.goal_log_gains])
+        if self._method == "guarded" and all(map(self._guard.stiffened, in_force_and_goal)):
+            self._answer[ANSWER.tilt_oscillation] = 1.0
+            self._roll_back(time)
 
     def _move_gains(self) -> None:
         in_force = self.record[RECORD.log_gains]

@@ -5,6 +5,8 @@ from fixtures.onboard import onboard_config
 from ocp_ros.quadrotor import gains
 from ocp_ros.quadrotor.laws import LAWS
 from ocp_ros.quadrotor.onboard.own_gains_guard import OwnGainsGuard
+from ocp_ros.quadrotor.onboard.setpoint_controller import SetpointController
+from ocp_ros.quadrotor.signals import Reference, State
 
 
 def guard_and_start(controller):
@@ -30,3 +32,20 @@ def test_an_alarm_of_the_thrust_on_the_starting_gains_lowers_the_yaw_too(onboard
     assert change["attitude_z"] < 0.8
     assert change["position_z"] < 0.8
     assert change["attitude_xy"] == 1
+
+
+@pytest.mark.parametrize(("rise", "undone"), [(0.4, True), (0.0, False)])
+def test_one_large_jolt_undoes_stiffening_and_leaves_the_starting_gains_alone(onboard, rise, undone):
+    controller = SetpointController(onboard_config(onboard))
+    hover = Reference(position=(0, 0, 1))
+
+    def step(time, tilt):
+        attitude = (np.sin(tilt / 2), 0, 0, np.cos(tilt / 2))
+        controller.step(State(time, (0, 0, 1), (0, 0, 0), attitude, (0, 0, 0)), hover)
+
+    controller.set_gains({"position_xy": controller.gains["position_xy"] * np.exp(rise)})
+    for time in np.arange(0, 3, 0.01):
+        step(time, tilt=0.0)
+    for time in (3.0, 3.01, 3.02):
+        step(time, tilt=0.7)
+    assert [event.kind for event in controller.events] == ["rollback"] * undone
