@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from python_qt_binding import QtCore
+from python_qt_binding import QtCore, QtWidgets
 from rqt_gui_py.plugin import Plugin
 
 from ocp_ros.panel import NAMESPACE_VARIABLE
@@ -29,8 +29,19 @@ class TuningPlugin(Plugin):
         """Shrink rqt's window to its screen: a perspective stores a size, whatever screen it is opened on."""
         window = self.panel.window()
         room = window.screen().availableGeometry()
+        if isinstance(window, QtWidgets.QMainWindow) and window.minimumSizeHint().width() > room.width():
+            self._stack_docks(window)
         if window.width() > room.width() or window.height() > room.height():
             window.setGeometry(room)
+
+    def _stack_docks(self, window: Any) -> None:
+        """Turn the plugins beside the panel into tabs behind it."""
+        own = self.panel.parentWidget()
+        for dock in window.findChildren(QtWidgets.QDockWidget):
+            if dock is not own and not dock.isFloating():
+                window.tabifyDockWidget(own, dock)
+        own.raise_()
+        window.layout().activate()
 
     def shutdown_plugin(self) -> None:
         """Leave the ROS graph. The flight goes on."""

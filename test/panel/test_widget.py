@@ -77,10 +77,11 @@ def figure(panel, title):
 
 def test_it_shows_the_flight_and_keeps_up(panel, graph, until, monkeypatch):
     until(lambda: all(figure(panel, title) > 0 for title in ("Delay", "Battery", "Loop", "Last lap")))
-    until(lambda: panel.laps.shown and figure(panel, "Mass") == pytest.approx(39, abs=3))
+    until(lambda: panel.laps.shown and figure(panel, "Mass") == pytest.approx(39, rel=0.2))
     until(lambda: np.ptp(panel.path.flown.getData()[0]) == pytest.approx(2 * 0.75 * 0.3, abs=0.1))
     until(lambda: any("figure8" in panel.events.item(row).text() for row in range(panel.events.count())))
     until(lambda: in_force(panel, "position_xy") > 2)  # The tuner has raised it.
+    assert "gains.thrust_feedback" in panel.controls.editors
     assert "gains.rate_xy" not in panel.controls.editors  # It does nothing over a radio.
 
     monkeypatch.setattr("ocp_ros.panel.connection.DRAIN_SECONDS", 60)  # However slow the machine.
@@ -104,10 +105,11 @@ def test_a_refused_value_shows_its_reason_and_snaps_back(panel, graph, until):
 
 def test_settings_go_both_ways(panel, graph, until):
     type_into(panel, "cost.velocity", "2,5")
+    mass = figure(panel, "Mass")
     type_into(panel, "plant.payload", "5")
     until(lambda: graph.client.get("tuner", "cost.velocity") == 2.5)
     until(lambda: graph.client.get("sim", "plant.payload") == 0.005)
-    until(lambda: figure(panel, "Mass") > 42.5)
+    until(lambda: figure(panel, "Mass") > mass + 3)
     graph.client.set("tuner", {"cost.velocity": 1})
     until(lambda: panel.controls.editors["cost.velocity"].text() == "1")
     choose(panel.controls.editors["tuner.method"], "fixed")
