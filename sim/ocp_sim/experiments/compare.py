@@ -35,16 +35,16 @@ from ocp_sim.rivals.mpc import MpcTuning
 
 RIVALS = ("mpc", *CONTROLLERS)
 
-# For each kind of sensing, the MPC's best over `detuned`, `payload` and `fan` on seed 0. Sensing
-# that is not listed is as good as motion capture.
+# For each kind of sensing, the MPC's best over `detuned`, `payload` and `fan` on seed 0. With a
+# Lighthouse, 15 rad/s is 3% better but loses the odd flight. Sensing that is not listed is as good as motion capture.
 _MPC_TUNING = {
     "mocap": MpcTuning(tilt_bandwidth=17.0, thrust_bandwidth=27.0, force_drift=0.6),
-    "lighthouse": MpcTuning(tilt_bandwidth=15.0, thrust_bandwidth=26.0, force_drift=0.6),
+    "lighthouse": MpcTuning(tilt_bandwidth=13.0, thrust_bandwidth=22.0, force_drift=0.6),
     "flow": MpcTuning(tilt_bandwidth=7.0, thrust_bandwidth=14.0, force_drift=0.3),
 }
 _MPC_SWEEP = (
     *_MPC_TUNING.values(),
-    MpcTuning(tilt_bandwidth=11.0, thrust_bandwidth=20.0, force_drift=0.3),
+    MpcTuning(tilt_bandwidth=10.0, thrust_bandwidth=18.0, force_drift=0.3),
     MpcTuning(tilt_bandwidth=19.0, thrust_bandwidth=30.0, force_drift=1.2),
 )
 _FILTER_FACTS = ("filter_drag", "filter_noise")  # What a flight with a deck did to the vehicle's own filter.

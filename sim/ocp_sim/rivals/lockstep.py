@@ -109,4 +109,5 @@ class _HandedOver:
         if not in_command:
             return command
         flight.controller.annotate(int(record[RECORD.phase]), record[RECORD.lap], self._command)
+        flight._pilot.sent = self._command  # The failsafes judge the vehicle's response by this.
         return self._command
