@@ -42,7 +42,8 @@ def test_planted_values_are_recovered_within_their_errors(lag, delay, scale, dra
 def test_a_curved_thrust_does_not_pass_for_quick_motors(sensing):
     trace, vehicle = flown(flaws="all", sensing=sensing, motor_lag=0.11, delay=0.03)
     found = identify(replace(trace, rates=None), vehicle).found
-    assert found["motor_lag"].value == pytest.approx(0.11, rel=0.08)
+    lag, error = found["motor_lag"]
+    assert lag == pytest.approx(0.11, rel=0.12) and abs(lag - 0.11) < 2 * error
     assert found["delay"].value == pytest.approx(0.03, abs=0.004)
 
 
