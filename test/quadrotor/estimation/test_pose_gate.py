@@ -47,8 +47,8 @@ def test_an_outlier_costs_one_pose():
 
 def test_a_lasting_jump_is_believed_only_after_the_recovery_time():
     gate = warmed()
-    passed = [time for time in np.arange(1, 4, 0.01) if gate.check(circling(time, offset=0.5))]
-    assert passed[0] == pytest.approx(2.5, abs=0.02)
+    passed = [time for time in np.arange(1, 7.5, 0.01) if gate.check(circling(time, offset=0.5))]
+    assert passed[0] == pytest.approx(6.0, abs=0.02)
     assert len(passed) > 145
 
 

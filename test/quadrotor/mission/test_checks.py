@@ -26,6 +26,7 @@ def test_a_sound_vehicle_passes_every_check():
         "level",
         "battery",
         "thrust",
+        "gains",
         "trajectory",
     ]
 

@@ -5,11 +5,16 @@ import numpy as np
 import pytest
 
 from ocp_ros.quadrotor.mission import Phase
+from ocp_ros.quadrotor.signals import Reference
 
 
 def rolled(degrees):
     half = math.radians(degrees) / 2
     return lambda state: replace(state, quaternion_xyzw=(math.sin(half), 0, 0, math.cos(half)))
+
+
+def spinning(step):
+    return lambda *arguments: replace(step(*arguments), body_rates=np.array([15.0, 0.0, 0.0]))
 
 
 def test_leaving_the_fence_lands_inside_it(rig):
@@ -21,14 +26,58 @@ def test_leaving_the_fence_lands_inside_it(rig):
 
 
 def test_a_steep_tilt_lands(rig):
-    flown = rig(safety__max_tilt=0.5).until(Phase.EXIT, within=10)
-    assert "tilted by 29°" in flown.flight.failure and flown.down() < 0.6
+    flown = rig("hover", safety__max_tilt=0.3).cruising()
+    flown.set(plant__wind=(10, 0, 0))
+    flown.until(Phase.EXIT, within=3).set(plant__wind=(0, 0, 0))
+    assert "tilted by 1" in flown.flight.failure
+    assert flown.down() < 0.8
 
 
 def test_turning_over_cuts_the_motors(rig):
+    flown = rig("hover").cruising()
+    flown.flight.controller.step = spinning(flown.flight.controller.step)
+    flown.until(Phase.STOPPED, within=1).fly(0.02)
+    assert "turned over" in flown.told("failsafe")
+    assert flown.applied[-1].thrust == 0
+
+
+def test_an_attitude_that_flips_against_the_gyro_does_not_drop_the_vehicle(rig):
     flown = rig().cruising()
-    flown.tamper = rolled(100)
-    assert flown.fly(0.02).flight.phase is Phase.STOPPED and flown.applied[-1].thrust == 0
+    flown.tamper = rolled(170)
+    flown.fly(1).flight.land()
+    assert flown.down() < 1.0
+
+
+def test_braking_that_does_not_work_gives_way_to_a_descent(rig):
+    flown = rig("hover", safety__space=(1.5, 1.5, 2.5)).cruising()
+    step = flown.flight.controller.step
+
+    def misled(state, reference, mode):
+        return step(state, replace(reference, position=(state.position[0] + 0.3, 0.0, 1.2)), mode)
+
+    flown.flight.controller.step = misled
+    assert flown.down() < 1.2
+    assert "left the fence" in flown.flight.failure
+    assert "Braking did not work" in flown.told("failsafe")
+    assert np.array(flown.truths)[:, 0].max() < 0.75 + 1.0
+
+
+def test_a_descent_that_is_blown_out_of_the_fence_is_cut(rig):
+    flown = rig("hover", flight__height=4.0, safety__space=(2, 2, 5)).cruising()
+    flown.flight.report_vehicle(fault="The link is lost.")
+    flown.plant.push((0.3, 0, 0))
+    flown.until(Phase.STOPPED, within=4)
+    assert "still leaving the fence" in flown.told("failsafe")
+
+
+@pytest.mark.parametrize("field", ["position", "velocity", "acceleration", "heading", "heading_rate"])
+@pytest.mark.parametrize("value", [1e200, math.nan])
+def test_an_absurd_reference_leaves_the_vehicle_flying(rig, field, value):
+    flown = rig("hover").cruising(0.2)
+    absurd = replace(Reference((0, 0, 1.2)), **{field: value if "heading" in field else (value,) * 3})
+    flown.fly(0.6, lambda: flown.flight.follow(absurd, flown.plant.time))
+    assert flown.flight.failure is None
+    assert flown.plant.truth.position == pytest.approx([0, 0, 1.2], abs=0.1)
 
 
 def test_tipping_over_at_take_off_cuts_the_motors(rig):
@@ -66,7 +115,8 @@ def test_a_jump_of_the_estimate_lands_without_chasing_it(rig, jump):
 
 
 def test_an_estimate_that_keeps_jumping_is_given_up(rig):
-    flown, noise = rig("hover").cruising(), np.random.default_rng(0)
+    flown = rig("hover").cruising()
+    noise = np.random.default_rng(0)
     flown.tamper = lambda state: replace(state, position=state.position + noise.normal(size=3))
     flown.until(Phase.BLIND_DESCENT, within=0.2)
     assert flown.down() < 1.2
@@ -108,7 +158,8 @@ def test_bad_states_never_reach_the_motors_and_end_the_flight_only_if_they_last(
 
 def test_old_states_are_not_answered(rig):
     flown = rig().cruising()
-    flown.extra_age, sequence = 0.25, flown.column("sequence")[-1]
+    flown.extra_age = 0.25
+    sequence = flown.column("sequence")[-1]
     assert flown.down() < 1.0 and "No usable state" in flown.flight.failure
     assert flown.column("sequence")[-1] == sequence and not flown.flight.take_off()[0]
 

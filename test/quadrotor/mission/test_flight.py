@@ -1,4 +1,5 @@
 import math
+from concurrent.futures import Future
 from dataclasses import replace
 from itertools import groupby
 
@@ -7,8 +8,9 @@ import pytest
 
 from ocp_ros.quadrotor.mission import Phase
 from ocp_ros.quadrotor.signals import Mode, Reference
+from ocp_ros.quadrotor.trajectories import loading
 from ocp_ros.quadrotor.trajectories.shapes import sine_loop
-from ocp_ros.quadrotor.trajectories.spline import Spline, at_rest
+from ocp_ros.quadrotor.trajectories.trajectory import Trajectory
 from ocp_ros.settings import InputError
 
 POOR = {"estimator__method": "none", "tuner__method": "fixed", "controller__gain_scale": 0.5}
@@ -27,13 +29,14 @@ def assert_smooth(flown):
     return np.abs(np.diff(orders[-1], axis=0) / dt).max()
 
 
-def test_a_whole_flight_goes_through_its_phases_and_learns_only_on_the_trajectory(rig):
+def test_a_whole_flight_goes_through_its_phases_and_learns_only_on_the_trajectory_and_its_entry(rig):
     flown = rig(flight__duration=8)
     assert flown.down(within=20) < 0.5
     phases = [Phase(phase).name for phase, _ in groupby(flown.column("phase"))]
     assert phases == ["IDLE", "TAKE_OFF", "HOVER", "ENTRY", "TRAJECTORY", "EXIT", "LANDING", "LANDED"]
     on_trajectory = flown.column("phase") == Phase.TRAJECTORY
-    assert ((flown.column("mode") == Mode.LEARNING) == on_trajectory).all()
+    learning = on_trajectory | (flown.column("phase") == Phase.ENTRY)
+    assert ((flown.column("mode") == Mode.LEARNING) == learning).all()
     assert ((flown.column("lap") >= 0) == on_trajectory).all()
     assert flown.column("lap", Phase.TRAJECTORY)[[0, -1]] == pytest.approx([0, 2], abs=0.003)
     assert (flown.column("mode")[flown.column("position")[:, 2] < 0.01] == Mode.GROUNDED).all()
@@ -135,6 +138,7 @@ def test_the_trajectory_changes_smoothly_at_any_moment(rig, trajectory_file):
     file = trajectory_file(sine_loop("circle", 5.0))
     for name, seconds in (("circle", 0.4), ("line", 1.6), ("circle", 1.3), (file, 6), ("goto", 5)):
         flown.set(trajectory__name=name, trajectory__goal=(0.5, -1, 0.3))
+        flown.flight.wait_for_trajectory()
         flown.fly(seconds)
     assert flown.plant.truth.position == pytest.approx([0.5, -1, 1.5], abs=0.03)
     assert "path.csv, 5 s a lap" in flown.told("trajectory")
@@ -150,15 +154,26 @@ def test_a_refused_trajectory_changes_nothing(rig):
     assert flown.fly(1).flight.phase is Phase.TRAJECTORY and flown.flight.config["trajectory.size"] == 1
 
 
-def test_a_file_that_is_slow_to_read_is_taken_only_on_the_ground(rig, trajectory_file):
-    file = trajectory_file(Spline.through([at_rest(0.0)] * 2001, [0.1] * 2000))
+def test_the_vehicle_flies_on_while_a_file_loads(rig, monkeypatch):
     flown = rig().cruising()
-    with pytest.raises(InputError, match="land first"):
-        flown.set(trajectory__name=file)
-    flown.flight.land()
-    flown.down()
-    flown.set(trajectory__name=file)
-    assert flown.flight.config["trajectory.name"] == file
+    loading_file = Future()
+    monkeypatch.setattr(loading, "load", lambda *_: loading_file)
+    flown.set(trajectory__name="circle")
+    assert flown.fly(0.5).flight.phase is Phase.TRAJECTORY
+    assert "circle" not in flown.told("trajectory")
+    loading_file.set_result(Trajectory.from_config(flown.flight.config, 1.7))
+    assert "Flying circle" in flown.fly(6).told("trajectory")
+
+
+def test_a_file_that_is_refused_after_loading_leaves_the_settings_as_they_were(rig, monkeypatch):
+    flown = rig().cruising()
+    loading_file = Future()
+    monkeypatch.setattr(loading, "load", lambda *_: loading_file)
+    flown.set(trajectory__name="circle")
+    loading_file.set_exception(InputError("row 7 is not a number"))
+    assert "row 7" in flown.fly(0.02).told("trajectory_refused")
+    assert flown.flight.config["trajectory.name"] == "figure8"
+    assert flown.flight.phase is Phase.TRAJECTORY
 
 
 def test_a_file_with_yaw_turns_the_vehicle_from_its_own_heading(rig, trajectory_file):

@@ -5,8 +5,6 @@ import pytest
 
 from ocp_ros.quadrotor.mission import Phase
 from ocp_ros.quadrotor.signals import Mode
-from ocp_sim.lockstep import fly
-from ocp_sim.scenarios import load_scenario
 
 SLOW = {"plant__motor_lag": 0.145, "plant__delay": 0.04, "plant__sensing": "realistic"}
 
@@ -64,7 +62,31 @@ def test_it_lands_again_when_it_can_barely_lift(rig):
     assert not (flown.column("lap") >= 0).any()
 
 
-def test_thrust_that_goes_into_an_oscillation_is_not_blamed_on_the_payload():
-    unstable = {"onboard.controller": "lee", "controller.gain_scale": 2, "plant.motor_lag": 0.1}
-    log = fly(load_scenario("hover", overrides=unstable | {"plant.payload": 0.008, "flight.duration": 1}))
-    assert "lower gains" in log.failure
+def test_thrust_that_goes_into_an_oscillation_is_not_blamed_on_the_payload(rig, monkeypatch):
+    flown = rig("hover").until(Phase.HOVER)
+    flown.flight.plan_for(1.0)
+    monkeypatch.setattr(type(flown.flight.controller), "safe_start", {"position_xy": 1.0})
+    assert "lower gains" in flown.fly(0.5).flight.failure
+
+
+def test_a_height_that_wanders_up_on_the_floor_is_no_lift_off(rig):
+    flown = rig("hover", plant__payload=0.02).until(Phase.TAKE_OFF).fly(0.3)
+    began = flown.plant.time
+
+    def wander(state):
+        rise = min(0.07 * (state.time - began), 0.05)
+        climb = state.velocity[2] + 0.07 * (rise < 0.05)
+        return replace(state, position=np.add(state.position, (0, 0, rise)), velocity=(0, 0, climb))
+
+    flown.tamper = wander
+    while flown.plant.grounded:
+        assert flown.fly(0.01).column("mode")[-1] == Mode.GROUNDED
+    assert flown.cruising(0.1).flight.failure is None
+
+
+def test_a_tilted_marker_frame_does_not_wind_up_the_rate_loop_on_the_floor(rig):
+    flown = rig("hover", plant__sensing="mocap", plant__marker_tilt=0.05, plant__payload=0.02)
+    flown.until(Phase.TAKE_OFF).fly(0.9)
+    assert flown.plant.grounded
+    asked = np.mean([command.body_rates for command in flown.applied[-30:]], axis=0)
+    assert np.hypot(*asked[:2]) < 0.05

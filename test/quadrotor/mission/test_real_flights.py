@@ -65,15 +65,18 @@ def alarms(flight, with_poses, corrupt=lambda sample: sample):
     navigator = Navigator(config)
     navigator.trust[TRUST.follows_rates] = 0
     thrusts = GRAVITY * flight.counts / np.median(flight.counts[flight.aloft])
+    floor = flight.states[0].position[2]
     levels = []
-    for row in flight.aloft:
+    for row in range(flight.aloft[-1]):
         state = corrupt(flight.states[row])
         pose = corrupt(flight.poses[row]) if with_poses else None
         command = Command(thrusts[row])
         if pose:
             controller.observe(pose)
-        controller.step(state, Reference(state.position), Mode.AIRBORNE)
+        controller.step(state, Reference(state.position), Mode(state.position[2] > floor + 0.03))
         controller.annotate(Phase.TRAJECTORY, 0.0, command)
+        if row < flight.aloft[0]:
+            continue
         navigator.step(
             PERIOD,
             controller.estimate,
@@ -122,7 +125,6 @@ def test_the_weight_stays_steady_along_the_laps(flight):
 @pytest.mark.parametrize("with_poses", [False, True])
 def test_real_sensors_raise_no_alarm(flight, with_poses):
     highest = vars(ALARMS.split(alarms(flight, with_poses).max(axis=0)))
-    print(highest)
     assert {name: level for name, level in highest.items() if level >= 1} == {}
 
 

@@ -49,8 +49,8 @@ def test_a_controller_that_missed_the_lift_off_does_not_drop_the_vehicle(rig):
         flown.step()
     flown.tamper = lambda state: None
     flown.fly(0.6).tamper = lambda state: state
-    assert flown.flight.phase is Phase.STOPPED and not flown.plant.grounded
-    assert flown.fly(2).impact() < 1.5
+    assert flown.flight.phase is Phase.BLIND_DESCENT
+    assert flown.down() < 1.5
     assert flown.flight.take_off()[0] and flown.cruising().watchdog.failure is None
 
 
@@ -68,7 +68,8 @@ def test_a_controller_that_restarts_does_not_drop_the_vehicle(rig):
     flown.controller_alive = False
     flown.fly(0.8)
     config = flown.config.without("plant").replace({"flight.auto_take_off": False})
-    flown.flight, flown.controller_alive = Flight(config, Controller(config)), True
+    flown.flight = Flight(config, Controller(config))
+    flown.controller_alive = True
     assert flown.fly(4).impact() < 1.0
     assert flown.flight.take_off()[0] and flown.cruising().watchdog.failure is None
 

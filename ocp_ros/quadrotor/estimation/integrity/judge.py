@@ -21,6 +21,7 @@ from ocp_ros.quadrotor.estimation.integrity.layouts import (
 from ocp_ros.quadrotor.estimation.integrity.navigator import Navigator
 
 _LONGEST_WAY_BACK = 3.5  # s: over longer, dead reckoning drifts more than a slow fault has.
+_QUICK_DRIFT = 2.5  # s from the onset of the reports' slip to its alarm, at about 0.3 m/s.
 _MARGIN = 0.5  # s before the residuals began to grow, since they trail the fault.
 _ONSET = 0.35  # The alarm level that counts as that beginning,
 _RELATED = 0.45  # in a residual that has reached this one by the verdict.
@@ -214,9 +215,9 @@ class Judge:
         ago = np.cumsum(readings[::-1, READING.dt])[::-1]
         # Only residuals that are high now have to do with the fault. Others may be raised by wind or a load.
         high_now = self._navigator.alarms > _RELATED
-        # A drift that took longer than the way back to show is slower than the reckoning's own.
+        # A drift that took long to show is slower than the reckoning's own.
         high_now[ALARMS.reported_slip] &= (
-            alarms[ago < _LONGEST_WAY_BACK, ALARMS.reported_slip].min(initial=1.0) < _ONSET
+            alarms[ago < _QUICK_DRIFT, ALARMS.reported_slip].min(initial=1.0) < _ONSET
         )
         levels = alarms[:, high_now].max(axis=1, initial=0.0)
         raised = ago[(levels > _ONSET) & (ago < _LONGEST_WAY_BACK - _MARGIN)]
