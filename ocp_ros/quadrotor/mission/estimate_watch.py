@@ -197,7 +197,8 @@ class EstimateWatch:
     def _check_motion_capture(self, with_poses: bool, dt: float) -> Fault | None:
         if fault := self.check_poses():
             return fault
-        error = with_poses * self._pilot.navigator.evidence.item(EVIDENCE.report_error)
+        compared = with_poses and not self.poses.arriving  # Poses that are refused are the likelier fault.
+        error = compared * self._pilot.navigator.evidence.item(EVIDENCE.report_error)
         self._reports_wrong_for = self._reports_wrong_for + dt if error > _REPORT_ERROR else 0.0
         if self._reports_wrong_for > _LASTING or (self._onboard and error > _ONBOARD_REPORT_ERROR):
             message = (

@@ -219,6 +219,11 @@ class Flight:
             return self._motors_off()
         return None if self._pilot.sent is sent else self._pilot.sent
 
+    def overrule(self, command: Command) -> None:
+        """Take note that `command` was sent in place of the last step's own, as a rival controller's is."""
+        self.controller.annotate(int(self.record[RECORD.phase]), self.record[RECORD.lap], command)
+        self._pilot.sent = command
+
     def receive(self, update: Array) -> None:
         """Pass a tuner's update on to the controller."""
         self.controller.receive(update)

@@ -121,7 +121,7 @@ def _field(name: str, change: Callable[[Array], Any]) -> Change:
 
 def _frozen_field(name: str) -> Change:
     first = _first()
-    return lambda sample, _: replace(sample, **{name: getattr(first(sample), name)})
+    return lambda sample, age: _field(name, lambda _: getattr(first(sample), name))(sample, age)
 
 
 # The position.

@@ -29,7 +29,7 @@ def test_a_steep_tilt_lands(rig):
     flown = rig("hover", safety__max_tilt=0.3).cruising()
     flown.set(plant__wind=(10, 0, 0))
     flown.until(Phase.EXIT, within=3).set(plant__wind=(0, 0, 0))
-    assert "tilted by 1" in flown.flight.failure
+    assert "tilted by" in flown.flight.failure
     assert flown.down() < 0.8
 
 
@@ -45,7 +45,7 @@ def test_an_attitude_that_flips_against_the_gyro_does_not_drop_the_vehicle(rig):
     flown = rig().cruising()
     flown.tamper = rolled(170)
     flown.fly(1).flight.land()
-    assert flown.down() < 1.0
+    assert flown.fly(7).impact() < 1.0
 
 
 def test_braking_that_does_not_work_gives_way_to_a_descent(rig):

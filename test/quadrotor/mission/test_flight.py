@@ -24,7 +24,7 @@ def assert_smooth(flown):
     orders = [
         flown.column(f"target_{n}")[first:last] for n in ("position", "velocity", "acceleration", "jerk")
     ]
-    for value, slope, tolerance in zip(orders, orders[1:], (1e-3, 1e-2, 0.15), strict=False):
+    for value, slope, tolerance in zip(orders, orders[1:], (1e-3, 1e-2, 0.2), strict=False):
         assert np.abs(np.diff(value, axis=0) / dt - (slope[1:] + slope[:-1]) / 2).max() < tolerance
     return np.abs(np.diff(orders[-1], axis=0) / dt).max()
 

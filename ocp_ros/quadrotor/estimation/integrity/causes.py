@@ -24,6 +24,7 @@ LATE = (
 )
 _DISTINCT_SPEED = 0.15  # m/s: a smaller change of the velocity has no direction to speak of.
 _STANDS = 0.35  # An estimate that shows under this share of the motion is standing still.
+_LATELY = 6  # Steps: no alarm comes sooner after its fault.
 _OTHER_SCALE = 1.4  # A factor between the two that is no mere error of the reckoning.
 _OTHER_HEADING = math.radians(35)  # Likewise, an angle.
 
@@ -38,7 +39,7 @@ def of_estimate(alarms: SimpleNamespace, readings: Array, reckoned: Array) -> st
     with_poses = readings[-1, READING.positioning] != Positioning.REPORTS
     system = _system_works(with_poses)
     stands = stands_still(with_poses)
-    if alarms.frozen >= 1:
+    if alarms.frozen >= 1 or _has_stopped(readings, with_poses, reckoned):
         return stands
     if alarms.step >= 1:
         return f"The reported velocity jumped with no force to explain it: check that {system}."
@@ -60,6 +61,15 @@ def of_estimate(alarms: SimpleNamespace, readings: Array, reckoned: Array) -> st
     if max(alarms.slip, alarms.reported_slip) >= 1:
         return f"The position drifts away from what the velocity says: check that {system}."
     return f"The estimated motion disagrees with the forces on the vehicle: check that {system}."
+
+
+def _has_stopped(readings: Array, with_poses: bool, reckoned: Array) -> bool:
+    """Return whether the measured position lately shows next to none of the reckoned speed."""
+    latest = READING.split(readings[-_LATELY:].T)
+    positions = latest.pose_position if with_poses else latest.reported_position
+    speed = np.linalg.norm(reckoned[RECKONED.velocity])
+    travel = np.linalg.norm(positions[:, -1] - positions[:, 0])
+    return bool(speed > _DISTINCT_SPEED and travel < _STANDS / 2 * speed * latest.dt[1:].sum())
 
 
 def _system_works(with_poses: bool) -> str:

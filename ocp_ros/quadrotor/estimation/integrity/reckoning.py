@@ -44,6 +44,8 @@ _MOST_DRAG = 1.2  # 1/s: a Crazyflie that carries a sail.
 _DOUBT_PER_RATE = 0.6  # Of a limit, for each rad/s,
 _FAST_TURN = 1.5  # up to this many,
 _TURN_MEMORY = 1.0  # over so many s.
+_NEW_HEADING = 0.3  # rad in one step: a single marker's heading has just been found,
+_HEADING_UPSET = 1.0  # and the estimate's velocity may be off by so many m/s until it has settled.
 _KNOCK = 5.0  # m/s² from one sample to the next: the floor's doing, and too short to be sampled well.
 _LEAST_FORCE = 1.0  # m/s²: keeps the felt hover thrust finite in free fall.
 
@@ -104,6 +106,7 @@ def reckon(filters: Filters, reading: Any, trust: Any) -> Reckoning:
         rotations.multiply(turn, rotations.conjugate(twist)),
         rotations.multiply(rotations.conjugate(twist), turn),
     )
+    reoriented = found * (ca.fabs(rotations.twist(twist)) > _NEW_HEADING)
     attitude_error = ca.if_else(present, rotations.log(turn + ca.DM([0, 0, 0, 1e-12])), 0)
     gain = ca.if_else(trust.aid == Aid.REPORTS, _FALLBACK_GAIN, _ATTITUDE_GAIN)
     gain = ca.if_else(reading.footing < Footing.FLYING, _SKIDDING_GAIN, gain)
@@ -144,11 +147,18 @@ def reckon(filters: Filters, reading: Any, trust: Any) -> Reckoning:
         * dt
         * change
     )
+    unfelt += reoriented * _HEADING_UPSET
     force = (force + last_force) / 2
     felt = _Witness(filters, "felt", reading.velocity)
     felt_acceleration = ca.if_else(has_force, force - GRAVITY * UP + felt.bias, modelled_acceleration)
     bias_share = ca.vertcat(1, 1, _VERTICAL_BIAS_SHARE)
-    felt.advance(felt_acceleration, aided, aided * ca.logic_not(judged * has_force), _BANDWIDTH, bias_share)
+    felt.advance(
+        felt_acceleration,
+        aided,
+        ca.logic_or(reoriented, aided * ca.logic_not(judged * has_force)),
+        _BANDWIDTH,
+        bias_share,
+    )
 
     by_accelerometer = trust.accelerometer * has_force
     # The model runs free on the mean of what it lacks, since a descent is not like the last manoeuvre.
