@@ -58,13 +58,13 @@ class RemoteMember(Member):
             (formation_topics.PLANNER_CLOCK, self._on_clock),
         ):
             client.listen(formation_topics.of_vehicle(name, replace(topic, qos=topics.newest())), callback)
-        client.listen(formation_topics.of_vehicle(name, topics.PROGRESS), self._on_progress)
+        self._progress = client.listen(formation_topics.of_vehicle(name, topics.PROGRESS), self._on_progress)
 
     @property
     def missing(self) -> str | None:
         """What of its graph has not been heard yet, if anything."""
         served = all(each.service_is_ready() for each in (*self._goals.values(), self._cancel, self._stop))
-        if not (served and self._status):
+        if not (served and self._status and self._progress.get_publisher_count()):
             return f"the controller of {self.name}"
         if not (self._pose and self._target):
             return f"the states of {self.name}"

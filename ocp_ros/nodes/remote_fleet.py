@@ -69,7 +69,8 @@ class RemoteFleet:
     def __exit__(self, *_: object) -> None:
         with self._client:
             self.coordinator.land()
-            self._client.until(lambda: self.coordinator.finished)
+            while not self.coordinator.finished:  # A vehicle that goes silent is dropped, so this ends.
+                self.sleep(_TICK)
 
     def start(self, task: Task) -> Ticket:
         """Start a task in place of the running one."""

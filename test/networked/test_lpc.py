@@ -27,7 +27,7 @@ COSTS = {
 TRACKING = tracking_problem(1.0, 0.25, size=1)
 
 
-@pytest.mark.parametrize("limit", [{"upper": 0.5}, {"constraints": X <= 0.5}])
+@pytest.mark.parametrize("limit", [{"upper": 0.2}, {"constraints": X <= 0.2}])
 def test_a_decision_solves_equation_3_14(limit):
     """Node 2 of a line, with k = 3 and r = 2: nodes 1 to 3 are free for two steps, and 5 is unseen."""
     random = np.random.default_rng(0)
@@ -36,15 +36,15 @@ def test_a_decision_solves_equation_3_14(limit):
     z = random.normal(size=(3, 5))
 
     def cost(free):
-        x = np.minimum(w[:, :5], 0.5)  # The node costs' minimisers.
+        x = np.minimum(w[:, :5], 0.2)  # The node costs' minimisers.
         x[:2, 1:4] = free.reshape(2, 3)
         misses = x - w[:, :5]
         changes = np.diff(x, axis=0, prepend=previous[None, :5])
         gaps = x[:, :-1] - 2 * x[:, 1:] - z[:, :4]
         return (misses**2 + 0.1 * misses**4 + 0.7 * changes**2).sum() + np.sqrt(1 + gaps**2).sum()
 
-    expected = minimize(cost, np.zeros(6), bounds=[(None, 0.5)] * 6, tol=1e-14).x
-    assert expected.max() == 0.5
+    expected = minimize(cost, np.zeros(6), bounds=[(None, 0.2)] * 6, tol=1e-14).x
+    assert expected.max() == pytest.approx(0.2)  # The limit binds.
     lpc = LocalizedPredictiveControl(NetworkedProblem(**SYMBOLS, **COSTS, **limit), Graph.grid(1, 6), 3, 2)
     assert lpc.step(previous, w, z)[2, 0] == pytest.approx(expected[1], abs=1e-5)
 
