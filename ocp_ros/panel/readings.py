@@ -16,7 +16,15 @@ from ocp_ros.panel.history import SAMPLE
 from ocp_ros.quadrotor.records import LOOPS, RECORD, UPDATE, Activity
 from ocp_ros.settings.catalog.controller import GAIN_NAMES, INNER_GAIN_NAMES
 
-_TROUBLE = (Activity.SATURATED, Activity.OSCILLATING, Activity.STALE, Activity.JUMPED, Activity.DIVERGING)
+_TROUBLE = (
+    Activity.SATURATED,
+    Activity.TILT_LIMITED,
+    Activity.STARVED,
+    Activity.OSCILLATING,
+    Activity.STALE,
+    Activity.JUMPED,
+    Activity.DIVERGING,
+)
 
 # For the phases whose names say too little.
 _PHASES = {

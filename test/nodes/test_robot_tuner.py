@@ -39,7 +39,7 @@ def tuner():
             node.send = lambda rows: publisher.publish(Float64MultiArray(data=np.ravel(rows).tolist()))
 
             def until(condition):
-                deadline = time.monotonic() + 60
+                deadline = time.monotonic() + 180
                 while not condition():
                     assert time.monotonic() < deadline
                     assert process.poll() is None

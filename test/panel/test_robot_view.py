@@ -39,7 +39,7 @@ def robot(tmp_path):
 def test_parameters_are_shown_set_pinned_saved_and_recorded(robot, open_panel, until, tmp_path):
     namespace, tuner = robot
     panel = open_panel(namespace)
-    tab = until(lambda: panel.robot_view.tab, timeout=180)  # The node may have to compile.
+    tab = until(lambda: panel.robot_view.tab)
     assert panel.connection.vehicles().count(namespace) == 1
     assert not panel.buttons[topics.STOP].isVisible()
 

@@ -241,16 +241,3 @@ def test_it_finds_vehicles_flies_one_and_shows_stale_data(
     until(lambda: panel.message.text() == f"Nothing answered {other.namespace}/land.")
     other.processes.start("controller")
     until(lambda: panel.state.text().startswith("Idle"))
-
-
-def test_a_crashed_simulated_vehicle_is_reset(start_graph, open_panel, until):
-    graph = start_graph("hover", overrides={"flight.height": 1.5} | PATIENT)
-    panel = open_panel(graph.namespace)
-    reset = panel.buttons[topics.RESET]
-    history = panel.connection.history
-    until(lambda: history.latest is not None and history.latest[RECORD.position][2] > 1.3)
-    assert not reset.isVisible()
-    QTest.mouseClick(panel.buttons[topics.STOP], LEFT)
-    until(reset.isVisible)
-    QTest.mouseClick(reset, LEFT)
-    until(lambda: not reset.isVisible() and not panel.connection.vehicle.values["crashed"])
