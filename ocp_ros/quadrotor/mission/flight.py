@@ -28,7 +28,7 @@ from ocp_ros.quadrotor.mission.touchdown import may_be_standing
 from ocp_ros.quadrotor.mission.tuning import check_tuning_path, gains_are_held
 from ocp_ros.quadrotor.mission.tuning_result import TuningResult
 from ocp_ros.quadrotor.onboard.starting_gains import vet_starting_gains
-from ocp_ros.quadrotor.records import UPDATE
+from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.signals import Command, Mode, Pose, Reference, State
 from ocp_ros.quadrotor.trajectories.waypoints import Waypoints
 from ocp_ros.settings import Config, InputError
