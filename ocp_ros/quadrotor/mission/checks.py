@@ -84,7 +84,7 @@ def check_level(state: State) -> Check:
 
 def check_accelerometer(states: Sequence[State]) -> Check:
     """Check that the accelerometer feels gravity where the attitude says it is. All zeros means none."""
-    felt = np.mean([state.specific_force for state in states], axis=0)
+    felt = np.array([state.specific_force for state in states], dtype=float).mean(axis=0)
     expected = GRAVITY * body_axes(states[-1].quaternion_xyzw)[:, 2]
     message = "the accelerometer reads ({:.1f}, {:.1f}, {:.1f}) m/s²".format(*felt)
     if felt.any() and not np.linalg.norm(felt - expected) < _MOST_FORCE_ERROR:

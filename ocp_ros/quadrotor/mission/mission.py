@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import numpy as np
+
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.mission import landing, take_off
 from ocp_ros.quadrotor.mission.faults import Fault, Response
@@ -164,9 +166,10 @@ class Mission:
 
     def _climb_and_hover(self, height: float, duration: float | None) -> Script:
         x, y, _ = self._pilot.motion.position
-        yield from self._reach(self._rise([x, y, self._status.floor + height], duration), "Took off.")
+        above = np.array([x, y, self._status.floor + height])
+        yield from self._reach(self._rise(above, duration), "Took off.")
 
-    def _rise(self, point: Array | list[float], duration: float | None) -> Script:
+    def _rise(self, point: Array, duration: float | None) -> Script:
         """Lift off and climb. This returns only if the vehicle is fit to fly on."""
         status = self._status
         began = status.time
