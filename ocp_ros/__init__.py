@@ -21,6 +21,7 @@ _EXPORTS = {
     "GradientEstimator": "learning.estimators",
     "KalmanEstimator": "learning.estimators",
     "Robot": "learning.robot",
+    "RobotRecorder": "flights.robot_recorder",
     "compare": "learning.comparison",
     "ControlProblem": "predictive.control_problem",
     "MPC": "predictive.mpc",

@@ -23,6 +23,7 @@ COMMANDS = {
     "up": "run the ROS 2 graph in real time, in simulation or on a Crazyflie",
     "compare": "fly every tuner on the same scenario, or on your own robot",
     "campaign": "fly many randomised flights",
+    "robots": "try the default tuner on many random robots",
     "emulate": "serve a simulated Crazyflie to cflib",
     "check": "run the preflight checks on a Crazyflie",
     "tune": "take off, tune, compare before and after, and land",
