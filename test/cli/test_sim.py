@@ -6,6 +6,7 @@ import pytest
 
 from ocp_ros.cli.main import main
 from ocp_sim.lockstep import Simulation
+from ocp_sim.scenarios import load_scenario
 
 
 def test_a_flight_gives_its_result_and_a_folder_that_flies_it_again(ocp_json):
@@ -44,7 +45,9 @@ def test_ctrl_c_saves_the_flight_so_far(ocp_json, monkeypatch):
     monkeypatch.setattr(Simulation, "advance", interrupted)
     status, flight = ocp_json("sim", "detuned")
     assert (status, flight["failure"], len(flight["lap_rms_error_m"])) == (1, "Interrupted.", 2)
-    assert flight["gains"]["position_xy"] > 4 and (Path(flight["out"]) / "gains.yaml").is_file()
+    halved = load_scenario()["gains.velocity_xy"] / 2
+    assert flight["gains"]["velocity_xy"] > 1.5 * halved
+    assert (Path(flight["out"]) / "gains.yaml").is_file()
 
 
 @pytest.mark.parametrize(
