@@ -41,7 +41,7 @@ class Controls(QtWidgets.QTabWidget):
         """Show what the nodes hold now. A node that restarts as it was leaves the widgets as they are."""
         mirror = self._connection.parameters
         live = {name: setting for name, setting in mirror.settings.items() if setting.live and "." in name}
-        declared = {(s.name, s.low, s.high, s.choices) for s in live.values()}
+        declared: set[tuple[Any, ...]] = {(s.name, s.low, s.high, s.choices) for s in live.values()}
         declared.add(acting_gains(mirror.values))
         if declared != self._built:
             self._built = declared

@@ -91,7 +91,7 @@ class SafeTuner(Learner):
         super().__init__(problem, monitor_kernel(problem, counterfactual), memory=())
         self._fields = counterfactual.row
         self._row = self.kernel["row"]
-        self._signal = memoryview(self.kernel["signal"])
+        self._signal = self.kernel["signal"].data  # A memoryview is read faster than an array.
         self._ledger = self.kernel["ledger"]
         self._start = self.kernel["start"]
         self.veto = Veto(self._start, self.kernel["veto_limits"], self.kernel["vetoed"])
@@ -264,7 +264,8 @@ class SafeTuner(Learner):
         interval = min(max(_REVIEW_GROWTH * step, CHUNK), _LONGEST_REVIEW)
         self._review_due = int(step + interval) // CHUNK * CHUNK
         peak_before = self._margin.start_worst_peak
-        if self._margin.visit(*map(self._latest, ("state", "inputs", "applied")), self._chosen):
+        state, inputs, applied = map(self._latest, ("state", "inputs", "applied"))
+        if self._margin.visit(state, inputs, applied, self._chosen):
             self._keep_margin()
             self._search.reconsider()
             if step > _FIRST_FIT and self._margin.start_worst_peak > max(_HARDER_POINT * peak_before, LIVELY):
