@@ -7,16 +7,21 @@ The prediction error of a step says what action the robot seems to have received
 over a grid of gains, lags and delays. In a closed loop the command follows the disturbance, so a disturbance
 with a memory of its own would pass for a lag. Each point of the grid therefore also fits the disturbance as
 an autoregression, of whichever order the data support (the direct prediction-error method).
+
+An action that cancels a measured disturbance, which the model leaves out, seems to have no effect. So where
+the policy may feed one forward, an action that seems weak is not believed.
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
 
+import casadi as ca
 import numpy as np
 from scipy.signal import lfilter
 
 from ocp_ros.kernels.layout import Array
+from ocp_ros.learning.problem import Problem
 from ocp_ros.learning.safe.actuator import Actuator, lag_pole
 
 # The grid. Each value is about 1.4 times the last: an error of half that moves a margin little.
@@ -37,6 +42,7 @@ _TEMPERING = 0.5  # Of the log likelihood, since no disturbance is quite an auto
 _FORGETTING = 4000  # Steps: a robot that wears, or takes a load, is followed at this pace.
 _WORST_QUANTILE = 0.85  # Of the lateness and the gain, for the actuator that margins also allow for.
 _EVIDENCE_TO_CHANGE = 3.0  # Log odds of a new estimate against the old one. Each change costs a replay.
+_CANCELLING_GAIN = 0.75  # Below it, the fit of an action that feeds forward is put down to that alone.
 _JITTER = 1e-9  # Of a signal's energy: keeps the covariances positive definite through rounding.
 
 _LOG_PRIOR = np.add.outer(
@@ -49,7 +55,8 @@ _IDEAL = (0, _GAINS.size // 2)
 class ActuatorFit:
     """`likely` is the most probable actuator, and `worst` a late and strong one that the data still allow."""
 
-    def __init__(self, actions: int) -> None:
+    def __init__(self, actions: int, feeds_forward: bool = False) -> None:
+        self._feeds_forward = feeds_forward
         self.likely = Actuator.ideal(actions)
         self.worst = replace(self.likely, delay=(float(_SUSPECTED_DELAY),) * actions)
         self._chosen = [_IDEAL] * actions  # Places on the grid.
@@ -74,7 +81,7 @@ class ActuatorFit:
         self._cross = keep * self._cross + regressors @ transposed[:, :1]
         self._samples = keep * self._samples + len(commanded)
         if not np.isfinite(self._own).all():
-            vars(self).update(vars(ActuatorFit(len(self._chosen))))
+            vars(self).update(vars(ActuatorFit(len(self._chosen), self._feeds_forward)))
             return
         worst = []
         for action, log_posterior in enumerate(self._log_posterior()):
@@ -85,7 +92,13 @@ class ActuatorFit:
             if self._samples < _SPAN * _SUSPECTED_DELAY and _LATENESS[lateness] < _SUSPECTED_DELAY:
                 lateness = _LAGS.size + int(np.searchsorted(_DELAYS, _SUSPECTED_DELAY))
             worst.append((lateness, gain))
-        self.likely = _actuator(self._chosen)
+        likely = list(self._chosen)
+        for action, (lateness, gain) in enumerate(likely):
+            if self._feeds_forward and _GAINS[gain] < _CANCELLING_GAIN:
+                likely[action] = worst[action] = _IDEAL
+            elif self._feeds_forward:
+                likely[action] = (lateness, max(gain, _IDEAL[1]))
+        self.likely = _actuator(likely)
         self.worst = _actuator(worst)
 
     def _signals(self, commanded: Array, received: Array) -> Array:
@@ -129,6 +142,15 @@ class ActuatorFit:
         log_posterior: Array = by_order.max(axis=-1) + _LOG_PRIOR
         log_posterior[:, self._samples < _LATENESS * _SPAN] = -np.inf
         return log_posterior
+
+
+def may_feed_forward(problem: Problem) -> bool:
+    """Say whether the policy acts on an input that neither the dynamics nor the cost knows of."""
+    modelled = ca.vertcat(problem.dynamics, problem.cost)
+    return any(
+        ca.depends_on(problem.policy, symbol) and not ca.depends_on(modelled, symbol)
+        for symbol in ca.vertsplit(problem.inputs)
+    )
 
 
 def _pessimistic(probability: Array) -> tuple[int, int]:

@@ -12,7 +12,7 @@ from ocp_ros.learning.checks import whole
 from ocp_ros.learning.learner import Learner, TunerEvent, Veto
 from ocp_ros.learning.problem import Problem
 from ocp_ros.learning.safe.actuator import Actuator
-from ocp_ros.learning.safe.actuator_fit import ActuatorFit
+from ocp_ros.learning.safe.actuator_fit import ActuatorFit, may_feed_forward
 from ocp_ros.learning.safe.counterfactual import Counterfactual
 from ocp_ros.learning.safe.evidence import FRAGILE, LIVELY, Estimate, justified_share, without_early_softening
 from ocp_ros.learning.safe.margin import Margin
@@ -102,6 +102,7 @@ class SafeTuner(Learner):
         self._search.least_steps = memory
         self._search.excursion_limit = (max_excursion or math.inf) ** _PLANNED_EXCURSION
         self.kernel["limits"][LIMITS.error_ratio] = (max_excursion or math.inf) ** (2 * _ALARM_EXCURSION)
+        self._feeds_forward = may_feed_forward(problem)
         self.rollbacks = 0
         self.reset(problem.initial)
 
@@ -147,7 +148,7 @@ class SafeTuner(Learner):
         self.veto.limits[:] = math.inf
         self._chosen = self.parameters.copy()  # As this class last set them.
         self._checked = self.parameters.copy()  # When the margin was last checked.
-        self._fit = ActuatorFit(self.problem.action.numel())
+        self._fit = ActuatorFit(self.problem.action.numel(), self._feeds_forward)
         self.kernel["coefficients"][:] = self._fit.likely.coefficients()
         self.kernel["limits"][LIMITS.time_constant] = 1.0
         self._history.count = 0
