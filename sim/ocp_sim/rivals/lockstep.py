@@ -94,8 +94,7 @@ class _HandedOver:
         flight = self._flight
         command = flight.step(state, age)
         estimate = flight.controller.estimate
-        record = flight.record
-        if record[RECORD.mode] == Mode.GROUNDED:
+        if flight.record[RECORD.mode] == Mode.GROUNDED:
             return command
         in_command = flight.phase in _RIVAL_PHASES
         if estimate is not None and estimate.time - self._command.stamp > _NEARLY * self._period:
@@ -108,6 +107,5 @@ class _HandedOver:
             self._mpc.sent(self._command)
         if not in_command:
             return command
-        flight.controller.annotate(int(record[RECORD.phase]), record[RECORD.lap], self._command)
-        flight._pilot.sent = self._command  # The failsafes judge the vehicle's response by this.
+        flight.overrule(self._command)
         return self._command
