@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from ocp_ros.flights.acceptance import decide, is_tuning_flight
-from ocp_ros.flights.laps import LapStream, complete_laps, path_flown, rms  # noqa: F401
+from ocp_ros.flights.laps import complete_laps, path_flown, rms
 from ocp_ros.flights.log import FlightLog
-from ocp_ros.quadrotor.gains import by_name as named_gains  # noqa: F401
 from ocp_ros.quadrotor.mission.phase import Phase
 from ocp_ros.quadrotor.mission.tuning_result import TuningResult, last_tuning
 from ocp_ros.quadrotor.records import RECORD

@@ -171,8 +171,8 @@ def asked_position(steps: Array) -> Array:
     """Return where the user asked the vehicle to be. The target differs where a corner was rounded."""
     target = steps[:, RECORD.target_position]
     asked = steps[:, RECORD.asked_position]
-    recorded = np.isfinite(asked).all(axis=1) & asked.any(axis=1)
-    return np.where(recorded[:, None], asked, target)
+    recorded = np.isfinite(asked).all(axis=1, keepdims=True) & asked.any(axis=1, keepdims=True)
+    return np.where(recorded, asked, target)
 
 
 def distance_from_target(steps: Array) -> Array:
