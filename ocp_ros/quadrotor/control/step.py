@@ -153,6 +153,7 @@ def control_kernel(estimator: str, law: Law) -> Kernel:
         ),
         trusted=airborne * clock.continuous * ca.logic_not(estimate.jumped),
         loop_is_measured=update[UPDATE.measured],
+        probing=update[UPDATE.probe] > 0,
         # An oscillation may be this estimator's doing, and strained motors cannot follow a quick estimate.
         restraint=ca.vertcat(1 - strain, 1) * _AFTER_ROLLBACK ** setup[SETUP.rollbacks],
     )

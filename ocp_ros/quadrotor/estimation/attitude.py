@@ -15,6 +15,7 @@ _NO_GYRO = 0.1  # rad²/s: so much doubt that the measured attitude is simply fo
 _ROUGH_WALK = 5e-4  # rad²/s: a filter's corrections walk far less, so this much is the gyro's.
 _ROUGHNESS_MEMORY = 3.0  # s
 _LEASH = 0.03  # rad of tilt that a rough gyro may carry the estimate from the measurement.
+_WIND_TILT = 0.12  # rad by which a wind of 3 m/s tilts a filter's attitude.
 _STRAYING_MEMORY = 1.0  # s
 _NOISE_GUESS = 0.003  # rad
 _LEAST_NOISE = 3e-4  # rad
@@ -53,4 +54,4 @@ class AttitudeCheck:
         wrong = self.slip_power > _WRONG_GYRO**2
         filters.store("gyro_error", _NO_GYRO * wrong + ca.fmax(straying - _LEASH**2, 0) / _STRAYING_MEMORY)
         # From 1 to 0: how far a disagreement may be held against the measured attitude.
-        self.gyro_trust = ca.logic_not(wrong) / (1 + (straying / _LEASH**2) ** 2)
+        self.gyro_trust = ca.logic_not(wrong) / (1 + (straying / _WIND_TILT**2) ** 2)

@@ -34,7 +34,7 @@ _RANGES = {
     "bias": (-8.0, 8.0, 0.3),  # m/s²
     "drag": (0.0, 2.5, 0.8),  # 1/s
     "axial_drag": (-1.5, 1.5, 0.6),  # 1/s
-    "bend": (-0.4, 0.9, 0.2),
+    "bend": (-0.1, 0.9, 0.2),
     "extra_lag": (-0.03, 0.03, 0.01),  # s
     "sensor_height": (-0.2, 0.2, 0.01),  # m
 }
@@ -64,10 +64,14 @@ _LONGEST_GRADIENT_STEP = 0.02  # s: a longer one would overshoot.
 _SLOWEST = 3.0  # rad/s
 _EVEN = 8.0  # rad/s, where gusts and noise weigh the same.
 _FASTEST = 60.0  # rad/s: beyond this, `SMOOTHING` is what limits it.
-_UNMEASURED = 7.0  # rad/s, vertically, until the loop is known: through a wrong lag it would ring.
+# rad/s, vertically, while the loop is being measured: through a wrong lag it would ring, and a quick
+# answer to gusts would mislead the fit.
+_UNMEASURED = 7.0
+_FASTEST_INFERRED_LIFT = 25.0  # rad/s: without an accelerometer, a faster vertical estimate rings.
 _ROUGH_SLIP = 0.005  # m/s of slip that halves it, without an accelerometer,
 _ON_ROUGH_ESTIMATE = 5.0  # down to this many rad/s.
 _CHANGE_SMOOTHING = 0.6  # Of the estimate's own time constant.
+_LEAST_CHANGE_SMOOTHING = 0.025  # s: any less would excite a rate loop's resonance, near 8 Hz.
 _ATTACK = 0.1  # s in which the power of gusts or of noise rises,
 _RELEASE = 2.0  # and in which it falls again.
 
@@ -124,6 +128,7 @@ def estimate_forces(
     motion: Motion,
     trusted: ca.SX,
     loop_is_measured: ca.SX,
+    probing: ca.SX,
     restraint: ca.SX,
 ) -> Forces:
     """One step of the estimator.
@@ -168,7 +173,8 @@ def estimate_forces(
         bandwidth = _bandwidth(filters, disturbance, motion, restraint)
     else:
         bandwidth = ca.SX(_GRADIENT_BANDWIDTH * ca.DM.ones(3))
-    bandwidth[2] = ca.if_else(loop_is_measured, bandwidth[2], _UNMEASURED)
+    measuring = ca.logic_or(probing, ca.logic_not(loop_is_measured))
+    bandwidth[2] = ca.if_else(measuring, _UNMEASURED, bandwidth[2])
     if method == "kalman":
         estimate = _kalman_step(filters, estimate, smooth, innovation, bandwidth, trusted, loop_is_measured)
     else:
@@ -196,7 +202,7 @@ def estimate_forces(
 
 def change_smoothing(bandwidth: ca.SX) -> ca.SX:
     """Return the time constant (s) of the low-pass on the estimate's rate of change."""
-    return _CHANGE_SMOOTHING / bandwidth
+    return ca.fmax(_CHANGE_SMOOTHING / bandwidth, _LEAST_CHANGE_SMOOTHING)
 
 
 def _regressors(
@@ -233,6 +239,7 @@ def _bandwidth(filters: Filters, disturbance: ca.SX, motion: Motion, restraint: 
     # A force that is inferred from a rough estimate holds that estimate's errors, which look like gusts.
     roughness = ca.logic_not(motion.felt) * motion.slip / _ROUGH_SLIP
     fastest = ca.fmax(_FASTEST / (1 + roughness), _ON_ROUGH_ESTIMATE) * restraint
+    fastest[1] = ca.fmin(fastest[1], ca.if_else(motion.felt, _FASTEST, _FASTEST_INFERRED_LIFT))
     horizontal, vertical = ca.vertsplit(ca.fmax(ca.fmin(wanted, fastest), _SLOWEST))
     return ca.vertcat(horizontal, horizontal, vertical)
 

@@ -36,6 +36,8 @@ _FLOOR_FORCE = 0.3  # (m/s)²/s: without an accelerometer, nothing shows what th
 
 # The bias's drift, in (m/s²)²/s. An accelerometer's is slow: any faster, it would take on other sensors' errors.
 _ACCELEROMETER_DRIFT = 2e-4
+# m/s². A bias and a tilt look alike in steady flight, so without a bound the two could run away together.
+_LARGEST_ACCELEROMETER_BIAS = ca.DM([0.5, 0.5, 1.5])
 _FORCE_DRIFT = 5e-3  # A force drifts at least this fast, and faster while its corrections keep one sign.
 _FLOOR_DRIFT = 3.0  # On the floor, so that at lift-off the filter knows that it knows no force yet.
 _FASTEST_DRIFT = 100.0
@@ -137,6 +139,7 @@ class InertialFilter:
             name: filters.recall(name, ca.repmat(unknown.guess, unknown.size))
             for name, unknown in self._unknowns.items()
         }
+        self._largest_bias = ca.if_else(drive.measured, _LARGEST_ACCELEROMETER_BIAS, ca.inf)
         self._predict(drive, doubt, start, start_velocity)
 
     def _predict(self, drive: Drive, doubt: Doubt, start: Pose, start_velocity: ca.SX) -> None:
@@ -269,7 +272,7 @@ class InertialFilter:
         self.attitude = filters.store("attitude", attitude / ca.norm_2(attitude))
         self.position = filters.store("position", self.position + change.position)
         self.velocity = filters.store("velocity", self.velocity + change.velocity)
-        filters.store("bias", self.bias + change.bias)
+        filters.store("bias", clip(self.bias + change.bias, -self._largest_bias, self._largest_bias))
         self._adapt_drift(change.bias)
         for name, unknown in self._unknowns.items():
             value = self.learned[name] + getattr(change, name)

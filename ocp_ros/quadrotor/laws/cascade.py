@@ -103,6 +103,8 @@ class Cascade:
         # With no estimator the law is the published one, which never softens.
         rate_feedback = step.estimating * feedback[:2]
         softening.update_speed(filters, speed, step.gains, rate_feedback, saturated, step.strain)
+        # In the units of a steady vehicle, so that a swinging estimate of the thrust scale shows too.
+        steady_thrust = forces.steady_thrust_scale * forces.curve.thrust(sent_thrust) - probe_thrust
         tilt = rotations.tilt_towards(force)
         wanted_attitude = rotations.multiply(tilt, rotations.about_z(sample.target_heading))
         return Action(
@@ -130,7 +132,7 @@ class Cascade:
                 "error_power": filters.low_pass("error_power", ca.sumsqr(position_error), _ERROR_MEMORY),
                 "cascade_speed": speed,
             },
-            motion=ca.vertcat(feed.gyro + feedback[:2], thesis.thrust),
+            motion=ca.vertcat(feed.gyro + feedback[:2], steady_thrust),
             expected_motion=ca.vertcat(feed.gyro, _expected_thrust(feed, step)),
         )
 

@@ -36,7 +36,7 @@ _RANGES = {
     "rate_integral": (0.0, 6.0, 2.0),  # 1/s
     "rate_kick": (0.0, 0.03, 0.005),  # s
     "thrust_scale": (0.3, 3.0, 0.4),
-    "bend": (-0.4, 0.9, 0.15),  # The force estimator's own is of no use here: it takes up a wrong lag.
+    "bend": (-0.1, 0.9, 0.15),  # The force estimator's own is of no use here: it takes up a wrong lag.
     "drag": (-2.0, 4.0, 1.0),  # 1/s
 }
 _UNKNOWNS = Layout(**dict.fromkeys(_RANGES, 1))
@@ -44,6 +44,8 @@ _LOWER, _UPPER, _PRIOR_SPREAD = np.array(list(_RANGES.values())).T
 _PRIOR = np.diag(_PRIOR_SPREAD**-2)
 _USUAL_DRAG = 0.3  # 1/s: the first guess.
 _LEAST_NOISE = np.array([0.02, 0.02, 0.1])  # Of the three misfits: rad/s, m/s² and m/s².
+_FAST_THRUST = 1  # The second of them.
+_GUSTY = 0.03  # m/s²: more of that misfit than this is the air's doing.
 _INPUTS = Layout(record=RECORD.size, dt=1, fresh=1, noise=_LEAST_NOISE.size)
 _CORRELATION = 0.05  # s of data that count as one independent sample.
 _SLOW_WEIGHT = 0.25  # The slow misfit holds the gusts, which last 16 times as long as that.
@@ -229,7 +231,11 @@ class Identifier:
             self.restart()
             return
         *misfits, missed, gyro = fit.state[self._powers].tolist()
-        fit.inputs[_INPUTS.noise] = np.sqrt(misfits + _LEAST_NOISE**2)
+        noise = np.sqrt(misfits + _LEAST_NOISE**2)
+        # The controller answers a gust, which so passes for the thrust's own effect. More data would not
+        # average that away, so a gusty thrust misfit counts for less than its noise alone would say.
+        noise[_FAST_THRUST] *= max(noise[_FAST_THRUST] / _GUSTY, 1)
+        fit.inputs[_INPUTS.noise] = noise
         self.unexplained += 0.3 * (min(abs(missed) / max(gyro, 1e-9), 2) - self.unexplained)
         pull = _PRIOR.dot(fit.parameters - self._anchor)
         fit.descend(fraction=_FRACTION, limit=_LARGEST_STEP, damping=_PRIOR, pull=pull)
