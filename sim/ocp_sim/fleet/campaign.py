@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -143,6 +144,7 @@ def draw_case(seed: int) -> Case:
 
 def fly_case(config: Config, case: Case, overrides: Mapping[str, Any]) -> Flown:
     """Fly a case on the vehicle of `config`, and judge it."""
+    gc.collect()  # The flight before holds 10 MB of logs in cycles, and `ocp` collects seldom.
     fleet, failure = simulate_case(config, case, overrides)
     others_lost = [
         f"{name}: {vehicle.flight.failure or 'It hit the floor.'}"
