@@ -90,7 +90,7 @@ def test_a_deck_and_the_released_binary_give_the_filters_values_and_a_true_mass(
     parameters = exported["parameters"]
     assert exported["mass_kg"] == pytest.approx(0.051)
     assert parameters["kalman.dragB_x"] == parameters["kalman.dragB_y"] == pytest.approx(0.31, rel=0.3)
-    assert parameters["kalman.pNAcc_xy"] > 2
+    assert parameters["kalman.pNAcc_xy"] == 1
     assert "lh2maxRate: 100\n" in exported["crazyswarm"] + "\n"  # A whole number, as the firmware's is.
     assert "for a Lighthouse deck" in exported["crazyswarm"]
     if onboard == "mellinger":

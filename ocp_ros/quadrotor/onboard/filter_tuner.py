@@ -17,6 +17,7 @@ from collections.abc import Mapping
 
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.control.guard import CALM
+from ocp_ros.quadrotor.laws import law_for
 from ocp_ros.quadrotor.onboard.filter_values import (
     DRAG,
     FACTS,
@@ -33,12 +34,14 @@ from ocp_ros.settings import Config
 from ocp_ros.settings.catalog.tuner import METHODS
 
 # What suits each deck. The drag is learned, and a vehicle's own value stays if it is higher.
-# The stock noise is 0.5. With twice as much as here, a Lighthouse's own noise starts to show in the flight;
-# the measurements of a Flow deck are rougher. The stock rate is half of what two base stations give.
+# The stock noise is 0.5. With three times as much as here, the filter loses its tilt in a steady wind.
+# The stock rate is half of what two base stations give.
 _FITTING = {
-    "lighthouse": FilterValues(drag=0.0, noise=5.0, sweep_rate=100.0),
-    "flow": FilterValues(drag=0.0, noise=2.0, sweep_rate=0.0),
+    "lighthouse": FilterValues(drag=0.0, noise=1.5, sweep_rate=100.0),
+    "flow": FilterValues(drag=0.0, noise=1.5, sweep_rate=0.0),
 }
+# m/s² under a law that runs on board, which turns any drift of that tilt into an offset of the position.
+_NOISE_ON_BOARD = 1.0
 _PERIOD = 0.25  # s between changes, as for an onboard law's gains.
 _DRAG_WORTH_WRITING = 0.01  # 1/s: less than its estimate scatters by.
 _MOST_DRAG = 1.5  # 1/s: a bare Crazyflie has 0.4, and one with a cardboard panel about 1.
@@ -65,7 +68,10 @@ class FilterTuner:
         saved = (config[f"onboard.{fact}"] for fact in FACTS)
         self._start = FilterValues(*(value or found for value, found in zip(saved, self._found, strict=True)))
         self._enabled = fed_by_deck and config["onboard.tune_filter"]
-        self._goal = FilterValues(*map(max, _FITTING.get(sensing, self._start), self._start))
+        fitting = _FITTING.get(sensing, self._start)
+        if law_for(config).runs_on_board:
+            fitting = fitting._replace(noise=_NOISE_ON_BOARD)
+        self._goal = FilterValues(*map(max, fitting, self._start))
         self._values = self._start
         self._going_back_to: FilterValues | None = None
         self._recent: deque[FilterValues] = deque([self._start], maxlen=_CALM_PERIODS)

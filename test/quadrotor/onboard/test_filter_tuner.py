@@ -40,8 +40,8 @@ class Rig:
 
 def test_a_lighthouse_gets_the_learned_drag_and_more_noise():
     rig = Rig()
-    assert rig.fly(4) == {**dict.fromkeys(DRAG, 0.4), NOISE: 5}
-    assert rig.tuner.facts(rig.held) == {"filter_drag": 0.4, "filter_noise": 5}
+    assert rig.fly(4) == {**dict.fromkeys(DRAG, 0.4), NOISE: 1.5}
+    assert rig.tuner.facts(rig.held) == {"filter_drag": 0.4, "filter_noise": 1.5}
     assert [event.kind for event in rig.tuner.events] == ["filter_tuning"]
 
 
@@ -70,8 +70,8 @@ def test_it_moves_only_in_calm_flight_beside_the_guarded_tuner(why):
 
 def test_older_firmware_gets_the_noise_alone():
     rig = Rig(own={NOISE: 0.5})
-    assert rig.fly(4) == {NOISE: 5}
-    assert rig.tuner.facts(rig.held) == {"filter_noise": 5}
+    assert rig.fly(4) == {NOISE: 1.5}
+    assert rig.tuner.facts(rig.held) == {"filter_noise": 1.5}
 
 
 def test_only_a_lighthouse_gets_its_sweeps_let_through_in_whole_steps():
@@ -100,14 +100,14 @@ def test_a_rollback_undoes_what_has_not_flown_well_and_lowers_the_aim():
     rig = Rig()
     rig.fly(3)
     assert rig.fly(3, Activity.OVERRULED, rollbacks=1, epoch=1) == STOCK
-    assert rig.fly(8) == {**dict.fromkeys(DRAG, 0.4), NOISE: 1.58}
-    assert rig.fly(3, Activity.OVERRULED, rollbacks=2, epoch=2) == {**dict.fromkeys(DRAG, 0.4), NOISE: 0.889}
+    assert rig.fly(8) == {**dict.fromkeys(DRAG, 0.4), NOISE: 0.866}
+    assert rig.fly(3, Activity.OVERRULED, rollbacks=2, epoch=2) == {**dict.fromkeys(DRAG, 0.4), NOISE: 0.658}
 
 
 def test_it_goes_back_with_gains_that_are_given_up_but_not_with_one_set_by_hand():
     rig = Rig()
     rig.fly(4)
-    assert rig.fly(3, Activity.OVERRULED, epoch=1)[NOISE] == 5
+    assert rig.fly(3, Activity.OVERRULED, epoch=1)[NOISE] == 1.5
     assert rig.fly(3, Activity.WAITING, epoch=2, mode=Mode.AIRBORNE) == STOCK
     assert rig.tuner.facts(rig.held) == {}
 
