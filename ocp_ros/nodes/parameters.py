@@ -43,6 +43,6 @@ def descriptor(setting: Setting) -> ParameterDescriptor:
         if type(setting.default) is float:
             limits = FloatingPointRange(from_value=float(setting.low), to_value=float(setting.high))
             result.floating_point_range = [limits]
-        elif type(setting.default) is int:
+        elif type(setting.default) is int and max(-setting.low, setting.high) < 2**31:  # rqt holds 32 bits.
             result.integer_range = [IntegerRange(from_value=int(setting.low), to_value=int(setting.high))]
     return result
