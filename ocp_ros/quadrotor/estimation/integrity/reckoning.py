@@ -46,7 +46,7 @@ _FAST_TURN = 1.5  # up to this many,
 _TURN_MEMORY = 1.0  # over so many s.
 _NEW_HEADING = 0.3  # rad in one step: a single marker's heading has just been found,
 _HEADING_UPSET = 1.0  # and the estimate's velocity may be off by so many m/s until it has settled.
-_KNOCK = 5.0  # m/s² from one sample to the next: the floor's doing, and too short to be sampled well.
+_KNOCK = 5.0  # m/s² from one sample to the next: the floor or a string, and too short to be sampled well.
 _LEAST_FORCE = 1.0  # m/s²: keeps the felt hover thrust finite in free fall.
 
 
@@ -141,12 +141,7 @@ def reckon(filters: Filters, reading: Any, trust: Any) -> Reckoning:
     has_force *= filters.previous("had_force", has_force)
     last_force = filters.previous("force", force)
     change = rotations.norm(force - last_force)
-    unfelt = (
-        has_force
-        * ca.logic_or(dt > GAP, (change > _KNOCK) * (reading.footing != Footing.FLYING))
-        * dt
-        * change
-    )
+    unfelt = has_force * ca.logic_or(dt > GAP, change > _KNOCK) * dt * change
     unfelt += reoriented * _HEADING_UPSET
     force = (force + last_force) / 2
     felt = _Witness(filters, "felt", reading.velocity)

@@ -16,7 +16,7 @@ from ocp_ros.quadrotor.estimation import timing
 from ocp_ros.quadrotor.estimation.integrity.layouts import Footing, Positioning
 from ocp_ros.quadrotor.estimation.integrity.reckoning import Reckoning
 
-_LEAST_STEP = (0.11, 0.3)  # m/s, with an accelerometer and without, when a string's tug goes unfelt,
+_LEAST_STEP = (0.13, 0.3)  # m/s, with an accelerometer and without, when a string's tug goes unfelt,
 _NOISE_FACTOR = 7.0  # and this many times the RMS of the steps
 _NOISE_MEMORY = 2.0  # over so many s,
 _CORRECTION_FACTOR = 1.5  # and this many times the largest correction
