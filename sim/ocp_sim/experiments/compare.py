@@ -36,7 +36,8 @@ from ocp_sim.rivals.mpc import MpcTuning
 RIVALS = ("mpc", *CONTROLLERS)
 
 # For each kind of sensing, the MPC's best over `detuned`, `payload` and `fan` on seed 0. With a
-# Lighthouse, 15 rad/s is 3% better but loses the odd flight. Sensing that is not listed is as good as motion capture.
+# Lighthouse, 15 rad/s is 3% better but loses the odd flight.
+# Sensing that is not listed is as good as motion capture.
 _MPC_TUNING = {
     "mocap": MpcTuning(tilt_bandwidth=17.0, thrust_bandwidth=27.0, force_drift=0.6),
     "lighthouse": MpcTuning(tilt_bandwidth=13.0, thrust_bandwidth=22.0, force_drift=0.6),
