@@ -63,7 +63,7 @@ def test_lost_positioning_ends_in_a_gentle_descent_whatever_the_firmwares_newton
     log = simulation.run()
     time = log.truth[:, 0]
     height = log.truth[:, 3]
-    assert "lost its positioning" in log.failure
+    assert "positioning" in log.failure  # By the filter's variance or by the motion, whichever is first.
     assert not log.crashed
     assert height.max() < log.settings["flight.height"] + 0.3
     assert np.gradient(height, time).min() > -1.2
