@@ -11,7 +11,7 @@ from ocp_ros.flights.gains import load_gains, mismatches
 from ocp_ros.nodes import topics
 from ocp_ros.nodes.base import SettingsNode
 from ocp_ros.nodes.parameters import parameter
-from ocp_ros.quadrotor.controller import Controller
+from ocp_ros.quadrotor.control.controller import Controller
 from ocp_ros.settings import Setting
 
 OPTIONS = (

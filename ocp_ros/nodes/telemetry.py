@@ -20,7 +20,7 @@ from ocp_ros.nodes import geometry, messages, topics
 from ocp_ros.nodes.base import SettingsNode
 from ocp_ros.nodes.frames import BASE_LINK, Frames
 from ocp_ros.nodes.messages import OK, Report
-from ocp_ros.quadrotor.controller import Controller
+from ocp_ros.quadrotor.control.controller import Controller
 from ocp_ros.quadrotor.records import RECORD, Source
 from ocp_ros.settings.files import CONFIG_DIR
 

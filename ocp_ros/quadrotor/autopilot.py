@@ -6,7 +6,7 @@ import math
 
 from ocp_ros.kernels.copying import Copyable
 from ocp_ros.quadrotor.clock_check import POSE_SLACK, ClockCheck
-from ocp_ros.quadrotor.controller import Controller
+from ocp_ros.quadrotor.control.controller import Controller
 from ocp_ros.quadrotor.estimation.timing import LONGEST_STEP
 from ocp_ros.quadrotor.path_follower import PathFollower
 from ocp_ros.quadrotor.signals import Command, Event, Forecast, Pose, Reference, State, check_shapes

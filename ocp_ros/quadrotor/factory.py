@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ocp_ros.quadrotor.controller import Controller
+from ocp_ros.quadrotor.control.controller import Controller
 from ocp_ros.quadrotor.laws import law_for
 from ocp_ros.quadrotor.onboard.setpoint_controller import SetpointController
 from ocp_ros.quadrotor.onboard.starting_gains import vet_starting_gains

@@ -9,7 +9,7 @@ import numpy as np
 
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.clock_check import ClockCheck
-from ocp_ros.quadrotor.controller import Controller
+from ocp_ros.quadrotor.control.controller import Controller
 from ocp_ros.quadrotor.estimation.thrust_curve import ThrustCurve
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.signals import GRAVITY, Reference, State

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from ocp_ros.quadrotor.controller import Controller
+from ocp_ros.quadrotor.control.controller import Controller
 from ocp_ros.quadrotor.mission import Flight, Phase
 from ocp_ros.quadrotor.signals import Command, Pose
 from ocp_ros.vehicles.errors import VehicleError

@@ -38,8 +38,8 @@ def softened(gains: Gains, speed: ca.SX) -> Gains:
 def current_speed(filters: Filters, gains: Gains, airborne: ca.SX, enabled: ca.SX) -> ca.SX:
     """Return λ for this step. `update_speed` must follow.
 
-    A flight starts softer still than a large correction makes it. On the floor a stiff cascade rocks the vehicle, and a loaded one that
-    leaves it swinging has no thrust left to climb.
+    A flight starts softer still than a large correction makes it. On the floor a stiff cascade rocks the
+    vehicle, and a loaded one that leaves it swinging has no thrust left to climb.
     """
     first = ca.if_else(enabled, ca.fmax(_least_speed(gains) ** 2, _SOFTEST), 1)
     return ca.if_else(airborne, filters.recall("cascade_speed", first), first)

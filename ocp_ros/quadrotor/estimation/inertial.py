@@ -34,7 +34,8 @@ _ACCELEROMETER_ERROR = 3e-5  # (m/s)²/s: scale factor and misalignment.
 _THRUST_ERROR = ca.DM([2e-5, 2e-5, 3e-4])  # (m/s)²/s: a wrong lag or a lost command acts mostly upwards.
 _FLOOR_FORCE = 0.3  # (m/s)²/s: without an accelerometer, nothing shows what the floor does.
 
-# The bias's drift, in (m/s²)²/s. An accelerometer's is slow: any faster, it would take on other sensors' errors.
+# The bias's drift, in (m/s²)²/s.
+# An accelerometer's is slow: any faster, it would take on the other sensors' errors.
 _ACCELEROMETER_DRIFT = 2e-4
 # m/s². A bias and a tilt look alike in steady flight, so without a bound the two could run away together.
 _LARGEST_ACCELEROMETER_BIAS = ca.DM([0.5, 0.5, 1.5])

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ocp_ros.kernels.layout import Array
-from ocp_ros.quadrotor.controller import Controller
+from ocp_ros.quadrotor.control.controller import Controller
 from ocp_ros.quadrotor.mission import landing, thrust
 from ocp_ros.quadrotor.mission.checks import plan
 from ocp_ros.quadrotor.mission.dispatch import Dispatcher

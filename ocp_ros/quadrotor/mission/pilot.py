@@ -12,7 +12,7 @@ from collections.abc import Generator
 import numpy as np
 
 from ocp_ros.kernels.layout import Array
-from ocp_ros.quadrotor.controller import Controller
+from ocp_ros.quadrotor.control.controller import Controller
 from ocp_ros.quadrotor.estimation.integrity.navigator import Navigator
 from ocp_ros.quadrotor.estimation.thrust_curve import ThrustCurve
 from ocp_ros.quadrotor.mission import thrust

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.control.controller import Controller
 from ocp_ros.quadrotor.control.step import ANSWER, SETUP
-from ocp_ros.quadrotor.controller import Controller
 from ocp_ros.quadrotor.laws import law_for
 from ocp_ros.quadrotor.laws.law import CONSTANTS
 from ocp_ros.quadrotor.mission.motion import heading_of

@@ -66,7 +66,9 @@ class Positioning:
     def lost(self) -> bool:
         """Whether the filter has stayed unsure of the position, as it does when a deck is blinded."""
         recent = list(self._samples.copy())[-_LOST_SAMPLES:]
-        return bool(recent) and all(max(variances) > _LOST_VARIANCE for variances in recent)
+        # A working Lighthouse leaves millimetres, so its loss can be told in half the time.
+        limit = _MOST_VARIANCE if self.sensing == "lighthouse" else _LOST_VARIANCE
+        return bool(recent) and all(max(variances) > limit for variances in recent)
 
     def check(self, cancelled: Cancelled) -> list[Check]:
         """Return the checks of the source of positions and of the filter, waiting for it to converge."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.clock_check import ClockCheck
-from ocp_ros.quadrotor.controller import Controller
+from ocp_ros.quadrotor.control.controller import Controller
 from ocp_ros.quadrotor.mission import Flight, Phase
 from ocp_ros.quadrotor.mission.fence import Fence
 from ocp_ros.quadrotor.mission.thrust import expected_thrust_to_weight

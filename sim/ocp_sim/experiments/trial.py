@@ -14,9 +14,7 @@ from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor.policy import SOFT_CLAMP
 from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.quadrotor.thesis import COST_WEIGHTS
-from ocp_ros.settings import Config
 from ocp_ros.settings.catalog.controller import GAIN_NAMES
-from ocp_sim.lockstep import fly
 
 _SAMPLES = 1000  # Points of each curve: about a figure's width in pixels.
 _RATE_GAINS = [GAIN_NAMES.index(name) for name in ("rate_xy", "rate_xy", "rate_z")]
@@ -42,11 +40,6 @@ class Trial:
         later = np.interp(self.time + self.lap_time, self.time, self.squared_error, right=np.nan)
         reached = self.time[later - self.squared_error <= error**2 * self.lap_time]
         return float(reached[0]) if len(reached) else math.inf
-
-
-def fly_trial(config: Config, seed: int) -> Trial:
-    """Fly `config` with this seed for the plant and for the tuner."""
-    return reduce(fly(config.replace({"tuner.seed": seed}), seed))
 
 
 def reduce(log: FlightLog) -> Trial:

@@ -22,6 +22,7 @@ from ocp_sim.plant.sensing import ESTIMATE
 _RELEASE = (2026, 8)  # Of the firmware that is simulated.
 _PROTOCOL = 12  # That release's.
 _LOST_VARIANCE = 0.05  # m²: the Crazyflie node's limit,
+_LOST_LIGHTHOUSE_VARIANCE = 0.01  # its limit for a Lighthouse,
 _LOST_AFTER = 0.25  # and the s in which it takes three samples.
 _MOTION = ("position", "velocity", "acceleration")
 _OFF = (0.0,) * SETPOINT.size
@@ -94,12 +95,14 @@ class PositioningWatch:
         self._plant = plant
         # A Flow deck measures velocity, so its horizontal variance grows without end.
         self._axes = slice(2, 3) if plant.vehicle.config["plant.sensing"] == "flow" else slice(0, 3)
+        lighthouse = plant.vehicle.config["plant.sensing"] == "lighthouse"
+        self._limit = _LOST_LIGHTHOUSE_VARIANCE if lighthouse else _LOST_VARIANCE
         self._sure_at = plant.time
 
     def fault(self) -> str:
         """Return why the flight must descend, or nothing. Call this at least ten times a second."""
         estimator = self._plant.vehicle.estimator
-        if estimator is None or estimator.position_variances[self._axes].max() <= _LOST_VARIANCE:
+        if estimator is None or estimator.position_variances[self._axes].max() <= self._limit:
             self._sure_at = self._plant.time
         return (
             "The vehicle has lost its positioning." if self._plant.time - self._sure_at > _LOST_AFTER else ""

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ocp_ros import Command, Pose, Reference, State, load_config
-from ocp_ros.quadrotor.controller import Controller
+from ocp_ros.quadrotor.control.controller import Controller
 from ocp_ros.quadrotor.estimation.integrity.layouts import ALARMS, TRUST, Footing, Positioning
 from ocp_ros.quadrotor.estimation.integrity.navigator import Navigator
 from ocp_ros.quadrotor.mission.checks import check_vehicle

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from ocp_ros.quadrotor.controller import Controller
+from ocp_ros.quadrotor.control.controller import Controller
 from ocp_ros.quadrotor.mission import Flight, Phase, Watchdog
 from ocp_ros.quadrotor.signals import Command
 from ocp_ros.settings import load_config

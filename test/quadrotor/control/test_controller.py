@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from ocp_ros import Autopilot, InputError, Reference, State, load_config
-from ocp_ros.quadrotor.controller import Controller
+from ocp_ros.quadrotor.control.controller import Controller
 from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.signals import Mode
 
