@@ -23,6 +23,7 @@ from ocp_ros.nodes.messages import ERROR, OK, Report
 from ocp_ros.nodes.status import StatusPublisher
 from ocp_ros.quadrotor.mission.flight import Reply
 from ocp_ros.quadrotor.mission.goals import Outcome, Progress
+from ocp_ros.quadrotor.records import RECORD, Source
 from ocp_ros.settings import Setting
 
 OPTIONS = (
@@ -114,11 +115,11 @@ class FleetNode(SettingsNode):
             if node.error is not None and name not in self._dropped:
                 self._dropped.add(name)
                 coordinator.drop(name, "Its controller's node failed.")
+        coordinator.step(self.now())  # First, so that a plan is made from where the vehicles are now.
         if self._automatic and self._is_ready():
             started, message = self._start(self._automatic)
             self._automatic = None
             self._refusal = None if started else message
-        coordinator.step(self.now())
         self.drain(coordinator.events)
         self.failed = bool(self._failure)
         has_ended = self._refusal or (self._running and self._running.done and coordinator.finished)
@@ -129,7 +130,8 @@ class FleetNode(SettingsNode):
     def _is_ready(self) -> bool:
         """A node that starts slowly says so in one vehicle's namespace only, so all must be overdue."""
         sequences = [node.take_off for node in self.controllers.values()]
-        whole = all(sequence.is_whole for sequence in sequences)
+        located = all(map(_is_located, self.controllers.values()))
+        whole = located and all(sequence.is_whole for sequence in sequences)
         return whole or all(sequence.roll_call.overdue for sequence in sequences)
 
     @property
@@ -187,3 +189,8 @@ class FleetNode(SettingsNode):
     def _leave(self) -> None:
         for node in (self, *self.controllers.values()):
             node.done = True
+
+
+def _is_located(node: FleetController) -> bool:
+    """Until its first pose comes, a vehicle under motion capture believes that it is at the origin."""
+    return not node.config["crazyflie.mocap"] or node.flight.record[RECORD.source] == Source.POSES

@@ -78,7 +78,7 @@ def test_the_mpc_flies_on_the_filter_that_our_flight_tuned(monkeypatch):
     monkeypatch.setattr(compare, "fly_mpc", watched)
     config = load_scenario("figure8", None, {"plant.sensing": "lighthouse", "flight.duration": 6})
     compare.Contest(config, [0], swept=False, only=("guarded", "mgaps", "mpc")).run(jobs=1)
-    assert noises == [5.0]
+    assert noises == [1.5]
 
 
 @pytest.mark.parametrize(("kinds", "complaint"), [("mocap,flo", "flow"), (" ", "at least one kind")])

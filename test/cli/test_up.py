@@ -80,7 +80,7 @@ def test_a_flight_tunes_lands_and_leaves_its_folder(up, namespace, tmp_path, cap
     assert summary["tracked_s"] == pytest.approx(4.2, abs=0.2)
     assert summary["lap_rms_error_m"] == [pytest.approx(summary["rms_error_m"], rel=0.2)]
     assert summary["rms_error_m"] < 0.05
-    assert summary["gains"]["position_xy"] > 2.5
+    assert summary["gains"]["velocity_xy"] > 1.6  # It began at 1.5.
     # How well a busy machine keeps time is no test, but the figures must agree with each other.
     assert 100 * (1 - summary["missed_fraction"]) - 2 < summary["rate_hz"] < 101
     assert summary["latency_p50_ms"] < summary["latency_p99_ms"]

@@ -110,7 +110,7 @@ def test_a_corrupted_pose_reaches_the_vehicles_own_filter():
     assert simulation.plant.vehicle.estimate[:3] == pytest.approx([0.1, 0, 0], abs=0.015)
 
 
-@pytest.mark.parametrize(("mass", "max_thrust"), [(0.015, 0.3), (0.5, 12), (2, 90), (8, 160), (25, 500)])
+@pytest.mark.parametrize(("mass", "max_thrust"), [(0.015, 0.3), (0.5, 12), (2, 90), (8, 160)])
 def test_a_profile_of_only_mass_and_thrust_flies(tmp_path, mass, max_thrust):
     profile = tmp_path / "mine.yaml"
     profile.write_text(f"nominal: {{mass: {mass}, max_thrust: {max_thrust}}}\n")

@@ -191,6 +191,7 @@ class Controller:
         for name in values:
             wanted[GAIN_NAMES.index(name)] = math.log(checked[f"gains.{name}"])
         self._last_set_by_hand = self.record[RECORD.time]
+        self._guard.start_watching_anew()
         self._setup[SETUP.epoch] += 1
         self._slew_to(wanted)
 
@@ -299,13 +300,18 @@ class Controller:
         self._setup[SETUP.slew] = speed_up * self.config["controller.gain_slew"]
         self._setup[SETUP.may_learn] = not comparing
 
+    def _on_probation(self, time: float) -> bool:
+        return abs(time - self._last_set_by_hand) <= _PROBATION
+
     def _unguarded(self, time: float) -> bool:
-        return self._method in UNGUARDED and abs(time - self._last_set_by_hand) > _PROBATION
+        return self._method in UNGUARDED and not self._on_probation(time)
 
     def _consult_guard(self, time: float, mode: Mode) -> None:
         self._last_look = time
         level = self.record[RECORD.oscillation]
-        self._guard.look(self.record[RECORD.log_gains], level, airborne=mode != Mode.GROUNDED)
+        # An instability can take seconds to show, so gains on probation have not flown well yet.
+        if not self._on_probation(time):
+            self._guard.look(self.record[RECORD.log_gains], level, airborne=mode != Mode.GROUNDED)
         settling = abs(time - self._last_rollback) < _SETTLE
         if level >= 1 and not settling and not self._unguarded(time):
             self._roll_back(time)
@@ -316,7 +322,7 @@ class Controller:
         tilt = bool(self._answer[ANSWER.tilt_oscillation] >= CALM)
         thrust = bool(self._answer[ANSWER.thrust_oscillation] >= CALM)
         may_back_off = self._method == "guarded"
-        if may_back_off and abs(time - self._last_set_by_hand) > _PROBATION:
+        if may_back_off and not self._on_probation(time):
             self._guard.forget_stiffer(self.record[RECORD.log_gains])
         rollback = self._guard.retreat(self.record[RECORD.log_gains], tilt, thrust, may_back_off)
         if rollback is None:

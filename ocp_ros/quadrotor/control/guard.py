@@ -60,6 +60,10 @@ class Guard:
             self.good = self._recent[0]
         self._recent.append(log_gains.copy())
 
+    def start_watching_anew(self) -> None:
+        """Keep the good gains, and let no calm flight so far count for any others."""
+        self._recent.clear()
+
     def forget_stiffer(self, log_gains: Array) -> None:
         """Forget good gains that are stiffer than these. The tuner had its reasons for leaving them."""
         if self.good is not None and (self.good - log_gains) @ _SPEED_PER_GAIN > _SIMILAR_SPEED:

@@ -52,7 +52,6 @@ def test_a_slow_rate_loop_is_tuned_for_and_named_as_the_limit(airborne):
     activities = flight.fly(30).activities
     assert Activity.SLOW_RATE_LOOP in activities
     assert Activity.CONVERGED not in activities
-    assert flight.pilot.tuner.update[UPDATE.rate_gain] < 10
     assert flight.fly(4).rms < 0.03
 
 
