@@ -116,12 +116,13 @@ def _table(name: str, values: ArrayLike | None, rows: int, size: int) -> Array:
     if values is None and not size * rows:
         return np.zeros((1, rows, size))
     table = floats(name, values) if values is not None else np.zeros(0)
+    given = table.shape
     if size == 1 and table.shape[-2:] != (rows, 1):
         table = table[..., None]
     if table.ndim == 2:
         table = table[None]
     if table.ndim != 3 or table.shape[1:] != (rows, size) or not len(table):
-        raise InputError(f"{name} must have shape (steps, {rows}, {size}), not {np.shape(values)}")
+        raise InputError(f"{name} must have shape (steps, {rows}, {size}), not {given}")
     if not np.isfinite(table).all():
         raise InputError(f"{name} must be finite")
     return table

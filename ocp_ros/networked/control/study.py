@@ -58,7 +58,7 @@ class Instance:
 
     def optimum(self) -> Array:
         """Return the best actions, chosen centrally with all inputs known, in the shape (steps, nodes, ·)."""
-        edges = tuple(map(tuple, self.graph.edges.tolist()))
+        edges = tuple((first, second) for first, second in self.graph.edges.tolist())
         nodes = len(self.graph)
         steps = len(self.inputs)
         return Window(self.problem, edges, nodes, nodes, steps, steps).solve(self.start, self.inputs)

@@ -27,7 +27,7 @@ class NetworkEnv(ParallelEnv):
     def __init__(self, graph: Graph, state_counts: Sequence[int], action_counts: Sequence[int]) -> None:
         agents = [f"agent_{index}" for index in range(len(graph))]
         self.possible_agents = agents
-        self.agents = []
+        self.agents: list[str] = []
         self.graph = Graph(agents, [(agents[first], agents[second]) for first, second in graph.edges])
         self.max_cycles = 1000  # Steps after which `step` reports the episode as truncated.
         self.observation_spaces = dict(zip(agents, map(Discrete, state_counts), strict=True))

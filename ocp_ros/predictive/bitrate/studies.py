@@ -7,12 +7,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ocp_ros.kernels.layout import Array
 from ocp_ros.predictive.bitrate.optimum import best_of_each
 from ocp_ros.predictive.bitrate.soda import LIVE_BUFFER, Soda, Weights
 from ocp_ros.predictive.bitrate.trace import Trace
 from ocp_ros.predictive.bitrate.video import Video, utilities
+
+Rungs = NDArray[np.intp]  # Indices into the ladder of bitrates.
 
 # Equation 3.17 as it is printed: a quadratic switching cost, which does not change with time.
 THESIS_WEIGHTS = Weights(
@@ -87,7 +90,7 @@ class _TimeBasedModel:
         self._utilities = utilities(video.bitrates)
         self._interval = video.segment_duration / max_buffer  # As a share of the buffer, like the levels.
 
-    def step(self, levels: Array, previous: Array, rungs: Array, throughput: float) -> tuple[Array, Array]:
+    def step(self, levels: Array, previous: Rungs, rungs: Rungs, throughput: float) -> tuple[Array, Array]:
         """Return the levels after one interval, and its costs."""
         fetched = throughput / self._bitrates[rungs]
         levels = levels + (fetched - 1) * self._interval

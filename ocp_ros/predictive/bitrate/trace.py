@@ -54,7 +54,7 @@ class Trace:
 
     def arrival(self, start: ArrayLike, size: ArrayLike) -> Array:
         """Return when the last of `size` bits arrives, if the first is sent at `start`."""
-        total = self.carried(start) + size
+        total = self.carried(start) + np.asarray(size)
         # A transfer that just fills a repeat ends in that repeat, before any silence at its end.
         repeats = np.ceil(total / self._bits[-1]) - 1
         within = np.minimum(

@@ -78,6 +78,7 @@ class Controller:
         # `step` runs on every state, so its views of the kernel's buffers are made once.
         self._answer = self._kernel["answer"]
         self._target = self._kernel["target"]
+        self._target_bytes = self._target.data
         self._target_views = TARGET.split(self._target)
         self._rate_command = self.record[RECORD.rate_command]
 
@@ -270,7 +271,7 @@ class Controller:
             check_shapes(reference)
             raise
         scalars = (reference.heading, reference.heading_rate, snap is not None, asked is not None, mode)
-        _TARGET_SCALARS.pack_into(self._target, _TARGET_SCALARS_OFFSET, *scalars)
+        _TARGET_SCALARS.pack_into(self._target_bytes, _TARGET_SCALARS_OFFSET, *scalars)
 
     def _explain_refusal(self, state: State) -> None:
         """A late or repeated state is routine. Anything else would otherwise go unnoticed."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ocp_ros.kernels.layout import Array
 from ocp_ros.quadrotor import gains
@@ -80,7 +81,7 @@ class MarginKeeper:
         return sum(max(*bands, 0.0) for bands in missing.tolist())
 
 
-def way_out_of_instability(margins: Margins, can_fall: Array) -> Array | None:
+def way_out_of_instability(margins: Margins, can_fall: NDArray[np.bool_]) -> Array | None:
     """Return the change of the log gains that slows the innermost loop with no margin to speak of, if any."""
     if max(margins.peak_sensitivities.tolist()) <= _LOST:
         return None

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import casadi as ca
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ocp_ros.kernels.kernel import Kernel
 from ocp_ros.kernels.layout import Array, Layout
@@ -54,7 +54,7 @@ class Margins(NamedTuple):
 
     distances: Array
     slopes: Array
-    stable: Array
+    stable: NDArray[np.bool_]
     peak_sensitivities: Array  # One for each loop, and 99 for an unstable one.
     # The derivatives of log RMS position error under a broadband force, as the mean of xy and z.
     gust_slopes: Array

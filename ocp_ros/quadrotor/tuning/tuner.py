@@ -39,6 +39,7 @@ _WATCHED = np.array(
         RECORD.saturated,
         RECORD.oscillation,
         RECORD.tilt_limited,
+        *range(RECORD.forecast_force.start, RECORD.forecast_force.stop),
     ]
 )
 
@@ -123,7 +124,8 @@ class Tuner:
     def step(self, record: Array) -> Array | None:
         """Take one record; return an update when there is a new one."""
         records = self._records
-        sequence, time, epoch, jumped, saturated, oscillation, tilt_limited = record[_WATCHED].tolist()
+        watched = record[_WATCHED].tolist()
+        sequence, time, epoch, jumped, saturated, oscillation, tilt_limited, *forecast = watched
         if sequence == records.sequence or not math.isfinite(record.dot(record)):
             return None
         gap = records.advance(time, sequence)
@@ -146,7 +148,7 @@ class Tuner:
         activity = self._pauses.activity
         undisturbed = self._pauses.cause(time) is None
         method.observe(self._inputs, activity, undisturbed)
-        if method.learns_confidence and _has_forecast(record):
+        if any(forecast) and method.learns_confidence:
             self._learn_confidence(record, undisturbed, decided)
         update_is_due = abs(time - self._last_update) >= method.update_period - slack and activity in LEARNING
         return self._publish() if decided or update_is_due else None

@@ -95,6 +95,7 @@ def ending_of(simulation: Simulation, log: FlightLog) -> Ending:
     """Return how a simulation's flight ended."""
     config = simulation.config
     width, depth, height = config["safety.space"]
+    assert log.truth is not None  # A simulation always knows it.
     position = log.truth[:, 1:] - (*config["plant.start"][:2], 0.0)
     speed = np.linalg.norm(np.diff(position, axis=0), axis=1) / simulation.plant.period
     # The step that meets the floor is cut short, so the speed is that of the step before.

@@ -114,7 +114,10 @@ def _turned(axis: Any, angle: float, of_body: bool) -> Change:
 def _field(name: str, change: Callable[[Array], Any]) -> Change:
     def apply(sample: Sample, _: float) -> Sample:
         value = getattr(sample, name, None)
-        return sample if value is None else replace(sample, **{name: list(change(np.array(value)))})
+        if value is None:
+            return sample
+        changed: dict[str, Any] = {name: list(change(np.array(value)))}
+        return replace(sample, **changed)
 
     return apply
 
