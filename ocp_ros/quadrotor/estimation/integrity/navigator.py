@@ -58,7 +58,8 @@ class Navigator:
         self._run = kernel.run
         self._pack = struct.Struct(f"{READING.size}d").pack_into
         self._bytes = self._row.data.cast("B")
-        self._history = np.zeros((math.ceil(_HISTORY * config["nominal.rate"]), self._row.size))
+        # Filled now: memory that is first touched in flight can stall the loop for milliseconds.
+        self._history = np.full((math.ceil(_HISTORY * config["nominal.rate"]), self._row.size), 0.0)
         self._steps = 0
         self.reading = kernel["reading"]
         self.reckoned = kernel["reckoned"]
