@@ -167,16 +167,16 @@ def _describe(data: Mapping[str, Any]) -> str:
     for case in data["failed"][:_SHOWN]:
         errors = f"{length_text(case['rms_error_m'])} against {length_text(case['held_fixed_rms_error_m'])}"
         lines += [
-            f"Case {case['seed']}: {', '.join(case['faults'])} ({errors} held fixed). {case['failure'] or ''}"
+            f"Case {case['seed']}: {', '.join(case['faults'])} ({errors} on fixed gains). {case['failure'] or ''}"
         ]
         lines += [f"  {case['replay']}", ""]
     if (hidden := len(data["failed"]) - _SHOWN) > 0:
         lines += [f"{hidden} more failed cases are in the file below.", ""]
     header = ["Tuner", *(fault.replace("_", " ") for fault in FAULTS), "median error", "mean", "p95"]
-    header += ["median over held fixed"]
+    header += ["median over fixed gains"]
     rows = [_table_row(name, counts) for name, counts in data["tuners"].items()]
     lines += [
-        f"Gains held fixed survived {data['held_fixed_survived']} of {data['flights']} cases, "
+        f"Fixed gains survived {data['held_fixed_survived']} of {data['flights']} cases, "
         f"{data['in_envelope']} of them inside the 3 cm envelope. In those that they survived:",
         text_table(header, rows),
         f"False alarms about the sensing, in any case: {len(data['false_alarms'])}.",

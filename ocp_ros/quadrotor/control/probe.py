@@ -10,13 +10,13 @@ from ocp_ros.kernels.filters import Filters
 
 # Above any trajectory, and around the rate loop's resonance. They move the vehicle by about a millimetre.
 _ROLL_HZ, _PITCH_HZ, _THRUST_HZ = (2.9, 5.3, 9.1), (3.7, 6.7, 11.3), (2.5, 4.3)
-_RATE = 0.07  # rad/s, each tone
-_THRUST = 0.3  # m/s², each tone
+_RATE = 0.07  # rad/s, each sine
+_THRUST = 0.3  # m/s², each sine
 _USUAL_LAG = 0.07  # s: the motors that those sizes are for.
 
 
 def strength_for(motor_lag: float) -> float:
-    """Return the strength at which faster motors, which smooth the tones less, shake the vehicle no more."""
+    """Return the strength at which faster motors, which smooth the sines less, shake the vehicle no more."""
     frequency = 2 * math.pi * _THRUST_HZ[0]
     return min(math.hypot(1, frequency * motor_lag) / math.hypot(1, frequency * _USUAL_LAG), 1.0)
 
@@ -29,7 +29,7 @@ def probe(filters: Filters, asked: ca.SX) -> tuple[ca.SX, ca.SX]:
     )
     clock = filters.store("probe_clock", (filters.recall("probe_clock", 0) + filters.dt) * (strength > 0))
     roll, pitch, thrust = (
-        strength * ca.sum1(ca.sin(2 * math.pi * ca.DM(tones) * clock))
-        for tones in (_ROLL_HZ, _PITCH_HZ, _THRUST_HZ)
+        strength * ca.sum1(ca.sin(2 * math.pi * ca.DM(frequencies) * clock))
+        for frequencies in (_ROLL_HZ, _PITCH_HZ, _THRUST_HZ)
     )
     return _THRUST * thrust, _RATE * ca.vertcat(roll, pitch, 0)
