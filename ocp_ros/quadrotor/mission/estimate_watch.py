@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 
 import numpy as np
 
@@ -34,6 +35,7 @@ _LASTING = 0.5  # s: a flip of the orientation, or an error of the vehicle's own
 _REPORT_ERROR = 0.6  # m between the vehicle's own position and motion capture's, which stalls never cause.
 _ONBOARD_REPORT_ERROR = 0.3  # m, likewise, where the vehicle steers by its own position.
 _LOWEST_REVIEW = 0.3  # m: lower, a descent may be on the floor, which makes nonsense of the evidence.
+_FLIPPED = 0.8  # rad between the reported attitude and the estimated one: twice what a wind has caused.
 _DISCREDITED = 0.6  # rad between the reported attitude and the gyro, after which it is never believed again.
 
 
@@ -63,6 +65,7 @@ class EstimateWatch:
         self._jumped_at = -math.inf
         self._jumps = 0
         self._reports_wrong_for = 0.0
+        self._flipped_for = 0.0
         self._attitude_discredited = False
 
     @property
@@ -126,7 +129,9 @@ class EstimateWatch:
             return Fault("estimate", self._judge.convict(pilot.hover_thrust), Response.DESCEND)
         if pilot.ramp and pilot.ramp.rose_unseen:
             return self.give_up("estimate", causes.stands_still(with_poses))
-        return self._check_motion_capture(with_poses, motion.dt) if self.poses.expected else None
+        if self.poses.expected:
+            return self._check_motion_capture(with_poses, motion.dt)
+        return self._check_reported_attitude(report)
 
     def coast(self, seconds: float, report: State | None, command: Command) -> None:
         """Reckon on with no estimate. `report` is a fresh state that the controller refused, if one came."""
@@ -193,6 +198,23 @@ class EstimateWatch:
         status.fence = status.fence.shifted(jump)
         self._pilot.navigator.shift(jump)
         return Fault("jump", message, Response.RECOVER)
+
+    def _check_reported_attitude(self, report: State) -> Fault | None:
+        """The estimate rides through a flip of the reported attitude on the gyro, which drifts in the end."""
+        motion = self._pilot.motion
+        reported = report.quaternion_xyzw
+        alignment = abs(sum(map(operator.mul, motion.state.quaternion_xyzw, reported))) / math.hypot(
+            *reported
+        )
+        flipped = alignment < math.cos(_FLIPPED / 2)
+        self._flipped_for = self._flipped_for + motion.dt if flipped else 0.0
+        if self._flipped_for <= _LASTING:
+            return None
+        message = (
+            "The reported attitude flipped in a way that the gyro did not feel: "
+            "check what gives the vehicle its orientation."
+        )
+        return Fault("attitude", message, Response.LAND)
 
     def _check_motion_capture(self, with_poses: bool, dt: float) -> Fault | None:
         if fault := self.check_poses():

@@ -100,6 +100,12 @@ def test_a_single_marker_flies_with_its_nose_anywhere(heading):
     assert fly_with(scenario("marker").replace({"plant.heading": heading}), None, seed=3).completed
 
 
+@pytest.mark.parametrize("sensing", ["clean", "lighthouse"])
+@pytest.mark.parametrize("degrees", [90, 180])
+def test_a_reported_attitude_that_flips_is_named(sensing, degrees):
+    assert "attitude" in fly(scenario(sensing), turned(degrees)).failure
+
+
 def test_a_tracked_orientation_that_flips_is_named():
     def flipped(sample, first):
         return turned(180)(sample, first) if isinstance(sample, Pose) else sample
