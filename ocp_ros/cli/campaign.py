@@ -166,9 +166,8 @@ def _describe(data: Mapping[str, Any]) -> str:
     lines = []
     for case in data["failed"][:_SHOWN]:
         errors = f"{length_text(case['rms_error_m'])} against {length_text(case['held_fixed_rms_error_m'])}"
-        lines += [
-            f"Case {case['seed']}: {', '.join(case['faults'])} ({errors} on fixed gains). {case['failure'] or ''}"
-        ]
+        faults = ", ".join(case["faults"])
+        lines += [f"Case {case['seed']}: {faults} ({errors} on fixed gains). {case['failure'] or ''}"]
         lines += [f"  {case['replay']}", ""]
     if (hidden := len(data["failed"]) - _SHOWN) > 0:
         lines += [f"{hidden} more failed cases are in the file below.", ""]
