@@ -40,6 +40,7 @@ _FLAGS = (
     "-std=gnu89",
 )
 _HUGE_SOURCE = 30_000  # Lines. Compile time grows faster than the source, so beyond this -O1 is used.
+_VAST_SOURCE = 45_000  # Beyond this even -O1 takes minutes, so nothing is optimised.
 _KEY_LENGTH = 24  # Hexadecimal digits: 96 bits, so that two functions never share a file.
 _CHECKSUM_LENGTH = hashlib.sha256().digest_size  # Bytes.
 _NULL_ARGUMENT = re.compile(r"\b(arg|res)\d*\[[^]]*\] ?= ?0;")
@@ -208,7 +209,8 @@ def _is_whole(library: Path) -> bool:
 def _build(source: str, compiler: list[str], library: Path) -> None:
     """Compile `source`, and append the checksum, which the loader ignores."""
     library.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    lighter = ["-O1"] if source.count("\n") > _HUGE_SOURCE else []
+    lines = source.count("\n")
+    lighter = ["-O0"] if lines > _VAST_SOURCE else ["-O1"] if lines > _HUGE_SOURCE else []
     with tempfile.TemporaryDirectory(dir=library.parent) as folder:
         source_file = Path(folder, "kernel.c")
         source_file.write_text(source)
