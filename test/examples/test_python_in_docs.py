@@ -8,6 +8,12 @@ import pytest
 DOCS = Path(__file__).parents[2] / "docs"
 
 
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    """The pages save files."""
+    monkeypatch.chdir(tmp_path)
+
+
 def run(page):
     names = {}
     for block in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL):
