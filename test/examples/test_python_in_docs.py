@@ -30,3 +30,17 @@ def test_predictions():
     names = run("predictions.md")
     assert names["study"].decay < 0.9
     assert names["mpc"].confidences == pytest.approx([1, 1, 0], abs=0.15)
+
+
+def test_fleet():
+    names = run("fleet.md")
+    assert names["formation"].progress.succeeded
+    assert names["fleet"].coordinator.finished
+    assert names["fleet"].separation.least > 0.35
+
+
+def test_networked_control():
+    names = run("networked-control.md")
+    assert 0 < names["gap"] < 0.02
+    assert names["decay"].horizon_rate < 0.3
+    assert names["decay"].radius_rate < 0.3
