@@ -32,9 +32,11 @@ _POSITION_NOISE = (1e-3, 1e-4)  # m: a first guess, and the least that is believ
 _VELOCITY_NOISE = (0.01, 1e-3)  # m/s, likewise.
 # Errors that last are worth many samples of white noise. These turn a slip's power into spectral densities.
 _POSITION_PER_SLIP = 6e-4  # s³
-_WITHOUT_ACCELEROMETER = ca.DM([1, 1, 0.02])  # Of these. Upwards, a wrong motor lag would mislead.
 _VELOCITY_PER_SLIP = 1.5  # s
 _ATTITUDE_PER_SLIP = 1.5  # s³
+# The share of the first two that counts on each axis without an accelerometer. The reported height is then
+# followed closely, since a wrong motor lag would mislead the prediction from the thrust.
+_WITHOUT_ACCELEROMETER = ca.DM([1, 1, 0.02])
 # (m/s)²/s of the prediction. A position that walks with a density q is as good as the prediction at
 # ω² = this / q, and there its error has a density of q² / this.
 _USUAL_ERROR = 3e-4
@@ -86,15 +88,12 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
     filters.store("walk", walk[0])
     walking = ca.fmin(walk**2 / _USUAL_ERROR, _MOST_WANDER)
 
-    velocity_error = unlagged - tracked.velocity
-    response = motion.learned["response"]
     quick_slip = filters.low_pass("quick_slip", slipped / dt, _SLIP_SMOOTHING)
-    corrected = report.position + response * quick_slip
+    corrected = report.position + motion.learned["response"] * quick_slip
     track = Monitor(filters, "position", corrected - tracked.position)
     noise = track.white_noise(*_POSITION_NOISE, steady, track.across(motion.velocity))
     jitter = track.jitter(motion.velocity, noise, steady)
-    # Without an accelerometer there is less to put in the reports' place. And however rough they are, an
-    # estimate that strays far from them has been misled by something else.
+    # However rough the reports are, an estimate that strays far from them has been misled by something else.
     leash_squared = ca.fmin(_LEASH**2 + _WALK_TIME * walk[0], _LONGEST_LEASH**2)
     straying = ca.sumsqr(report.position - tracked.position) / leash_squared
     straying = ca.fmax(straying, filters.low_pass("straying", steady * straying, _STRAYING_MEMORY))
@@ -105,7 +104,7 @@ def solve(filters: Filters, report: Any, pose: Any, drive: Drive, gyro_lag: ca.S
         variance=noise + distrust / (1 + straying**2) * (_POSITION_PER_SLIP * power + walking) / dt,
         counts=steady,
     )
-    speed = Monitor(filters, "speed", velocity_error)
+    speed = Monitor(filters, "speed", unlagged - tracked.velocity)
     velocity = Measurement(
         innovation=speed.innovation,
         effect=tracked.velocity_error + acceleration * (error.jitter - error.velocity_lag),

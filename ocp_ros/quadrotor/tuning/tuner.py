@@ -137,8 +137,7 @@ class Tuner:
             self._pause(record, time)
         self._record[...] = record
         self._inputs[INPUTS.dt] = records.dt
-        if self._probing.probing:
-            self._probing.observe(record, records.dt)
+        self._probing.observe(record, records.dt)
 
         slack = records.period / 2  # So that jitter does not put a deadline off by a whole period.
         if not self._tasks and abs(time - self._last_decision) >= INTERVAL - slack:
