@@ -11,7 +11,6 @@ from ocp_ros.vehicles.crazyflie import signs
 
 
 def test_the_motor_check_passes_and_finds_an_inverted_pitch(emulate, bridge_to, monkeypatch):
-    monkeypatch.setattr(signs, "SPIN_TIME", 0.3)
     emulator = emulate(settings={"plant.thrust_scale": 0, "plant.heading": 3.1})  # No propellers.
     bridge = bridge_to(emulator, {"crazyflie.watchdog": False})
     wait_until(lambda: bridge.connection.feed.states)
