@@ -17,7 +17,8 @@ demo: .venv/$(KIND).run
 	echo "rclpy cannot be had on this machine, so the demo flies in one process."; $(BIN)/ocp sim detuned; fi
 
 test: install
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m "not real_time"
+	$(BIN)/python -m pytest -m real_time
 
 lint: install
 	$(BIN)/ruff check .

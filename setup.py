@@ -72,6 +72,7 @@ setup(
             "pettingzoo>=1.24",
             "psutil",
             "pytest",
+            "pytest-rerunfailures>=16.7",
             "pytest-xdist",
             "rotorpy",
             "ruff",

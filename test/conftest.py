@@ -32,6 +32,7 @@ def _claim_domain():
 _domain, _domain_lock = _claim_domain()
 os.environ["ROS_DOMAIN_ID"] = str(_domain)
 
+pytest.register_assert_rewrite("fixtures")  # One of them may import another before pytest does.
 pytest_plugins = [f"fixtures.{path.stem}" for path in sorted(HERE.glob("fixtures/*.py"))]
 
 

@@ -88,7 +88,7 @@ def _sign_checks(bridge: Bridge, args: argparse.Namespace, located: bool) -> Ite
         print(text, file=sys.stderr, flush=True)
 
     if args.motors and confirm("The motors will spin. Are all four propellers OFF?", args):
-        yield from signs.check_motors(bridge, say)
+        yield from signs.check_motors(bridge, bridge.connection, say)
     elif args.motors:
         yield Check("motors", False, "not checked: take the propellers off, and answer yes")
     if args.by_hand:

@@ -4,7 +4,7 @@ import signal
 import threading
 
 import pytest
-from fixtures.emulator import favoured, make_emulator, publish_poses, wait_until
+from fixtures.emulator import make_emulator, publish_poses, wait_until
 
 from ocp_ros.cli.main import main
 
@@ -38,12 +38,13 @@ def test_failures_exit_1_and_say_what_to_do(emulate, capsys):
     assert "enlarge safety.space" in checks["trajectory"]["message"]
 
 
+@pytest.mark.real_time
 def test_motion_capture_is_forwarded(emulate, capsys, monkeypatch):
     pytest.importorskip("rclpy")
     monkeypatch.setattr("ocp_ros.nodes.motion_capture._DISCOVERY_TIME", 60)
     from ocp_ros.nodes.client import Client
 
-    with favoured(), Client() as client, make_emulator(positioning="mocap") as emulator:
+    with Client() as client, make_emulator(positioning="mocap") as emulator:
         publish_poses(emulator, client.node, "/check_pose")
         status, checks = check(capsys, emulator.uri, "--vehicle", "cf21_upgrade", "--mocap", "/check_pose")
     assert (status, checks["positioning"]["message"]) == (0, "motion capture, poses")

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from fixtures.emulator import favoured
+from fixtures.real_time import favoured
 
 if not shutil.which("ros2"):
     pytest.skip("needs the ros2 command", allow_module_level=True)

@@ -11,7 +11,8 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
-from fixtures.emulator import favoured, wait_until
+from fixtures.emulator import wait_until
+from fixtures.real_time import favoured
 
 pytest.importorskip("rclpy")
 

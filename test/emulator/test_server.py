@@ -18,6 +18,7 @@ from ocp_sim.emulator import Emulator, Fault, RadioShare
 from ocp_sim.scenarios import load_scenario
 
 
+@pytest.mark.real_time
 def test_unmodified_cflib_connects_to_the_command_logs_and_sets_parameters(cleanup):
     crtp = pytest.importorskip("cflib.crtp")
     from cflib.crazyflie import Crazyflie

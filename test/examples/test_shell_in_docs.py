@@ -18,6 +18,7 @@ SCRIPTS = {
     for name, path in PAGES.items()
 }
 NEEDS = {"rclpy": "ocp up|--ros-args|udp:", "cflib": "udp:", "rotorpy": "rotorpy"}
+IN_REAL_TIME = "ocp up|ocp emulate"
 
 
 def free_port():
@@ -26,7 +27,12 @@ def free_port():
         return str(probe.getsockname()[1])
 
 
-@pytest.mark.parametrize("page", [name for name, script in SCRIPTS.items() if script])
+def case(page):
+    in_real_time = re.search(IN_REAL_TIME, SCRIPTS[page])
+    return pytest.param(page, marks=[pytest.mark.real_time] if in_real_time else [])
+
+
+@pytest.mark.parametrize("page", [case(page) for page, script in SCRIPTS.items() if script])
 def test_the_commands_run(page, tmp_path):
     script = SCRIPTS[page].replace("19850", free_port())
     for library, words in NEEDS.items():

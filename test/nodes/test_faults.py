@@ -9,6 +9,8 @@ from ocp_ros.flights.run import flight_folders
 from ocp_ros.quadrotor.records import RECORD
 from ocp_sim.benchmarks import _faults
 
+pytestmark = pytest.mark.real_time  # The watchdog keeps its short time-out.
+
 
 @pytest.fixture(scope="module")
 def graph(start_shared_graph):

@@ -5,8 +5,8 @@ import sys
 from dataclasses import replace
 
 import pytest
-from fixtures.emulator import favoured
 from fixtures.graph import PATIENT
+from fixtures.real_time import favoured
 
 from ocp_ros import load_config
 from ocp_ros.fleet.roster import Roster

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
-from fixtures.emulator import favoured
+from fixtures.real_time import favoured
 
 pytest.importorskip("rclpy")
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 import yaml
-from fixtures.emulator import favoured, wait_until
+from fixtures.emulator import wait_until
 from fixtures.graph import PATIENT
 
 pytest.importorskip("cflib")
@@ -29,7 +29,6 @@ def test_a_simulated_graph_tunes_lee(start_graph):
 def test_a_labs_file_gives_the_address_and_gains_and_its_red_button_stops_the_flight(
     emulate, cleanup, tmp_path
 ):
-    cleanup.enter_context(favoured())
     emulator = emulate()
     table = emulator.cf.parameters
     table["ctrlMel.kp_z"] = 1.0

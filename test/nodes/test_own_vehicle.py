@@ -22,6 +22,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 PROFILE = EXAMPLES / "hummingbird.yaml"
 
 
+@pytest.mark.real_time
 def test_the_example_bridge_flies_and_its_watchdog_lands_it(start_graph, cleanup):
     pytest.importorskip("rotorpy")
     namespace = f"own_{secrets.token_hex(3)}"

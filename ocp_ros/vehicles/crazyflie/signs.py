@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import time
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,12 +14,16 @@ from ocp_ros.quadrotor.mission import Check
 from ocp_ros.quadrotor.mission.motion import body_axes, heading_of
 from ocp_ros.quadrotor.mission.thrust import most_thrust
 from ocp_ros.quadrotor.signals import Command, State
-from ocp_ros.vehicles.crazyflie.bridge import Bridge
+from ocp_ros.vehicles.crazyflie.connection import Connection
 from ocp_ros.vehicles.crazyflie.link import Block
-from ocp_ros.vehicles.crazyflie.requirements import RATE
+from ocp_ros.vehicles.gate import ArmingGate
 from ocp_ros.vehicles.waiting import wait_for
 
 SPIN_TIME = 1.5  # s for each axis: long enough to see and hear.
+_SPEEDS = [f"motor.m{number}" for number in range(1, 5)]
+_SPEEDS_PERIOD_MS = 50
+_READINGS = round(1e3 * SPIN_TIME / _SPEEDS_PERIOD_MS)  # A spin is timed by these, on the vehicle's clock.
+_LONGEST_SPIN = 2 * SPIN_TIME  # s: a link that loses half of the readings is not one to judge by.
 PATIENCE = 20.0  # s for each movement by hand.
 _THRUST_SHARE = 0.3  # Too little to lift any Crazyflie, should a propeller have been left on.
 _RATE = 0.4  # rad/s of roll or pitch, and
@@ -44,35 +49,40 @@ _MOVEMENTS = (
 _ENOUGH = np.array([0.35, 0.35, 0.35, 0.2, 0.2, 0.2])  # rad and m: a movement that was clearly meant.
 
 
-def check_motors(bridge: Bridge, say: Callable[[str], None]) -> Iterator[Check]:
+def check_motors(gate: ArmingGate, connection: Connection, say: Callable[[str], None]) -> Iterator[Check]:
     """Command a turn about each axis, and see which motors the firmware speeds up."""
-    connection = bridge.connection
-    thrust = _THRUST_SHARE * most_thrust(bridge.config)
-    rows: list[Sequence[int]] = []
-    names = [f"motor.m{number}" for number in range(1, 5)]
-    with closing(Block(connection.link, names, 50, lambda _, values: rows.append(values))):
-        for turn, (axis, where, expected) in zip(np.eye(3), _PAIRS, strict=True):
-            pair = " and ".join(f"M{number}" for number in sorted(expected))
-            say(f"{axis.capitalize()}: the {where} motors, {pair}, should run faster.")
-            bridge.clear(check=False)
-            heading = heading_of(connection.feed.states[-1].quaternion_xyzw) + _TURN * turn[2]
-            bridge.command(Command(0.0))
-            rows.clear()
-            for step in range(round(SPIN_TIME * RATE)):
-                bridge.command(Command(thrust, _RATE * turn, heading, stamp=step + 1))
-                time.sleep(1 / RATE)
-            speeds = np.mean(rows or [[0] * 4], axis=0)
-            bridge.cut()
-            faster = {
-                number for number, speed in enumerate(speeds, 1) if speed > speeds.mean() + _CLEAR_MARGIN
-            }
-            if faster == expected:
-                yield Check(f"{axis} command", True, f"{pair} ran faster")
-            else:
-                seen = ", ".join(f"{speed:.0f}" for speed in speeds)
-                yield Check(
-                    f"{axis} command", False, f"M1 to M4 ran at {seen}, not {pair} fastest: {_DO_NOT_FLY}"
-                )
+    thrust = _THRUST_SHARE * most_thrust(gate.config)
+    for turn, (axis, where, expected) in zip(np.eye(3), _PAIRS, strict=True):
+        name = f"{axis} command"
+        pair = " and ".join(f"M{number}" for number in sorted(expected))
+        say(f"{axis.capitalize()}: the {where} motors, {pair}, should run faster.")
+        gate.clear(check=False)
+        heading = heading_of(connection.feed.states[-1].quaternion_xyzw) + _TURN * turn[2]
+        speeds = _mean_speeds(gate, connection, Command(thrust, _RATE * turn, heading))
+        if speeds is None:
+            yield Check(name, False, "too few of the motors' speeds arrived: move the radio closer")
+            continue
+        faster = {number for number, speed in enumerate(speeds, 1) if speed > speeds.mean() + _CLEAR_MARGIN}
+        if faster == expected:
+            yield Check(name, True, f"{pair} ran faster")
+        else:
+            seen = ", ".join(f"{speed:.0f}" for speed in speeds)
+            yield Check(name, False, f"M1 to M4 ran at {seen}, not {pair} fastest: {_DO_NOT_FLY}")
+
+
+def _mean_speeds(gate: ArmingGate, connection: Connection, command: Command) -> Array | None:
+    """Hold a command, then stop the motors. Return their mean speeds, or None if too few were reported."""
+    readings: list[Sequence[int]] = []
+    stamps = itertools.count(1)
+
+    def has_spun_enough() -> bool:
+        gate.command(replace(command, stamp=next(stamps)))
+        return len(readings) >= _READINGS
+
+    with closing(Block(connection.link, _SPEEDS, _SPEEDS_PERIOD_MS, lambda _, row: readings.append(row))):
+        complete = wait_for(has_spun_enough, _LONGEST_SPIN)
+        gate.cut()
+    return np.mean(readings[:_READINGS], axis=0) if complete else None
 
 
 def check_by_hand(latest: Callable[[], State], say: Callable[[str], None], located: bool) -> Iterator[Check]:

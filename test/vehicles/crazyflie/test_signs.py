@@ -2,7 +2,6 @@ import math
 
 import numpy as np
 import pytest
-from fixtures.emulator import wait_until
 
 pytest.importorskip("cflib")
 
@@ -10,15 +9,42 @@ from ocp_ros.quadrotor.signals import State
 from ocp_ros.vehicles.crazyflie import signs
 
 
-def test_the_motor_check_passes_and_finds_an_inverted_pitch(emulate, bridge_to, monkeypatch):
-    emulator = emulate(settings={"plant.thrust_scale": 0, "plant.heading": 3.1})  # No propellers.
-    bridge = bridge_to(emulator, {"crazyflie.watchdog": False})
-    wait_until(lambda: bridge.connection.feed.states)
-    assert [check.ok for check in signs.check_motors(bridge, print)] == [True, True, True]
-    commander = bridge.connection.link.cf.commander
+@pytest.fixture
+def rig(make_rig):
+    without_propellers = {"plant.thrust_scale": 0, "plant.heading": 3.1}
+    rig = make_rig(plant=without_propellers, settings={"crazyflie.watchdog": False})
+    rig.controller_alive = False
+    rig.until(lambda: rig.connection.feed.states)
+    return rig
+
+
+def check_motors(rig):
+    return list(signs.check_motors(rig.gate, rig.connection, print))
+
+
+def test_the_motor_check_passes_and_finds_an_inverted_pitch(rig, monkeypatch):
+    assert [check.ok for check in check_motors(rig)] == [True, True, True]
+    commander = rig.connection.link.cf.commander
     send = commander.send_setpoint
     monkeypatch.setattr(commander, "send_setpoint", lambda roll, pitch, *rest: send(roll, -pitch, *rest))
-    assert [check.ok for check in signs.check_motors(bridge, print)] == [True, False, True]
+    assert [check.ok for check in check_motors(rig)] == [True, False, True]
+
+
+def test_speeds_that_do_not_arrive_are_blamed_on_the_link_and_the_motors_stop(rig):
+    checks = signs.check_motors(rig.gate, rig.connection, print)
+    assert next(checks).ok
+    advance = rig.emulator.advance
+
+    def lose_the_downlink_once_the_motors_run():
+        if rig.gate and rig.gate.flying:
+            rig.emulator.inject("downlink", 0.1)
+        advance()
+
+    rig.emulator.advance = lose_the_downlink_once_the_motors_run
+    check = next(checks)
+    assert not check.ok
+    assert "move the radio closer" in check.message
+    rig.until(lambda: max(rig.cf.motors) == 0)
 
 
 class Hand:
