@@ -9,14 +9,13 @@ from dataclasses import replace
 import numpy as np
 
 from ocp_ros.kernels.layout import Array
-from ocp_ros.quadrotor.estimation.integrity.layouts import EVIDENCE, RECKONED, TRUST, Aid, RateSource
+from ocp_ros.quadrotor.estimation.integrity.layouts import RECKONED, TRUST, Aid, RateSource
 from ocp_ros.quadrotor.estimation.integrity.navigator import Navigator
+from ocp_ros.quadrotor.mission.countdown import SPEED, Countdown
 from ocp_ros.quadrotor.mission.fence import Fence
 from ocp_ros.quadrotor.mission.motion import body_axes, heading_of
-from ocp_ros.quadrotor.mission.touchdown import CONTACT
 from ocp_ros.quadrotor.signals import GRAVITY, Command
 
-SPEED = 0.7  # m/s: a third of what breaks a Crazyflie, and quick enough that the reckoning drifts little.
 TILT_GAIN = 5.0  # 1/s: stable with a fifth of a second of delay and lag.
 _VELOCITY_GAINS = np.array([2.0, 2.0, 3.0])  # 1/s: the tilt loop limits the sideways ones.
 _RETURN_GAIN = 1.0  # 1/s: from a distance outside the fence to the speed of the way back,
@@ -28,17 +27,8 @@ _LEAST_UPRIGHT = 0.7  # The cosine of the steepest tilt that more thrust makes u
 _TILT_LEAD = 0.15  # s by which a vehicle's own attitude loop trails the tilt that it is asked for.
 # The share of the thrust that is left out, lest ground effect or a wrong weight hold the vehicle up.
 _SHORTFALL = 0.02
-_FADE_HEIGHT = 0.15  # m: from here, where ground effect sets in,
-_NOT_RISING = 0.1  # and once it rises at less than this, in m/s,
-_FADE_TIME = 1.8  # it goes on for so many s in case it is really higher,
-_FADE = 0.14  # leaving out this much more each second.
-_JOLT = 10.0  # m/s²: a touchdown at 0.3 m/s gives as much, and no motor can.
-_JOLT_HEIGHT = 0.9  # m: more than the reckoning is off by. Higher up, a jolt is something else.
-_SETTLING_TIME = 0.1  # s from any other sign of the floor to the cut.
-_FLOOR_PUSH = 0.3 * GRAVITY  # m/s² upwards: a push this much stronger than in the air is the floor's,
-_FLOOR_PUSH_TIME = 0.2  # if it lasts for more s than a late accelerometer trails the thrust.
-_SLOWEST = 0.3  # m/s: a descent that is slower on average, with a few seconds to brake, is not working.
-_BRAKING_TIME = 4.0  # s
+_FADE = 0.14  # This much more is left out in each second from where the floor should be.
+_SINKING_THRUST = 0.9  # Of the hover thrust: with drag, about 2 m/s after a fall of 2.5 m.
 
 
 class Descent:
@@ -51,24 +41,21 @@ class Descent:
         self, navigator: Navigator, floor: float, fence: Fence | None, last: Command, most_thrust: float
     ) -> None:
         self._navigator = navigator
-        self._floor = floor
         self._fence = fence
         self._most_thrust = most_thrust
-        self._time_left = _BRAKING_TIME + max(self.height, 0.0) / _SLOWEST + _FADE_TIME
-        self._sinking_push = math.nan  # The vertical push when it last sank freely.
-        self._held_up_for = 0.0
+        self._countdown = Countdown(navigator, floor)
         self.intended = last  # The latest command, before its thrust was cut short.
         self.sinking = True  # While false it only holds the vehicle, and its time does not run.
 
     @property
     def height(self) -> float:
         """The reckoned height above the floor, in m."""
-        return float(self._navigator.reckoned[RECKONED.position][2] - self._floor)
+        return self._countdown.height
 
     @property
     def done(self) -> bool:
         """Whether the motors should stop."""
-        return self._time_left <= 0
+        return self._countdown.time_left <= 0
 
     def step(self, dt: float, hover: float, stamp: float) -> Command:
         """Return the command. `hover` is the hover thrust, unless the navigator has gone back to another."""
@@ -78,7 +65,9 @@ class Descent:
         if trust.aid == Aid.NONE:
             hover = trust.hover
         if self.sinking:
-            self._count_down(dt, now.velocity[2], now.push[2], measured=fresh and trust.aid != Aid.NONE)
+            self._countdown.step(dt)
+        if not np.isfinite(self._navigator.reckoned).all():
+            return self._level(hover, stamp)
 
         force = self._force(now.position, now.velocity, now.push)
         axes = body_axes(now.quaternion_xyzw)
@@ -92,25 +81,13 @@ class Descent:
         self.intended = replace(
             self.intended, thrust=thrust, body_rates=rates, stamp=stamp, onboard=None, tilt=tilt
         )
-        shortfall = self.sinking * (_SHORTFALL + _FADE * max(_FADE_TIME - self._time_left, 0.0))
+        shortfall = self.sinking * (_SHORTFALL + _FADE * self._countdown.fading_for)
         return replace(self.intended, thrust=thrust * (1 - shortfall))
 
-    def _count_down(self, dt: float, climb: float, push: float, measured: bool) -> None:
-        """Let time pass, and cut it short at any sign of the floor."""
-        self._time_left -= dt
-        height = self.height
-        if height < _FADE_HEIGHT and climb < _NOT_RISING:
-            self._time_left = min(self._time_left, _FADE_TIME)
-        has_sunk = not math.isnan(self._sinking_push)
-        if has_sunk and height < _JOLT_HEIGHT and self._navigator.evidence[EVIDENCE.jolt] > _JOLT:
-            self._time_left = 0.0
-        if climb < -SPEED / 2:
-            self._sinking_push = push
-        stopped = abs(climb) < SPEED / 2
-        held_up = stopped and push - self._sinking_push > _FLOOR_PUSH
-        self._held_up_for = self._held_up_for + dt if held_up else 0.0
-        if self._held_up_for > _FLOOR_PUSH_TIME or (measured and stopped and abs(height) < CONTACT):
-            self._time_left = min(self._time_left, _SETTLING_TIME)
+    def _level(self, hover: float, stamp: float) -> Command:
+        """The last resort, with nothing to steer by: the vehicle levels itself, and sinks."""
+        thrust = _SINKING_THRUST * hover
+        return Command(thrust, heading=self.intended.heading, stamp=stamp, tilt=(0.0, 0.0))
 
     def _force(self, position: Array, velocity: Array, push: Array) -> Array:
         """Return the thrust per unit mass that is wanted, in the world frame."""

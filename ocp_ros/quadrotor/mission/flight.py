@@ -377,6 +377,8 @@ class Flight:
         fault = self._watch.step(report, age, self._in_force())
         if not fault and self._watch.trusted:
             fault = self._failsafes.check_motion(pilot.motion, pilot.guide.reference.position.tolist())
+        if not fault and self._stamps.keep_jumping:
+            fault = Fault("stale", "The states' stamps jump at every step: give them in s.", Response.LAND)
         if pilot.descent and not pilot.descent.sinking:  # States are back before the time-out.
             pilot.descent = None
         if fault:

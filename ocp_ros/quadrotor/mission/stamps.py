@@ -6,6 +6,7 @@ import math
 
 _MOST_EARLY = 0.05  # s by which a state may be younger than any before it: several times a link's jitter.
 _MOST_CLOCK_DRIFT = 0.02  # s each second: far more than two crystals differ by.
+_MOST_JUMPS = 20  # In a row. A clock that is set jumps once, and one in the wrong unit at every state.
 
 
 class Stamps:
@@ -16,7 +17,7 @@ class Stamps:
     ahead of their arrival are not usable, since every step would be taken for longer than it was.
     """
 
-    __slots__ = ("_arrival", "_least_age", "_seen", "latest", "period", "silence", "timeout")
+    __slots__ = ("_arrival", "_jumps", "_least_age", "_seen", "latest", "period", "silence", "timeout")
 
     def __init__(self, period: float, timeout: float) -> None:
         self.period = period
@@ -26,13 +27,17 @@ class Stamps:
         self._arrival = math.nan
         self._seen = math.nan  # The stamp of the last state, usable or not.
         self._least_age = -math.inf  # Zero, or less where the vehicle's clock is ahead.
+        self._jumps = 0
 
     def elapsed(self, stamp: float, age: float = 0.0) -> float | None:
         """Return the time from the last accepted state to this one, or None if this one is not usable."""
         elapsed = stamp - self.latest
         if not (age < self.timeout / 2 and elapsed != 0 and math.isfinite(stamp)):
             return None
-        if not abs(stamp - self._seen) < self.timeout:
+        if abs(stamp - self._seen) < self.timeout:
+            self._jumps = 0
+        else:
+            self._jumps += 1
             self._least_age = min(age, 0.0)
         self._seen = stamp
         if age < self._least_age:
@@ -65,6 +70,11 @@ class Stamps:
             return 0.0
         self.silence += passed
         return min(passed, self.timeout)
+
+    @property
+    def keep_jumping(self) -> bool:
+        """Whether the stamps say nothing of the time, so that each step is only taken for one period."""
+        return self._jumps > _MOST_JUMPS
 
     @property
     def timed_out(self) -> bool:

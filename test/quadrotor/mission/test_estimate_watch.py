@@ -139,6 +139,22 @@ def test_a_wrong_inertial_sensor_is_blamed_and_not_the_position(field, change, b
     assert ending.failure.startswith(blamed)
 
 
+@pytest.mark.parametrize("sensing", ["clean", "lighthouse"])
+@pytest.mark.parametrize("factor", [0.1, -1.0])
+def test_an_accelerometer_that_fails_at_a_stroke_does_not_convict_the_velocity(sensing, factor):
+    def failed(state, _):
+        return replace(state, specific_force=np.multiply(state.specific_force, factor))
+
+    assert fly(scenario(sensing), failed).failure.startswith("The accelerometer")
+
+
+def test_stamps_in_milliseconds_land_the_vehicle():
+    def in_milliseconds(state, first):
+        return replace(state, time=first.time + 1000 * (state.time - first.time))
+
+    assert "give them in s" in fly(scenario("clean"), in_milliseconds).failure
+
+
 def test_every_kind_of_fault_ends_near_the_fence_and_nearly_all_land_softly():
     config = scenario("mocap")
     breaches = {kind: fly_with(config, InjectedFault(kind, "both", ON_THE_LAP)).breaches for kind in KINDS}

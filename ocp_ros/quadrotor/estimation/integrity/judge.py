@@ -103,7 +103,9 @@ class Judge:
         trust = self._trust
         if trust[TRUST.aid] == Aid.NONE or not navigator.steps:
             return
-        if not (trust[TRUST.aid] == Aid.REPORTS and self._acquit()):
+        if trust[TRUST.aid] == Aid.REPORTS and trust[TRUST.rate_source] == RateSource.COMMANDS:
+            self._anchor = navigator.steps - 1  # The commands alone would reckon the way back worse.
+        elif not (trust[TRUST.aid] == Aid.REPORTS and self._acquit()):
             self._find_anchor()
         readings, _ = navigator.recent()
         then = READING.split(readings[self._anchor - navigator.steps])

@@ -84,6 +84,7 @@ class Navigator:
         self._kernel["fresh"][0] = 1
         self.alarms[:] = 0
         self._steps = 0
+        self.replays = 0  # How often the reckoning has been worked out anew.
         self.coasted = 0.0  # s that it has reckoned beyond the last estimate.
 
     @property
@@ -162,6 +163,7 @@ class Navigator:
 
     def replay(self, first: int) -> None:
         """Go back to step number `first`, and reckon from there to the present with `trust` as it is now."""
+        self.replays += 1
         row = self._row
         first = max(first, self._oldest)
         row[:] = self._history[first % len(self._history)]

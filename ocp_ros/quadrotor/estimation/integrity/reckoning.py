@@ -74,6 +74,7 @@ class Reckoning(NamedTuple):
     lift: ca.SX  # m/s²: what the thrust should give.
     felt_offset: ca.SX  # m/s², world frame: what the accelerometer lacks, if the estimate is right.
     acceleration: ca.SX  # m/s², by the better witness.
+    modelled_acceleration: ca.SX
     force_change: ca.SX  # m/s² from the accelerometer's last sample to this one.
     push: ca.SX  # As in `RECKONED`.
     unfelt: ca.SX  # m/s that the accelerometer may have missed in this step, if it was a gap or a knock.
@@ -194,6 +195,7 @@ def reckon(filters: Filters, reading: Any, trust: Any) -> Reckoning:
         lift=lift,
         felt_offset=felt.bias + 2 * _DAMPING * _BANDWIDTH * felt.error,
         acceleration=acceleration,
+        modelled_acceleration=modelled_acceleration,
         force_change=change,
         push=push,
         unfelt=unfelt,

@@ -120,9 +120,13 @@ def integrity_kernel() -> tuple[Kernel, Layout]:
 
 
 def _choose_aid(reading: Any, trust: Any) -> None:
-    """Put the reports in the estimate's place, if they are the aid. A missing estimate stays missing."""
-    by_reports = (trust.aid == Aid.REPORTS) * timing.in_range(reading.position)
+    """Put the reports in the estimate's place, if they are the aid. A missing estimate stays missing.
+
+    A step with no usable report, such as a flight's first, keeps its estimate.
+    """
     attitude = reading.reported_quaternion_xyzw / ca.norm_2(reading.reported_quaternion_xyzw)
+    usable = timing.in_range(ca.vertcat(reading.reported_position, reading.reported_velocity, attitude))
+    by_reports = (trust.aid == Aid.REPORTS) * timing.in_range(reading.position) * usable
     reading.position = ca.if_else(by_reports, reading.reported_position, reading.position)
     reading.velocity = ca.if_else(by_reports, reading.reported_velocity, reading.velocity)
     reading.quaternion_xyzw = ca.if_else(by_reports, attitude, reading.quaternion_xyzw)
@@ -217,10 +221,15 @@ def _ask_reports(filters: Filters, reading: Any, trust: Any, reckoning: Reckonin
     change = ca.if_else(learning, reading.reported_velocity - reading.velocity - offset, 0)
     offset = filters.store("reported_offset", offset + change * filters.dt / (filters.dt + _OFFSET_SMOOTHING))
     reported = ca.if_else(present, reading.reported_velocity - offset, reckoning.felt_velocity)
+    # The commands know the height's acceleration less well than the sideways one, so the witnesses are
+    # heard only where the accelerometer disagrees more with the reports: sideways, or vertically.
+    felt = reported - reckoning.felt_velocity
+    sideways = rotations.norm(felt[:2]) > ca.fabs(felt[2])
+    disputed = ca.vertcat(sideways, sideways, 1 - sideways)
     return {
-        "felt": rotations.norm(reported - reckoning.felt_velocity),
-        "modelled": rotations.norm(reported - reckoning.modelled_velocity),
-        "witnesses": rotations.norm(reckoning.felt_velocity - reckoning.modelled_velocity),
+        "felt": rotations.norm(disputed * felt),
+        "modelled": rotations.norm(disputed * (reported - reckoning.modelled_velocity)),
+        "witnesses": rotations.norm(disputed * (reckoning.felt_velocity - reckoning.modelled_velocity)),
     }
 
 

@@ -31,7 +31,11 @@ def check_steps(filters: Filters, reading: Any, reckoning: Reckoning) -> ca.SX:
     dt = filters.dt
     velocity = reading.reported_velocity
     before = filters.previous("step_velocity", velocity)
-    step = rotations.norm(velocity - before - dt * reckoning.acceleration)
+    # A change that either witness explains is no step, or a failed accelerometer would convict the velocity.
+    step = ca.fmin(
+        rotations.norm(velocity - before - dt * reckoning.acceleration),
+        rotations.norm(velocity - before - dt * reckoning.modelled_acceleration),
+    )
     moved = reading.reported_position - filters.previous("step_position", reading.reported_position)
     slid = rotations.norm(moved - dt * (velocity + before) / 2)
     counts = reckoning.judged * timing.in_range(ca.vertcat(step, slid)) * (dt < _LONGEST_STEP)
