@@ -36,6 +36,12 @@ class Countdown:
         self._allowed = _BRAKING_TIME + height / _SLOWEST + _FADE_TIME  # s, with no sign of the floor.
         self._forget_signs()
 
+    def _forget_signs(self) -> None:
+        self._replays = self._navigator.replays
+        self.time_left = self._allowed  # s
+        self._sinking_push = math.nan  # The vertical push when it last sank freely.
+        self._held_up_for = 0.0
+
     @property
     def height(self) -> float:
         """The reckoned height above the floor, in m."""
@@ -70,9 +76,3 @@ class Countdown:
         measured = not navigator.coasted and navigator.trust[TRUST.aid] != Aid.NONE
         if self._held_up_for > _FLOOR_PUSH_TIME or (measured and stopped and abs(height) < CONTACT):
             self.time_left = min(self.time_left, _SETTLING_TIME)
-
-    def _forget_signs(self) -> None:
-        self._replays = self._navigator.replays
-        self.time_left = self._allowed  # s
-        self._sinking_push = math.nan  # The vertical push when it last sank freely.
-        self._held_up_for = 0.0
