@@ -34,7 +34,6 @@ _STILL = 0.01  # m/s: a reference is at rest if it is slower than this
 _STILL_TIME = 0.2  # for so many s, in which at least one state has come.
 _LONGEST_HALT = 5.0  # s: a vehicle that has not stopped by then is being steered by someone else.
 _LIFT_OFF_TIME = 1.5  # s that the thrust may take to lift the heaviest vehicle.
-_DOUBT = 0.7  # m that a vehicle may drift unseen on its way down: a gust of 1 m/s for two seconds.
 _MOST_EVENTS = 1000  # Bounds the memory of a fleet that runs all day.
 _SPOT_RINGS = 6  # Places to land are sought within so many gaps of the one that is wanted.
 
@@ -219,7 +218,7 @@ class Group:
         shifts = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
         shifts = shifts[np.argsort(np.linalg.norm(shifts, axis=1), kind="stable")]
         taken = [member.place[:2] for member in others]
-        doubts = [_DOUBT * member.lost for member in others] + [0.0] * len(wanted)
+        doubts = [member.doubt for member in others] + [0.0] * len(wanted)
         for place in wanted:
             choices = np.clip(place[:2] + shifts, fence.reach_low[:2], fence.reach_high[:2])
             distances = np.linalg.norm(choices[:, None] - np.reshape(taken, (-1, 2)), axis=-1)

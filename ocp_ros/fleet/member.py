@@ -17,7 +17,9 @@ _SILENT_SHARE = 0.6  # Of `safety.timeout`: by default four times a radio's usua
 _FALL_TIME = 1.0  # s after its motors stop for which a vehicle may still be in the air: a fall from 5 m.
 _SLOWEST_DESCENT = 0.3  # m/s: a vehicle that nobody hears comes down at least this fast,
 _DESCENT_DELAY = 3.0  # after at most this many s.
-_COASTING = 0.5  # s for which a vehicle that is lost keeps its speed, before its descent has braked it.
+# s for which a lost vehicle may keep its speed. With its radio dead, it is cut after 2 s, and then falls.
+_LONGEST_COAST = 2.8
+_DRIFT = 0.7  # m that it may drift besides, on its way down: a gust of 1 m/s for two seconds.
 _ON_TARGET = 0.1  # m: more than any but the softest gains miss a descent by.
 _LIFTED = 0.15  # m above its take-off point: lower down, a vehicle cannot step aside.
 
@@ -96,8 +98,17 @@ class Member(ABC):
         if self.flying:
             return self.seen.target
         if self.lost:
-            return np.append(self.fix.position[:2] + _COASTING * self.fix.velocity[:2], self.home[2])
+            return np.append(self.fix.position[:2] + self._half_coast, self.home[2])
         return self.fix.position
+
+    @property
+    def doubt(self) -> float:
+        """How far from `place` it may lie, in m. A lost one may have braked at once, or not at all."""
+        return _DRIFT + math.hypot(*self._half_coast) if self.lost else 0.0
+
+    @property
+    def _half_coast(self) -> Array:
+        return _LONGEST_COAST / 2 * self.fix.velocity[:2]
 
     @property
     def lost(self) -> bool:

@@ -12,7 +12,7 @@ from ocp_ros.fleet.roster import Roster
 from ocp_ros.quadrotor.mission import Phase
 from ocp_ros.quadrotor.mission.goals import GoTo, Outcome
 from ocp_ros.quadrotor.records import RECORD
-from ocp_sim.fleet.campaign import FAULTS, TOO_NEAR, draw_case, fly_case
+from ocp_sim.fleet.campaign import FAULTS, TOO_NEAR, draw_case, fly_case, simulate_case
 from ocp_sim.fleet.lockstep import PERIOD, FleetSimulation
 from ocp_sim.scenarios import load_scenario
 
@@ -177,6 +177,16 @@ def test_a_stop_cuts_every_vehicle_and_nothing_takes_off_again():
     assert ticket.progress.outcome is Outcome.FAILED
     assert [vehicle.flight.phase for vehicle in fleet.vehicles.values()] == [Phase.STOPPED, Phase.IDLE]
     assert fleet.coordinator.finished
+
+
+@pytest.mark.parametrize("fault", ["link", "frozen"])
+def test_a_vehicle_that_is_lost_at_speed_lies_where_the_fleet_allows_for_it(fault):
+    case = replace(draw_case(0), mission="trajectory", victim="cf1", fault=fault, fault_time=9.0)
+    fleet, _ = simulate_case(load_scenario(), case, {"plant.sensing": "lighthouse", "plant.gust": 0.0})
+    member = fleet.coordinator.members["cf1"]
+    assert member.lost
+    assert np.linalg.norm(member.fix.velocity[:2]) > 0.3
+    assert np.linalg.norm((fleet.positions["cf1"] - member.place)[:2]) < member.doubt
 
 
 def test_vehicles_that_measure_one_place_do_not_take_off():
