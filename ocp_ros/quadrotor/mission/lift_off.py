@@ -46,6 +46,7 @@ class LiftOff:
         self._time = 0.0
         self._time_at_highest = 0.0
         self._height = 0.0
+        self._climbing = False
         self._command = 0.0
         self._applied = [0.0]  # The command at each step, lagged,
         self._steps = [0.0]  # and each step's length.
@@ -63,6 +64,7 @@ class LiftOff:
         applied = self._applied[-1]
         self._applied.append(applied + (self._command - applied) * dt / (dt + self._lag + 1e-9))
         self._height = height
+        self._climbing = min(climb, self._felt_climb) > _CLIMB
         if height > _RISE and climb > _CLIMB:  # A noisy estimate does this too, sooner than any thrust could.
             explained = self._felt_climb > _CLIMB and self.hover() > _FIRST * self._expected
             self.lifted = explained or height > _SURE_RISE
@@ -102,8 +104,8 @@ class LiftOff:
 
     @property
     def exhausted(self) -> bool:
-        """Whether the vehicle would have risen by now if it could."""
-        return self._time_at_highest > _PATIENCE
+        """Whether the vehicle would have risen by now if it could. One that has begun to gets longer."""
+        return self._time_at_highest > _PATIENCE * (2 if self._climbing else 1)
 
     @property
     def rose_unseen(self) -> bool:

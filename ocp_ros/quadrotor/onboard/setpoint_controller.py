@@ -16,6 +16,7 @@ from ocp_ros.quadrotor.mission.motion import heading_of
 from ocp_ros.quadrotor.onboard.attitude_integral import AttitudeIntegral, TrimTorque
 from ocp_ros.quadrotor.onboard.mean_mass import MeanMass
 from ocp_ros.quadrotor.onboard.own_gains_guard import OwnGainsGuard
+from ocp_ros.quadrotor.onboard.standing_error import StandingError
 from ocp_ros.quadrotor.records import RECORD, SETPOINT
 from ocp_ros.quadrotor.signals import GRAVITY, Command, Mode, Reference, State
 from ocp_ros.settings import Config
@@ -38,6 +39,7 @@ class SetpointController(Controller):
         self._last_lift = -math.inf
         self._last_gap = -math.inf
         self._trim = TrimTorque()
+        self._standing_error = StandingError(-math.inf)
         self._law = law_for(config)
         self._constants = self._law.constants(config)
         start = self._law.starting_log_gains(config) if start is None else start
@@ -83,9 +85,11 @@ class SetpointController(Controller):
         """
         if abs(command.stamp - self._last_lift) > _NEW_TAKE_OFF:
             self._trim.start(command.stamp)
+            self._standing_error = StandingError(command.stamp)
         self._last_lift = command.stamp
         setpoint = command.onboard.copy()
         setpoint[SETPOINT.acceleration][2] += (thrust - command.thrust) / setpoint[SETPOINT.mass_ratio]
+        self._standing_error.allow_for(setpoint, self.record)
         heading = heading_of(self.record[RECORD.reported_quaternion_xyzw])
         return replace(command, thrust=thrust, heading=heading, onboard=setpoint)
 

@@ -3,7 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from ocp_ros import load_config
 from ocp_ros.quadrotor.mission import Phase
+from ocp_ros.quadrotor.mission.lift_off import LiftOff
 from ocp_ros.quadrotor.signals import Mode
 
 SLOW = {"plant__motor_lag": 0.145, "plant__delay": 0.04, "plant__sensing": "realistic"}
@@ -19,6 +21,15 @@ def test_take_off_weighs_the_vehicle_and_reaches_the_hover_point(rig, scale, pay
     assert seeded == pytest.approx(scale * 0.039 / (0.039 + payload), rel=0.12 if settings else 0.04)
     assert np.array(flown.truths)[:, 2].max() < 1.35
     assert flown.fly(0.5 if settings else 0).plant.truth.position == pytest.approx([0, 0, 1.2], abs=0.05)
+
+
+@pytest.mark.parametrize(("climb", "given_up_after"), [(0.0, 0.9), (0.1, 1.8)])
+def test_a_ramp_is_not_given_up_just_as_the_vehicle_begins_to_rise(climb, given_up_after):
+    ramp = LiftOff(load_config("cf21_upgrade"))
+    thrusts = []
+    while not ramp.exhausted:
+        thrusts.append(ramp.step(0.01, height=0.01, climb=climb))
+    assert 0.01 * thrusts.count(max(thrusts)) == pytest.approx(given_up_after, abs=0.02)
 
 
 def test_a_twitch_of_the_height_estimate_is_no_lift_off(rig):

@@ -8,6 +8,7 @@ from ocp_ros.quadrotor.records import RECORD
 from ocp_ros.vehicles.crazyflie.onboard.setpoints import first_parameters
 from ocp_sim.experiments.cases import draw_case
 from ocp_sim.lockstep import Simulation, fly
+from ocp_sim.plant.body import BODY
 from ocp_sim.scenarios import load_scenario
 
 
@@ -73,6 +74,19 @@ def test_lee_lifts_a_heavy_payload_though_its_heading_settles_on_the_floor():
     heavy = {"plant.sensing": "lighthouse", "plant.heading": 2.9, "plant.payload": 0.018}
     log = fly(onboard_config("lee", heavy | {"trajectory.name": "hover", "flight.duration": 1}))
     assert log.failure is None
+
+
+def test_stiff_gains_do_not_fight_the_floor_over_a_tilted_marker_frame():
+    stiff = {"position_xy": 35, "velocity_xy": 13, "attitude_xy": 1900, "rate_xy": 215}
+    loaded = {"plant.sensing": "mocap", "plant.marker_tilt": 0.03, "plant.payload": 0.016}
+    settings = loaded | {f"gains.{name}": gain for name, gain in stiff.items()} | {"tuner.method": "fixed"}
+    simulation = Simulation(onboard_config("mellinger", settings | {"plant.motor_lag": 0.05}))
+    simulation.advance(1.0)
+    thrusts = simulation.plant.vehicle.body[BODY.rotors] ** 2
+    assert simulation.plant.grounded
+    assert np.ptp(thrusts) < 0.25  # Of full thrust. Saturated torque would part them by 0.9.
+    simulation.advance(3.0)
+    assert simulation.plant.position[2] > 0.5
 
 
 def test_an_off_centre_load_keeps_its_trim_while_lee_is_tuned():
