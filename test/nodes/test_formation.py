@@ -94,6 +94,7 @@ def test_separate_graphs_hear_each_others_plans_and_carry_their_shape_along(tmp_
     check(*fly(tmp_path, {"near": [], "far": []}, 600))
 
 
+@pytest.mark.real_time
 def test_they_do_so_on_two_hosts_through_delay_and_loss(hosts, tmp_path):
     try:
         check(*fly(tmp_path, vars(hosts), 100))
