@@ -13,6 +13,7 @@ from ocp_ros.kernels.kernel import Kernel
 from ocp_ros.kernels.layout import Layout
 from ocp_ros.quadrotor import policy, rotations
 from ocp_ros.quadrotor.control.anticipation import WINDOW
+from ocp_ros.quadrotor.control.chatter import composure
 from ocp_ros.quadrotor.control.feed_forward import reference_snap
 from ocp_ros.quadrotor.control.oscillation import oscillation
 from ocp_ros.quadrotor.control.softening import thrust_strain
@@ -156,6 +157,7 @@ def control_kernel(estimator: str, law: Law) -> Kernel:
         probing=update[UPDATE.probe] > 0,
         # An oscillation may be this estimator's doing, and strained motors cannot follow a quick estimate.
         restraint=ca.vertcat(1 - strain, 1) * _AFTER_ROLLBACK ** setup[SETUP.rollbacks],
+        composure=composure(filters, last.rate_error * airborne),
     )
 
     tuner_alive = airborne * (ca.fabs(sample.time - update[UPDATE.time]) < _TUNER_TIMEOUT)

@@ -130,11 +130,12 @@ def estimate_forces(
     loop_is_measured: ca.SX,
     probing: ca.SX,
     restraint: ca.SX,
+    composure: ca.SX,
 ) -> Forces:
     """One step of the estimator.
 
     `trusted` is 1 in the air, and 0 on the ground and across a jump. `restraint` multiplies the highest
-    bandwidth, horizontal and vertical.
+    bandwidth, horizontal and vertical. `composure` falls from 1 as the rates chatter, and caps the first.
     """
     if method == "none":
         guess = UNKNOWNS.split(first_guess)
@@ -170,7 +171,7 @@ def estimate_forces(
     slow[UNKNOWNS.thrust_scale] = filters.low_pass("scale", estimate[UNKNOWNS.thrust_scale], _MASS_MEMORY)
     disturbance = observed - smooth @ slow
     if method == "kalman":
-        bandwidth = _bandwidth(filters, disturbance, motion, restraint)
+        bandwidth = _bandwidth(filters, disturbance, motion, restraint, composure)
     else:
         bandwidth = ca.SX(_GRADIENT_BANDWIDTH * ca.DM.ones(3))
     measuring = ca.logic_or(probing, ca.logic_not(loop_is_measured))
@@ -227,7 +228,9 @@ def _regressors(
     )
 
 
-def _bandwidth(filters: Filters, disturbance: ca.SX, motion: Motion, restraint: ca.SX) -> ca.SX:
+def _bandwidth(
+    filters: Filters, disturbance: ca.SX, motion: Motion, restraint: ca.SX, composure: ca.SX
+) -> ca.SX:
     """Return how fast to follow each axis: the more its changes stand out from its noise, the faster."""
     test = _GustTest(*(ca.if_else(motion.felt, *pair) for pair in zip(_FELT, _INFERRED, strict=True)))
     smooth = filters.low_pass("gust_smooth", disturbance, test.smoothing)
@@ -239,6 +242,7 @@ def _bandwidth(filters: Filters, disturbance: ca.SX, motion: Motion, restraint: 
     # A force that is inferred from a rough estimate holds that estimate's errors, which look like gusts.
     roughness = ca.logic_not(motion.felt) * motion.slip / _ROUGH_SLIP
     fastest = ca.fmax(_FASTEST / (1 + roughness), _ON_ROUGH_ESTIMATE) * restraint
+    fastest[0] = ca.fmin(fastest[0], ca.fmax(_FASTEST * composure, _ON_ROUGH_ESTIMATE))
     fastest[1] = ca.fmin(fastest[1], ca.if_else(motion.felt, _FASTEST, _FASTEST_INFERRED_LIFT))
     horizontal, vertical = ca.vertsplit(ca.fmax(ca.fmin(wanted, fastest), _SLOWEST))
     return ca.vertcat(horizontal, horizontal, vertical)

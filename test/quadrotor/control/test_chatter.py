@@ -1,0 +1,27 @@
+"""The force estimate slows down when it makes the rates chatter, and only then."""
+
+import numpy as np
+import pytest
+
+from ocp_ros.flights.metrics import summarise
+from ocp_ros.quadrotor.records import RECORD
+from ocp_sim.experiments.cases import draw_case
+from ocp_sim.experiments.entrants import HELD_FIXED
+from ocp_sim.lockstep import fly
+from ocp_sim.scenarios import load_scenario
+
+
+@pytest.mark.parametrize("seed", [200144, 200651, 201224])
+def test_tuning_helps_a_vehicle_that_has_a_heavy_load_on_a_string(seed):
+    config = load_scenario(overrides={"flight.duration": 20})
+    config = config.replace(draw_case(config, seed).overrides)
+    assert config["plant.string"] > 0.2 and config["plant.payload"] > 0.015
+    tuned = summarise(fly(config, seed))
+    fixed = summarise(fly(config.replace(HELD_FIXED), seed))
+    assert tuned["rms_error_m"] < 1.1 * fixed["rms_error_m"] + 0.002
+
+
+def test_gusts_under_motion_capture_are_followed_at_nearly_the_full_bandwidth():
+    log = fly(load_scenario("gusts", overrides={"flight.duration": 12}))
+    sideways = log.steps[log.tracking, RECORD.force_bandwidth][:, 0]
+    assert np.median(sideways) > 48  # rad/s, of 60.
