@@ -135,7 +135,7 @@ def estimate_forces(
     """One step of the estimator.
 
     `trusted` is 1 in the air, and 0 on the ground and across a jump. `restraint` multiplies the highest
-    bandwidth, horizontal and vertical. `composure` falls from 1 as the rates chatter, and caps the first.
+    bandwidth, horizontal and vertical. `composure` falls from 1 as the rates chatter, and lowers the first.
     """
     if method == "none":
         guess = UNKNOWNS.split(first_guess)
@@ -242,7 +242,7 @@ def _bandwidth(
     # A force that is inferred from a rough estimate holds that estimate's errors, which look like gusts.
     roughness = ca.logic_not(motion.felt) * motion.slip / _ROUGH_SLIP
     fastest = ca.fmax(_FASTEST / (1 + roughness), _ON_ROUGH_ESTIMATE) * restraint
-    fastest[0] = ca.fmin(fastest[0], ca.fmax(_FASTEST * composure, _ON_ROUGH_ESTIMATE))
+    fastest[0] *= ca.if_else(motion.felt, composure, 1)  # Without an accelerometer, ringing counts as noise.
     fastest[1] = ca.fmin(fastest[1], ca.if_else(motion.felt, _FASTEST, _FASTEST_INFERRED_LIFT))
     horizontal, vertical = ca.vertsplit(ca.fmax(ca.fmin(wanted, fastest), _SLOWEST))
     return ca.vertcat(horizontal, horizontal, vertical)
