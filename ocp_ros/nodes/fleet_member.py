@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import PoseStamped, Quaternion, Transform, Vector3
+from rclpy.task import Future
 from std_msgs.msg import Float64
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import MultiDOFJointTrajectory, MultiDOFJointTrajectoryPoint
@@ -21,6 +22,7 @@ from ocp_ros.kernels.layout import Array
 from ocp_ros.nodes import formation_topics, geometry, goal_arguments, messages, services, topics
 from ocp_ros.nodes.client import Client
 from ocp_ros.nodes.messages import Report
+from ocp_ros.nodes.ordered_calls import OrderedCalls
 from ocp_ros.quadrotor.mission import Phase, thrust
 from ocp_ros.quadrotor.mission.goals import Goal, GoTo, Land, Outcome, Progress, TakeOff
 
@@ -38,7 +40,10 @@ class RemoteMember(Member):
         self._pose: PoseStamped | None = None
         self._pose_fix = self.fix
         self._target: PoseStamped | None = None
-        self._running: dict[str, Progress] = {}
+        self._calls = OrderedCalls()
+        self._goal_name = ""  # Of the latest goal,
+        self._goal_progress = Progress(Outcome.SUCCEEDED)  # and how that stands.
+        self._goal_is_landing = False
         self._brake_at = math.inf
         node = client.node
         self._reference = node.create_publisher(
@@ -70,12 +75,18 @@ class RemoteMember(Member):
             return f"the states of {self.name}"
         return None if math.isfinite(self.clock_error) else f"the formation node of {self.name}"
 
+    @property
+    def busy(self) -> bool:
+        """Whether it is in the air, or has yet to say how a goal ended."""
+        return self.seen.phase.flying or not self._goal_progress.done
+
     def brake(self) -> None:
-        self._cancel.call_async(Trigger.Request())
+        self._take_over()
+        self._calls.send_at_once(self._call_cancel)
         self._brake_at = time.time() + _BRAKE_AGAIN
 
     def steer(self, point: Array) -> None:
-        self._brake_at = math.inf
+        self._take_over()
         x, y, z = point.tolist()
         rotation = self._target.pose.orientation if self._target else Quaternion()
         transform = Transform(translation=Vector3(x=x, y=y, z=z), rotation=rotation)
@@ -84,30 +95,49 @@ class RemoteMember(Member):
         )
 
     def stop(self) -> None:
+        self._take_over()
         self._stop.call_async(Trigger.Request())
 
-    def _start(self, goal: Goal) -> Progress:
+    def _take_over(self) -> None:
+        """Give up the last command, for a new one."""
         self._brake_at = math.inf
+        self._calls.withdraw()
+        self._goal_progress.end(Outcome.PREEMPTED, "Another command took over.")
+
+    def _call_cancel(self) -> Future:
+        return self._cancel.call_async(Trigger.Request())
+
+    def _start(self, goal: Goal) -> Progress:
+        self._take_over()
         progress = Progress()
-        name = f"fleet_{secrets.token_hex(4)}"
-        self._running[name] = progress
+        self._goal_name = f"fleet_{secrets.token_hex(4)}"
+        self._goal_progress = progress
+        self._goal_is_landing = isinstance(goal, Land)
+        request = services.request_with({"id": self._goal_name, **goal_arguments.to_arguments(goal)})
 
         def on_reply(reply: Any) -> None:
             begun, message = services.reply_of(reply.result())
             if not begun:
-                self._running.pop(name, progress).end(Outcome.REFUSED, message)
+                progress.end(Outcome.REFUSED, message)
 
-        request = services.request_with({"id": name, **goal_arguments.to_arguments(goal)})
-        self._goals[type(goal)].call_async(request).add_done_callback(on_reply)
+        def call() -> Future:
+            reply = self._goals[type(goal)].call_async(request)
+            reply.add_done_callback(on_reply)
+            return reply
+
+        self._calls.send_in_turn(call)
         return progress
 
     def _look(self, now: float) -> Sighting:
         if now > self._brake_at:
             self._brake_at = math.inf
-            self._cancel.call_async(Trigger.Request())
+            self._calls.send_in_turn(self._call_cancel)
+        self._calls.send_due()
         if not (self._status and self._pose and self._target):
             return self.seen
         phase = Phase.__members__.get(self._status.values.get("phase", "").upper(), Phase.IDLE)
+        if phase is Phase.LANDED and self._goal_is_landing:  # Its graph may leave before it has said so.
+            self._goal_progress.end(Outcome.SUCCEEDED, "Landed.")
         fix = self._pose_fix
         silence = now - fix.time
         return Sighting(
@@ -134,5 +164,5 @@ class RemoteMember(Member):
 
     def _on_progress(self, message: DiagnosticStatus) -> None:
         outcome = Outcome(Report.from_message(message).values["outcome"])
-        if message.name in self._running and outcome is not Outcome.RUNNING:
-            self._running.pop(message.name).end(outcome, message.message)
+        if message.name == self._goal_name and outcome is not Outcome.RUNNING:
+            self._goal_progress.end(outcome, message.message)

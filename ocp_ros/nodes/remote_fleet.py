@@ -68,8 +68,8 @@ class RemoteFleet:
 
     def __exit__(self, *_: object) -> None:
         with self._client:
-            self.coordinator.land()
             while not self.coordinator.finished:  # A vehicle that goes silent is dropped, so this ends.
+                self.coordinator.land()  # Again, if someone has called a vehicle's landing off.
                 self.sleep(_TICK)
 
     def start(self, task: Task) -> Ticket:
@@ -92,7 +92,7 @@ class RemoteFleet:
     def _tick(self) -> None:
         now = time.time()
         for name, member in self._members.items():
-            if member.seen.phase.flying and member.seen.silence > _GONE_AFTER * member.patience:
+            if member.busy and member.seen.silence > _GONE_AFTER * member.patience:
                 self.coordinator.drop(name, "Its graph has gone silent.")
         self.coordinator.step(now)
         self._planners.step(now)

@@ -12,8 +12,12 @@ from fixtures.real_time import favoured
 
 pytest.importorskip("rclpy")
 
+from ocp_ros import load_config
+from ocp_ros.fleet.roster import Roster
 from ocp_ros.nodes.graph import Member, describe
+from ocp_ros.nodes.remote_fleet import RemoteFleet
 from ocp_ros.nodes.runner import Processes
+from ocp_ros.quadrotor.mission import TakeOff
 from ocp_sim.scenarios import load_scenario
 
 HOMES = {"near": (0.0, -0.75, 0.0), "far": (0.0, 0.75, 0.0)}
@@ -48,7 +52,7 @@ with Client("all", network=network) as listener, RemoteFleet(roster, 1000, netwo
         listener.sleep(0.0)
     places = {each.name: each.seen.target.tolist() for each in members}
     outcome = ticket.progress.outcome.value
-print(json.dumps([outcome, heard, places, fleet.coordinator.states]))
+print(json.dumps([outcome, heard, places, fleet.coordinator.states, fleet.coordinator.outcome()["events"]]))
 """
 
 
@@ -61,42 +65,60 @@ class OnHost(Processes):
         return [*self.host, *super().command(member)]
 
 
-def fly(folder, hosts, seconds):
-    """Return what the leader saw, or raise TimeoutExpired. `hosts` has each vehicle's command prefix."""
+def start_vehicle(stack, folder, name, host=()):
+    """Start a simulated vehicle's graph and planner, until `stack` closes. `host` is a command's prefix."""
+    config = load_scenario(
+        "hover", overrides=SETTINGS | {"plant.start": HOMES[name], "plant.sensing": "clean"}
+    )
+    graph = describe(
+        config, folder, start="wait", once=False, namespace=name, network=bool(host), tuner=False
+    )
+    planner = Member("formation", "ocp_ros.nodes.formation", {"safety.timeout": SETTINGS["safety.timeout"]})
+    members = [member for member in graph.members if member.name != "recorder"]
+    processes = stack.enter_context(OnHost(replace(graph, members=(*members, planner)), host))
+    stack.callback(processes.send, signal.SIGQUIT)
+    processes.start()
+    return processes
+
+
+def fly(folder, hosts):
+    """Return what the leader saw. `hosts` has each vehicle's command prefix."""
     network = any(hosts.values())
     with favoured(), ExitStack() as stack:
-        for name, home in HOMES.items():
-            config = load_scenario(
-                "hover", overrides=SETTINGS | {"plant.start": home, "plant.sensing": "clean"}
-            )
-            graph = describe(config, folder, start="wait", namespace=name, network=network, tuner=False)
-            planner = Member(
-                "formation", "ocp_ros.nodes.formation", {"safety.timeout": SETTINGS["safety.timeout"]}
-            )
-            members = [member for member in graph.members if member.name != "recorder"]
-            processes = stack.enter_context(OnHost(replace(graph, members=(*members, planner)), hosts[name]))
-            stack.callback(processes.send, signal.SIGQUIT)
-            processes.start()
+        for name in HOMES:
+            start_vehicle(stack, folder, name, hosts[name])
         command = [*hosts["near"], sys.executable, "-c", LEADER, json.dumps([HOMES, SETTINGS, network])]
-        leader = subprocess.run(command, capture_output=True, text=True, timeout=seconds)
+        leader = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert leader.returncode == 0, leader.stderr
     return json.loads(leader.stdout)
 
 
-def check(outcome, heard, places, states):
+def check(outcome, heard, places, states, events):
     assert outcome == "running"
     assert heard == {"near": "far", "far": "near"}
     assert places["far"][1] - places["near"][1] == pytest.approx(2.0, abs=0.2)
-    assert states == {"near": "landed", "far": "landed"}
+    assert states == {"near": "landed", "far": "landed"}, events
 
 
 def test_separate_graphs_hear_each_others_plans_and_carry_their_shape_along(tmp_path):
-    check(*fly(tmp_path, {"near": [], "far": []}, 600))
+    check(*fly(tmp_path, {"near": [], "far": []}))
 
 
 @pytest.mark.real_time
 def test_they_do_so_on_two_hosts_through_delay_and_loss(hosts, tmp_path):
-    try:
-        check(*fly(tmp_path, vars(hosts), 100))
-    except subprocess.TimeoutExpired:
-        pytest.skip("the flight did not end in 100 s: over a lossy link, DDS's discovery now and then stalls")
+    check(*fly(tmp_path, vars(hosts)))
+
+
+def test_the_leader_does_not_wait_for_ever_on_a_standing_vehicle_whose_graph_has_gone(tmp_path):
+    with ExitStack() as stack:
+        processes = start_vehicle(stack, tmp_path, "near")
+        roster = Roster({"near": HOMES["near"]}, load_config("cf21_upgrade", SETTINGS))
+        fleet = stack.enter_context(RemoteFleet(roster, 300))
+        member = fleet.coordinator.members["near"]
+        processes.running["controller"].kill()
+        processes.running["controller"].wait()
+        member.patience = 0.1
+        progress = member.start(TakeOff(0.5))
+        fleet._client.until(lambda: member.dropped)
+        assert not progress.succeeded
+    assert fleet.coordinator.states == {"near": "failed"}
