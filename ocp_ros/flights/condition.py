@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ocp_ros.flights.estimates import apparent_mass
 from ocp_ros.flights.laps import complete_laps
 from ocp_ros.flights.log import BATTERY, FlightLog
 from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.mission.tuning_conditions import mass_ratio
 from ocp_ros.quadrotor.records import RECORD, UPDATE
 from ocp_ros.quadrotor.signals import GRAVITY, Mode
 
@@ -15,6 +18,7 @@ _SETTLED_SECONDS = 4.0  # A lap of the figure-8, over which the estimates' rippl
 _CLEAR = 0.1  # m above the floor: any lower, and the floor may be what holds the vehicle up.
 _AT_REST = 2.0  # s before the take-off, over which the battery's voltage is taken,
 _UNDER_LOAD = (3.0, 7.0)  # and after it: past the climb, and before the charge has fallen much.
+_THRUST_SETTINGS = ("nominal.mass", "nominal.max_thrust", "nominal.thrust_scale")
 
 
 def settled_rows(log: FlightLog) -> slice:
@@ -58,20 +62,34 @@ def announced_mass(log: FlightLog) -> float:
 
 def estimated_mass(log: FlightLog, steps: Array) -> Array:
     """Return the mass at each of these steps, in kg, if the motors give the thrust that the profile says."""
-    return apparent_mass(steps, log.setting("nominal.mass") * log.setting("nominal.thrust_scale"))
+    return apparent_mass(steps, {name: log.setting(name) for name in _THRUST_SETTINGS})
 
 
 def weighed_mass(log: FlightLog) -> float | None:
     """Return the mass that the hover thrust held up, in kg. Weak motors count as mass."""
+    return _settled_estimate(log, lambda steps: estimated_mass(log, steps))
+
+
+def hover_command(log: FlightLog) -> float | None:
+    """Return the command that hovered, as the kg that it would lift if thrust were in proportion to it.
+
+    It owes nothing to the thrust's curve, so it repeats more closely between flights than `weighed_mass`.
+    """
+    ratio = _settled_estimate(log, mass_ratio)
+    return ratio and ratio * log.setting("nominal.mass") * log.setting("nominal.thrust_scale")
+
+
+def _settled_estimate(log: FlightLog, estimate: Callable[[Array], Array]) -> float | None:
+    """Return the median over the settled rows of a quantity that is positive if it is known."""
     steps = log.steps[settled_rows(log)]
     if log.setting("estimator.method") == "none" or not len(steps):
         return None
-    mass = float(np.median(estimated_mass(log, steps)))
-    return mass if 0 < mass < np.inf else None
+    value = float(np.median(estimate(steps)))
+    return value if 0 < value < np.inf else None
 
 
 def thrust_margin(log: FlightLog) -> float | None:
-    """Return the largest thrust that can be commanded over the one that hovered."""
+    """Return the largest thrust over the weight."""
     mass = weighed_mass(log)
     most_thrust = log.setting("nominal.max_thrust") * log.setting("nominal.thrust_scale")
     return most_thrust / (mass * GRAVITY) if mass else None

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from ocp_ros.flights.chart import PALETTE
 from ocp_ros.kernels.layout import Array
+from ocp_ros.quadrotor.estimation.thrust_curve import ThrustCurve
 from ocp_ros.quadrotor.mission.tuning_conditions import mass_ratio
 from ocp_ros.quadrotor.records import RECORD
+from ocp_ros.quadrotor.signals import GRAVITY
 from ocp_ros.settings.catalog.controller import CASCADE_GAIN_NAMES, INNER_GAIN_NAMES
 
 UNSTABLE = 98.0  # The tuner reports a peak sensitivity above this for a loop that is unstable.
@@ -22,9 +25,16 @@ GAIN_COLOURS = {
 }
 
 
-def apparent_mass(steps: Array, nominal_mass: float) -> Any:
-    """Return the mass that the estimated hover thrust holds up, in kg. Weak motors count as mass."""
-    return nominal_mass * mass_ratio(steps)
+def apparent_mass(steps: Array, settings: Mapping[str, Any]) -> Any:
+    """Return the mass that the estimated hover thrust holds up, in kg. Weak motors count as mass.
+
+    The largest command is taken to give the profile's largest thrust. The curve that was learned says which
+    share of that hovers.
+    """
+    curve = ThrustCurve(np.maximum(steps[..., RECORD.thrust_bend], 0), hover=GRAVITY * mass_ratio(steps))
+    largest_command = settings["nominal.max_thrust"] / settings["nominal.mass"]
+    share = curve.hover / curve.thrust(largest_command)
+    return share * settings["nominal.max_thrust"] * settings["nominal.thrust_scale"] / GRAVITY
 
 
 def side_force(steps: Array) -> Any:

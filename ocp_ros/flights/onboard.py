@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ocp_ros.flights.acceptance import decide
+from ocp_ros.flights.condition import announced_mass, weighed_mass
 from ocp_ros.flights.laps import Lap, complete_laps
 from ocp_ros.flights.log import FlightLog
 from ocp_ros.quadrotor.gains import by_name
@@ -107,7 +108,9 @@ def _accepted_lap(log: FlightLog) -> Lap:
 
 
 def _true_mass(log: FlightLog, mass_ratio: float) -> float:
-    weighed = mass_ratio * log.setting("nominal.mass") * log.setting("nominal.thrust_scale")
-    announced = log.setting("nominal.mass") + log.setting("nominal.payload")
+    """Return the announced mass if the weighing agrees with it, and otherwise the weighed one, in kg."""
+    in_firmware = mass_ratio * log.setting("nominal.mass") * log.setting("nominal.thrust_scale")
+    weighed = weighed_mass(log) or in_firmware
+    announced = announced_mass(log)
     agrees = abs(weighed / announced - 1) < _WEIGHING_TOLERANCE
     return float(announced if agrees and log.setting("nominal.payload") else weighed)

@@ -16,12 +16,14 @@ from nav_msgs.msg import Path
 from rclpy.publisher import Publisher
 from std_msgs.msg import Float64, String
 
+from ocp_ros.flights.estimates import apparent_mass
 from ocp_ros.nodes import geometry, messages, topics
 from ocp_ros.nodes.base import SettingsNode
 from ocp_ros.nodes.frames import BASE_LINK, Frames
 from ocp_ros.nodes.messages import OK, Report
 from ocp_ros.quadrotor.control.controller import Controller
 from ocp_ros.quadrotor.records import RECORD, Source
+from ocp_ros.quadrotor.signals import Mode
 from ocp_ros.settings.files import CONFIG_DIR
 
 try:
@@ -102,7 +104,7 @@ class Telemetry:
         loop = self._controller.loop
         return {
             "error_m": math.dist(step.position, step.asked_position),
-            "mass_kg": self._node.config["nominal.mass"] / (step.thrust_scale or 1.0),
+            "mass_kg": self._mass(step),
             "drag_per_s": step.drag,
             **{f"disturbance_{axis}_m_s2": value for axis, value in zip("xyz", step.bias, strict=True)},
             "delay_s": loop.delay,
@@ -112,6 +114,13 @@ class Telemetry:
             "marker_roll_rad": step.marker_tilt[0],
             "marker_pitch_rad": step.marker_tilt[1],
         }
+
+    def _mass(self, step: Any) -> float:
+        """Return the estimated mass in kg, or on the floor the announced one."""
+        config = self._node.config
+        if step.mode == Mode.GROUNDED:
+            return config["nominal.mass"] + config["nominal.payload"]
+        return float(apparent_mass(self._controller.record, config))
 
     def _publish_named(self, publisher: Publisher, meaning: str, values: Mapping[str, Any]) -> None:
         if publisher.get_subscription_count():

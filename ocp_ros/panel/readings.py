@@ -111,7 +111,7 @@ def _flight(link: Connection) -> dict[str, Reading]:
     if values.get("estimator.method") == "none":
         result["Mass"] = result["Wind"] = Reading(detail="no estimator")
     elif "nominal.mass" in values and step[RECORD.mode]:
-        mass = apparent_mass(step, values["nominal.mass"])
+        mass = apparent_mass(step, values)
         told = values["nominal.mass"] + values["nominal.payload"]
         result["Mass"] = Reading(f"{1e3 * mass:.1f} g", f"told {1e3 * told:.0f} g")
         x, y, _ = step[RECORD.bias]

@@ -184,11 +184,15 @@ def test_no_other_gains_are_passed_off_as_the_last(fill, tmp_path, today, cause)
 @pytest.mark.parametrize(
     ("field", "values", "words"),
     [
-        ("weighed_mass_g", [39, 42, 46], "to hover rose from 100 to 118%"),
+        ("hover_command_g", [39, 42, 46], "to hover rose from 100 to 118%"),
         ("motor_lag_s", [0.07, 0.072, 0.069, 0.08, 0.09, 0.095], "motor lag rose from 71 to 92.5 ms"),
         ("battery_sag_v", [0.39, 0.5, 0.585], "sag rose from 10 to 15 mV a gram"),
-        ("weighed_mass_g", [39, 46], None),
-        ("weighed_mass_g", [39, 39.5, 38.8, 39.2, 46], None),  # One flight with a load that nobody announced.
+        ("hover_command_g", [39, 46], None),
+        (
+            "hover_command_g",
+            [39, 39.5, 38.8, 39.2, 46],
+            None,
+        ),  # One flight with a load that nobody announced.
         ("motor_lag_s", [0.07, 0.076, 0.068, 0.074], None),
     ],
 )
@@ -198,7 +202,7 @@ def test_wear_is_a_lasting_rise(fill, field, values, words):
 
 
 def test_an_announced_load_is_not_wear(fill):
-    loaded = ({"announced_mass_g": grams, "weighed_mass_g": grams} for grams in (39.0, 45.0, 52.0))
+    loaded = ({"announced_mass_g": grams, "hover_command_g": grams} for grams in (39.0, 45.0, 52.0))
     assert signs_of_wear(fill(*loaded)) == []
 
 
@@ -223,7 +227,7 @@ def test_errors_on_a_shrunken_path_get_a_line_of_their_own(fill, entry):
 
 def test_the_airframes_page_in_a_browser(fill, browse):
     measured = {"airframe": MARKUP[:-5], "note": MARKUP[:-5], "motor_lag_s": 0.08, "battery_sag_v": 0.4}
-    page = browse(airframe_page(fill(*(measured | {"weighed_mass_g": grams} for grams in (39, 43, 47)))))
+    page = browse(airframe_page(fill(*(measured | {"hover_command_g": grams} for grams in (39, 43, 47)))))
     assert page["headline"] == f"{MARKUP[:-5]} is wearing"
     assert page["drawn"].keys() == {
         "Thrust margin",

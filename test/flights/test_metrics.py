@@ -13,6 +13,8 @@ from ocp_ros.flights.metrics import summarise
 from ocp_ros.flights.verdict import verdict
 from ocp_ros.quadrotor.mission.phase import Phase
 from ocp_ros.quadrotor.records import RECORD
+from ocp_sim.lockstep import Simulation
+from ocp_sim.scenarios import load_scenario
 
 
 def test_errors_cover_only_the_trajectory(circling):
@@ -103,3 +105,11 @@ def test_a_flight_that_only_hovers_has_an_error_and_a_weight(circling):
     assert "RMS error   2.0 cm in a hover" in describe(summarise(log))
     assert verdict(log).headline == "It hovered to 2.0 cm RMS"
     assert weighed_mass(log) == pytest.approx(0.045)
+
+
+@pytest.mark.parametrize("payload", [0.0, 0.015])
+def test_a_curved_thrust_is_not_taken_for_a_load(payload):
+    config = load_scenario("payload", overrides={"plant.payload": payload, "flight.duration": 12})
+    assert config["plant.thrust_curve"] > 0
+    log = Simulation(config, seed=1).run()
+    assert weighed_mass(log) == pytest.approx(config["plant.mass"] + payload, rel=0.04)

@@ -26,6 +26,7 @@ def entry_of(log: FlightLog, folder: Path) -> Entry:
     decision = decide(log)
     path = path_flown(log)
     weighed = condition.weighed_mass(log)
+    hover = condition.hover_command(log)
     lag = condition.motor_lag(log)
     own_figure_8 = is_tuning_flight(log) and not log.settings.get("flight.tune_on_trajectory")
     entry = {
@@ -38,6 +39,7 @@ def entry_of(log: FlightLog, folder: Path) -> Entry:
         "payload_g": 1e3 * log.setting("nominal.payload"),
         "announced_mass_g": 1e3 * condition.announced_mass(log),
         "weighed_mass_g": 1e3 * weighed if weighed else None,
+        "hover_command_g": 1e3 * hover if hover else None,
         "pinned": list(log.final_settings.get("tuner.pinned", ())),
         "crashed": bool(log.crashed),
         "failure": log.failure,

@@ -25,7 +25,7 @@ class Gauge:
 
 def _hover_thrust(entry: Entry) -> float | None:
     """Return the thrust that hovered over the announced weight, in %. An announced load leaves it alone."""
-    return entry["weighed_mass_g"] and 100 * entry["weighed_mass_g"] / entry["announced_mass_g"]
+    return entry["hover_command_g"] and 100 * entry["hover_command_g"] / entry["announced_mass_g"]
 
 
 def _motor_lag(entry: Entry) -> float | None:
