@@ -54,6 +54,7 @@ class LiftOff:
         self._refused_rates = np.zeros(3)
         self._resting_force = math.nan  # m/s²: the accelerometer's z on the floor.
         self._felt_climb = math.inf  # m/s by the accelerometer. Without one, the estimate is believed.
+        self._felt_rise = 0.0  # m, likewise.
         self.lifted = False
 
     def step(self, dt: float, height: float, climb: float) -> float:
@@ -84,6 +85,7 @@ class LiftOff:
         elif self._time < _RESTING_TIME:
             self._resting_force += (force - self._resting_force) / len(self._steps)
         self._felt_climb = max(self._felt_climb + dt * (force - self._resting_force - _FORCE_NOISE), 0.0)
+        self._felt_rise += dt * self._felt_climb
 
     def rock(self, turn_rate: float) -> tuple[float, float]:
         """Take the gyro's rate of tilt, and return the sideways acceleration and jerk to ask for."""
@@ -109,7 +111,12 @@ class LiftOff:
 
     @property
     def rose_unseen(self) -> bool:
-        """Whether the vehicle has been free to rock for so long that it must be well above the floor."""
+        """Whether the vehicle must be well above the floor, though the estimate does not show it."""
+        # Vibration can offset an accelerometer, so its word counts only against stopping the motors.
+        return self._rocked_for_long or (self.exhausted and self._felt_rise > _UNSEEN_RISE)
+
+    @property
+    def _rocked_for_long(self) -> bool:
         if self._freed_at is None or self._freed_at < _FIRST * self._expected:  # Knocked, too early to fly.
             return False
         return bool(self._heights(np.array([self._freed_at]))[0] > _UNSEEN_RISE)
@@ -117,7 +124,7 @@ class LiftOff:
     @property
     def least_hover(self) -> float:
         """A guess of the hover thrust that errs on the low side, for a ramp that is broken off."""
-        if self.rose_unseen and self._freed_at:
+        if self._rocked_for_long and self._freed_at:
             return self._freed_at
         return max(self._command - _OVERSHOOT * self._expected, _FIRST * self._expected)
 

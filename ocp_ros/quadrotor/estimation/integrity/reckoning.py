@@ -47,6 +47,7 @@ _TURN_MEMORY = 1.0  # over so many s.
 _NEW_HEADING = 0.3  # rad in one step: a single marker's heading has just been found,
 _HEADING_UPSET = 1.0  # and the estimate's velocity may be off by so many m/s until it has settled.
 _KNOCK = 5.0  # m/s² from one sample to the next: the floor or a string, and too short to be sampled well.
+_TURNING = 0.02  # rad/s: more than a standing gyro's offset.
 _LEAST_FORCE = 1.0  # m/s²: keeps the felt hover thrust finite in free fall.
 
 
@@ -244,18 +245,28 @@ def _rates(filters: Filters, reading: Any, loop: Loop, standing: ca.SX) -> Rates
     filters.store("commanded_rates", before + change)
     commands = ca.vertcat(before + change / 2, 0)
 
+    fresh = ca.logic_not(_is_repeated(filters, reading))
     length = ca.norm_2(reading.reported_quaternion_xyzw)
     has_attitude = timing.in_range(reading.reported_quaternion_xyzw) * (length > timing.LEAST_QUATERNION)
+    has_attitude *= fresh
     reported = ca.if_else(has_attitude, reading.reported_quaternion_xyzw / length, ca.DM([0, 0, 0, 1]))
     turn = rotations.multiply(rotations.conjugate(filters.previous("reported_attitude", reported)), reported)
     has_attitude *= filters.previous("had_attitude", has_attitude)
     attitude = ca.if_else(has_attitude, rotations.log(turn + ca.DM([0, 0, 0, 1e-12])) / dt, commands)
 
-    has_gyro = timing.in_range(reading.gyro)
+    has_gyro = timing.in_range(reading.gyro) * fresh
     gyro = ca.if_else(has_gyro, reading.gyro, 0)
     has_gyro *= filters.previous("had_gyro", has_gyro)
     gyro = ca.if_else(has_gyro, (gyro + filters.previous("gyro_sample", gyro)) / 2, commands)
     return Rates(gyro, attitude, commands, measured=has_gyro * has_attitude * (dt < GAP))
+
+
+def _is_repeated(filters: Filters, reading: Any) -> ca.SX:
+    """Return whether this is the last sample again: the gyro says that it turns, yet nothing has changed."""
+    sample = ca.vertcat(reading.gyro, reading.reported_quaternion_xyzw, reading.reported_position)
+    sample = ca.if_else(timing.in_range(sample), sample, 0)
+    unchanged = ca.sumsqr(sample - filters.previous("sample", sample)) == 0
+    return unchanged * (rotations.norm(sample[:3]) > _TURNING)
 
 
 def _chosen(rates: Rates, trust: Any, aided: ca.SX, dt: ca.SX) -> ca.SX:

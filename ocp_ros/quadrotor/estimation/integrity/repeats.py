@@ -16,6 +16,7 @@ FROZEN_TIME = 0.15  # s for which no real sensor repeats itself.
 _FROZEN_AXIS_TIME = 1.0  # s, likewise for one coordinate, which a good hover can hold for a moment.
 _MOVING = 0.3  # m/s: more than a filter's velocity is off by in a calm hover, and 45 mm in `FROZEN_TIME`.
 _LIVELY = 2e-3  # rad/s: a gyro that changes this much from one sample to the next is a real one.
+_LEAST_RATE = 5e-4  # rad/s: half of the least that a Crazyflie reports, and more than any rounding error.
 _LIVELINESS_SMOOTHING = 0.1  # s: ten samples.
 
 
@@ -42,7 +43,7 @@ def check_repeats(filters: Filters, reading: Any) -> Repeats:
     flown_on_reports = reading.positioning == Positioning.REPORTS
     motion_for = unchanged_for(filters, "motion", by_reports)
     gyro_for = unchanged_for(filters, "gyro", reading.gyro)
-    all_for = (rotations.norm(gyro) > _LIVELY) * ca.fmin(motion_for, gyro_for)
+    all_for = (rotations.norm(gyro) > _LEAST_RATE) * ca.fmin(motion_for, gyro_for)
     moving = rotations.norm(reading.reported_velocity) > _MOVING
     position_for = unchanged_for(filters, "position", reading.reported_position, moving)
     frozen_for = ca.fmax(flown_on_reports * lifted * ca.fmax(lively * motion_for, position_for), all_for)
