@@ -67,6 +67,7 @@ _FASTEST = 60.0  # rad/s: beyond this, `SMOOTHING` is what limits it.
 # rad/s, vertically, while the loop is being measured: through a wrong lag it would ring, and a quick
 # answer to gusts would mislead the fit.
 _UNMEASURED = 7.0
+_UNDER_CHATTER = 12.0  # rad/s: any slower, and it would trail the swing of a load on a short string.
 _FASTEST_INFERRED_LIFT = 25.0  # rad/s: without an accelerometer, a faster vertical estimate rings.
 _ROUGH_SLIP = 0.005  # m/s of slip that halves it, without an accelerometer,
 _ON_ROUGH_ESTIMATE = 5.0  # down to this many rad/s.
@@ -242,7 +243,8 @@ def _bandwidth(
     # A force that is inferred from a rough estimate holds that estimate's errors, which look like gusts.
     roughness = ca.logic_not(motion.felt) * motion.slip / _ROUGH_SLIP
     fastest = ca.fmax(_FASTEST / (1 + roughness), _ON_ROUGH_ESTIMATE) * restraint
-    fastest[0] *= ca.if_else(motion.felt, composure, 1)  # Without an accelerometer, ringing counts as noise.
+    composed = ca.fmin(ca.fmax(fastest[0] * composure, _UNDER_CHATTER), fastest[0])
+    fastest[0] = ca.if_else(motion.felt, composed, fastest[0])  # Otherwise ringing already counts as noise.
     fastest[1] = ca.fmin(fastest[1], ca.if_else(motion.felt, _FASTEST, _FASTEST_INFERRED_LIFT))
     horizontal, vertical = ca.vertsplit(ca.fmax(ca.fmin(wanted, fastest), _SLOWEST))
     return ca.vertcat(horizontal, horizontal, vertical)
