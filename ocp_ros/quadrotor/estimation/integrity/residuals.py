@@ -143,11 +143,7 @@ def _check_aid(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning)
     vouched = reckoning.has_force * trust.accelerometer
     by_gyro = trust.rate_source == RateSource.GYRO
 
-    wind = _WIND_ERROR * ca.logic_not(with_poses) * reckoning.push[:2]
-    wind_slip = rotations.norm(fading_sum(filters, "wind_slip", filters.dt * wind, _SLIP_MEMORY))
-    reported_wind_slip = rotations.norm(
-        fading_sum(filters, "long_wind_slip", filters.dt * wind, _REPORTED_SLIP_MEMORY)
-    )
+    wind_slip, reported_wind_slip = _slips_by_wind(filters, ca.logic_not(with_poses) * reckoning.push[:2])
     bump = ca.if_else(clear_of_floor, _BUMP * (reading.footing != Footing.FLYING), _TOUCHDOWN)
     unfelt = fading_sum(filters, "unfelt", reckoning.unfelt, _UNFELT_MEMORY)
     # A missed bump makes the estimate rise against the accelerometer. A frozen height does the opposite.
@@ -199,6 +195,18 @@ def _check_aid(filters: Filters, reading: Any, trust: Any, reckoning: Reckoning)
         ),
     }
     return {name: judged * level for name, level in levels.items()}
+
+
+def _slips_by_wind(filters: Filters, push: ca.SX) -> tuple[ca.SX, ca.SX]:
+    """Return how much of the estimate's slip, and of the reports', a sideways push explains, in m.
+
+    In time the vehicle's filter takes a steady wind for a tilt. So it slips again when that wind stops.
+    """
+    moved = filters.dt * _WIND_ERROR * push
+    recent = fading_sum(filters, "wind_slip", moved, _SLIP_MEMORY)
+    lasting = fading_sum(filters, "long_wind_slip", moved, _REPORTED_SLIP_MEMORY)
+    by_change = recent * _REPORTED_SLIP_MEMORY / _SLIP_MEMORY - lasting  # Zero in a steady wind.
+    return rotations.norm(recent), ca.fmax(rotations.norm(lasting), rotations.norm(by_change))
 
 
 def _creep(filters: Filters, reckoning: Reckoning, airborne: ca.SX) -> ca.SX:
