@@ -20,6 +20,7 @@ _MOST_TILT = math.radians(10)  # From a steeper slope the vehicle slides before 
 # What the estimate of a standing vehicle may show: a few times the noise of a Lighthouse deck's.
 _MOST_WANDER = 0.1  # m
 _MOST_SPEED = 0.25  # m/s
+_MOST_DRIFT = 0.09  # m/s, by the position and the velocity alike.
 _MOST_RATE = 0.5  # rad/s
 _MOST_FORCE_ERROR = 2.5  # m/s²: the steepest tilt that passes, and several times a sensor's offset.
 _FARTHEST = 1e4  # m: no positioning system reaches further.
@@ -60,9 +61,14 @@ def check_estimate(states: Sequence[State]) -> Check:
     if not (unit and np.abs([position, velocity, rates]).max() < _FARTHEST):
         return Check("estimate", False, "the state estimate is not plausible: reset the estimator")
     wander = np.ptp(position, axis=0).max()
-    speed = np.linalg.norm(velocity.mean(axis=0))
+    mean_velocity = velocity.mean(axis=0)
+    speed = np.linalg.norm(mean_velocity)
     rate = np.linalg.norm(rates.mean(axis=0))
-    if wander > _MOST_WANDER or speed > _MOST_SPEED or rate > _MOST_RATE:
+    # In flight, nothing could tell a drift that the position and the velocity share from true motion.
+    duration = abs(states[-1].time - states[0].time)
+    moved_along = (position[-1] - position[0]) @ mean_velocity > _MOST_DRIFT * duration * speed
+    drifts = speed > _MOST_DRIFT and moved_along
+    if wander > _MOST_WANDER or speed > _MOST_SPEED or rate > _MOST_RATE or drifts:
         return Check(
             "estimate",
             False,

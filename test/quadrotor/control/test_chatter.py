@@ -26,6 +26,14 @@ def test_a_heavy_load_on_a_string_does_not_make_tuned_gains_ring():
     assert np.median(ratios) < 1.5
 
 
+def test_a_load_on_a_short_string_is_still_followed():
+    load = {"plant.payload": 0.012, "plant.string": 0.06, "plant.noise": 2.5, "plant.sensing": "flow"}
+    log = fly(load_scenario("payload", overrides=load | {"flight.duration": 12}))
+    sideways = log.steps[log.tracking, RECORD.force_bandwidth][:, 0]
+    assert log.failure is None
+    assert np.percentile(sideways, 10) > 10  # rad/s: near the load's own frequency.
+
+
 def test_gusts_under_motion_capture_are_followed_at_nearly_the_full_bandwidth():
     log = fly(load_scenario("gusts", overrides={"flight.duration": 12}))
     sideways = log.steps[log.tracking, RECORD.force_bandwidth][:, 0]

@@ -31,6 +31,11 @@ def test_a_sound_vehicle_passes_every_check():
     ]
 
 
+def test_noise_in_the_position_or_in_the_velocity_alone_is_no_drift():
+    assert not failures([State(t, (0.15 * t, 0, 0)) for t in (0, 0.1)])
+    assert not failures([State(t, (0, 0, 0), (0.15, 0, 0)) for t in (0, 0.1)])
+
+
 @pytest.mark.parametrize(
     ("arguments", "name", "advice"),
     [
@@ -39,6 +44,7 @@ def test_a_sound_vehicle_passes_every_check():
         ({"states": [State(0, (0, 0, 0), quaternion_xyzw=(0, 0, 0, 0))]}, "estimate", "reset the estimator"),
         ({"states": [State(0, (0, 0, 0)), State(1, (0.3, 0, 0))]}, "estimate", "moved 0.30 m"),
         ({"states": [State(0, (0, 0, 0), (0, 0, -0.6))]}, "estimate", "0.60 m/s"),
+        ({"states": [State(t, (0.15 * t, 0, 0), (0.15, 0, 0)) for t in (0, 0.1)]}, "estimate", "0.15 m/s"),
         ({"states": [State(0, (0, 0, 0), quaternion_xyzw=(1, 0, 0, 0))]}, "level", "tilted by 180°"),
         ({"battery_v": 3.5}, "battery", "charge"),
         ({"nominal__payload": 0.029}, "thrust", "remove 6 g"),

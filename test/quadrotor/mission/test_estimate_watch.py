@@ -8,7 +8,8 @@ import pytest
 
 from ocp_ros import Pose, State
 from ocp_ros.quadrotor.mission import Phase
-from ocp_sim.experiments.fault_campaign import ending_of, fly_with
+from ocp_sim.experiments.cases import draw_case
+from ocp_sim.experiments.fault_campaign import ending_of, fly_case, fly_with
 from ocp_sim.experiments.faults import KINDS, InjectedFault
 from ocp_sim.lockstep import Simulation
 from ocp_sim.scenarios import load_scenario
@@ -80,6 +81,46 @@ def test_a_position_that_stays_on_the_floor_is_caught_within_a_metre(sensing, ch
     ending = fly(scenario(sensing), change, start=0.0)
     assert ending.alarm
     assert ending.past_top_m < 1.0 - 2.5
+
+
+def campaign_flight(seed):
+    config = load_scenario(overrides={"flight.duration": 8})
+    return fly_case(config, draw_case(config, seed), list(KINDS))
+
+
+def test_a_laden_vehicle_that_rises_unseen_is_brought_down_and_not_dropped():
+    flight = campaign_flight(310745)
+    assert (flight.fault.kind, flight.fault.start) == ("frozen_position", 0)
+    assert flight.case.mass_ratio > 1.5
+    assert flight.ending.breaches == []
+    assert "stands still" in flight.ending.failure
+
+
+def test_a_whole_state_that_freezes_on_the_floor_is_caught_however_still_its_gyro():
+    def repeated(sample, first):
+        return replace(first, time=sample.time, body_rates=(0.001, 0.0, 0.0))
+
+    ending = fly(scenario("lighthouse"), repeated, start=0.5)
+    assert ending.alarm
+    assert ending.past_top_m < 0.1 - 2.5
+
+
+def test_a_sample_that_is_repeated_for_a_moment_does_not_mislead_the_reckoning():
+    flight = campaign_flight(310414)
+    assert flight.fault.kind == "frozen_sample"
+    assert flight.fault.end - flight.fault.start < 0.15
+    assert flight.ending.breaches == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fan_that_stops_is_no_fault_of_a_flow_deck(seed):
+    fan = {
+        "plant.fan": (2.5, 2.0, 0.0),
+        "plant.fan_toggle": 12,
+        "flight.duration": 24,
+        "safety.space": (8, 8, 3),
+    }
+    assert not fly_with(scenario("flow").replace(fan), None, seed).alarm
 
 
 @pytest.mark.parametrize("law", ["none", "lee", "mellinger"])
