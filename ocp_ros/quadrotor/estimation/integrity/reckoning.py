@@ -129,7 +129,9 @@ def reckon(filters: Filters, reading: Any, trust: Any) -> Reckoning:
     standing = filters.store("standing", stood * standing)
 
     modelled = _Witness(filters, "modelled", reading.velocity)
-    steady_bias = filters.recall("steady_bias", ca.DM.zeros(3))
+    # What a new weighing takes from the lift, the bias no longer needs to stand for.
+    reweighed = aided * ca.logic_not(standing) * (hover / filters.previous("hover", hover) - 1)
+    steady_bias = filters.recall("steady_bias", ca.DM.zeros(3)) + reweighed * GRAVITY * UP
     bias = ca.if_else(aided, modelled.bias, steady_bias)
     modelled_acceleration = (by_thrust - drag * modelled.velocity + bias) * ca.logic_not(standing)
     # The wind and the weight are unknown at lift-off, so the model first learns quickly.

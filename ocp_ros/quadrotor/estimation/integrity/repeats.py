@@ -46,7 +46,11 @@ def check_repeats(filters: Filters, reading: Any) -> Repeats:
     all_for = (rotations.norm(gyro) > _LEAST_RATE) * ca.fmin(motion_for, gyro_for)
     moving = rotations.norm(reading.reported_velocity) > _MOVING
     position_for = unchanged_for(filters, "position", reading.reported_position, moving)
-    frozen_for = ca.fmax(flown_on_reports * lifted * ca.fmax(lively * motion_for, position_for), all_for)
+    # A frozen position may have noise on it. Zeros for a velocity may only mean that none is measured.
+    has_velocity = rotations.norm(reading.reported_velocity) > 0
+    velocity_for = unchanged_for(filters, "velocity", reading.reported_velocity, has_velocity)
+    reports_for = ca.fmax(lively * ca.fmax(motion_for, velocity_for), position_for)
+    frozen_for = ca.fmax(flown_on_reports * lifted * reports_for, all_for)
 
     # In a hover, nothing else tells a vehicle that drifts along a frozen axis from one that leans on a wind.
     measured = ca.if_else(flown_on_reports, by_reports, ca.horzcat(reading.pose_position, ca.DM.zeros(3)))
