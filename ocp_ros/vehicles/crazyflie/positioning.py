@@ -16,6 +16,7 @@ from ocp_ros.vehicles.backend import Cancelled
 from ocp_ros.vehicles.crazyflie.connection import Connection
 from ocp_ros.vehicles.crazyflie.conversions import POSITION_RANGE
 from ocp_ros.vehicles.crazyflie.link import Block
+from ocp_ros.vehicles.crazyflie.lost_positioning import lost_variance
 from ocp_ros.vehicles.crazyflie.mocap import Mocap
 from ocp_ros.vehicles.crazyflie.modes import KALMAN
 from ocp_ros.vehicles.gate import STANDING_TIME
@@ -35,7 +36,6 @@ _SAMPLE_MS = 100  # The period of the variances' log block: a tenth of the state
 _SAMPLES = 6  # They span the half second for which the vehicle must stand still.
 _MOST_VARIANCE = 0.01  # m²: 10 cm, which is more than any working positioning leaves.
 _MOST_CHANGE = 0.001  # m²: cflib's own test of convergence, which a blind filter passes too.
-_LOST_VARIANCE = 0.05  # m²: 22 cm, which the filter reaches within seconds of losing its positioning.
 _LOST_SAMPLES = 3  # In a row, since one gap in a Lighthouse's sweeps is no loss.
 _MOST_DISTANCE = 0.1  # m between the estimate and motion capture. More means a second source.
 _MOST_ANGLE = math.radians(15)  # Between the two. More means that the rigid body's axes are wrong.
@@ -66,8 +66,7 @@ class Positioning:
     def lost(self) -> bool:
         """Whether the filter has stayed unsure of the position, as it does when a deck is blinded."""
         recent = list(self._samples.copy())[-_LOST_SAMPLES:]
-        # A working Lighthouse leaves millimetres, so its loss can be told in half the time.
-        limit = _MOST_VARIANCE if self.sensing == "lighthouse" else _LOST_VARIANCE
+        limit = lost_variance(self.sensing)
         return bool(recent) and all(max(variances) > limit for variances in recent)
 
     def check(self, cancelled: Cancelled) -> list[Check]:
@@ -145,7 +144,8 @@ class Positioning:
         if len(samples) < _SAMPLES or not states:
             return "the filter's variances did not arrive: move the radio closer, and try again"
         variances = np.array(samples)
-        if not (variances.max() < _MOST_VARIANCE and np.ptp(variances, axis=0).max() < _MOST_CHANGE):
+        most = min(_MOST_VARIANCE, lost_variance(self.sensing))
+        if not (variances.max() < most and np.ptp(variances, axis=0).max() < _MOST_CHANGE):
             return (
                 f"the position is unsure by {math.sqrt(variances.max()):.2f} m: leave the vehicle still, "
                 f"and check that the {self._source} is calibrated and has a clear view"

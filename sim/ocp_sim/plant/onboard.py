@@ -10,6 +10,7 @@ from ocp_ros.quadrotor import records
 from ocp_ros.quadrotor.onboard.filter_tuner import FilterTuner
 from ocp_ros.quadrotor.signals import Command, Pose, State
 from ocp_ros.settings import Config
+from ocp_ros.vehicles.crazyflie.lost_positioning import lost_variance
 from ocp_ros.vehicles.crazyflie.onboard.builds import Build, adapt_to_build
 from ocp_ros.vehicles.crazyflie.onboard.setpoints import TUNING, first_parameters, parameters_for, tilt_for
 from ocp_ros.vehicles.crazyflie.onboard.writes import next_leg
@@ -21,9 +22,7 @@ from ocp_sim.plant.sensing import ESTIMATE
 
 _RELEASE = (2026, 8)  # Of the firmware that is simulated.
 _PROTOCOL = 12  # That release's.
-_LOST_VARIANCE = 0.05  # m²: the Crazyflie node's limit,
-_LOST_LIGHTHOUSE_VARIANCE = 0.01  # its limit for a Lighthouse,
-_LOST_AFTER = 0.25  # and the s in which it takes three samples.
+_LOST_AFTER = 0.25  # s in which the Crazyflie node takes three samples of the filter's variances.
 _MOTION = ("position", "velocity", "acceleration")
 _OFF = (0.0,) * SETPOINT.size
 
@@ -95,8 +94,7 @@ class PositioningWatch:
         self._plant = plant
         # A Flow deck measures velocity, so its horizontal variance grows without end.
         self._axes = slice(2, 3) if plant.vehicle.config["plant.sensing"] == "flow" else slice(0, 3)
-        lighthouse = plant.vehicle.config["plant.sensing"] == "lighthouse"
-        self._limit = _LOST_LIGHTHOUSE_VARIANCE if lighthouse else _LOST_VARIANCE
+        self._limit = lost_variance(plant.vehicle.config["plant.sensing"])
         self._sure_at = plant.time
 
     def fault(self) -> str:

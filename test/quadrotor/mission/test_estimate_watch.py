@@ -217,3 +217,24 @@ def test_a_body_that_moves_on_the_floor_is_refused_before_the_motors_start():
     simulation = Simulation(scenario("mocap"), corrupt=sliding)
     assert "body moves at 0.1" in simulation.run().failure
     assert simulation.flight.phase is Phase.STOPPED
+
+
+def test_a_frozen_velocity_is_caught_though_the_position_has_noise_on_it():
+    flight = campaign_flight(410855)
+    assert (flight.fault.kind, flight.case.overrides["plant.sensing"]) == ("frozen_position", "flow")
+    assert flight.ending.breaches == []
+
+
+def test_a_link_that_dies_just_after_the_weighing_does_not_make_the_descent_climb():
+    flight = campaign_flight(410670)
+    assert flight.fault.kind == "dropout"
+    assert flight.ending.past_top_m < -1.0
+
+
+def test_a_blinded_lighthouse_is_given_up_within_two_and_a_quarter_seconds():
+    config = scenario("lighthouse")
+    simulation = Simulation(config)
+    simulation.advance(3.0)
+    simulation.plant.configure(config.replace({"plant.occlusion_rate": 5.0, "plant.occlusion": 1e3}))
+    simulation.advance(2.25)
+    assert "lost its positioning" in simulation.flight.failure
