@@ -41,11 +41,13 @@ def test_published_mgaps_nears_the_expert_on_the_ideal_vehicle():
 
 
 def test_the_forecast_reaches_the_controller():
-    good, none = (
-        flown("gusts", {"plant.forecast": kind, "flight.duration": 18})["lap_rms_error_m"][-1]
-        for kind in ("good", "none")
-    )
-    assert good < 0.65 * none  # The force estimator alone takes out most of a gust.
+    def last_lap_error(forecast):
+        """One lap's gusts differ widely, so this is the mean of several seeds."""
+        config = load_scenario("gusts", overrides={"plant.forecast": forecast, "flight.duration": 18})
+        return np.mean([summarise(fly(config, seed))["lap_rms_error_m"][-1] for seed in range(6)])
+
+    # The force estimator alone takes out most of a gust.
+    assert last_lap_error("good") < 0.65 * last_lap_error("none")
 
 
 def test_a_seed_gives_one_flight():
