@@ -24,6 +24,7 @@ from ocp_ros.fleet.sorties import Sortie
 from ocp_ros.quadrotor.mission import Flight
 from ocp_ros.quadrotor.mission.flight import Reply
 from ocp_ros.quadrotor.mission.goals import Outcome, Progress
+from ocp_ros.quadrotor.mission.mission import PREEMPTED
 from ocp_ros.settings import InputError
 
 _MOST_BRAKES = 5  # In one task, for vehicles that closed in. More means that the plans cannot be kept.
@@ -113,7 +114,7 @@ class Coordinator:
             script, formation = self._plan(task)
         except InputError as error:
             return Progress(Outcome.REFUSED, _sentence(error, self.members))
-        self._end(Outcome.PREEMPTED, "Another command took over.")
+        self._end(Outcome.PREEMPTED, PREEMPTED)
         if not isinstance(task, tasks.Land):
             self.failure = None
         self._task = task

@@ -25,6 +25,7 @@ from ocp_ros.nodes.messages import Report
 from ocp_ros.nodes.ordered_calls import OrderedCalls
 from ocp_ros.quadrotor.mission import Phase, thrust
 from ocp_ros.quadrotor.mission.goals import Goal, GoTo, Land, Outcome, Progress, TakeOff
+from ocp_ros.quadrotor.mission.mission import PREEMPTED
 
 _BRAKE_AGAIN = 0.15  # s: by then its planner has stopped too, and no late path takes over from the brake.
 
@@ -102,7 +103,7 @@ class RemoteMember(Member):
         """Give up the last command, for a new one."""
         self._brake_at = math.inf
         self._calls.withdraw()
-        self._goal_progress.end(Outcome.PREEMPTED, "Another command took over.")
+        self._goal_progress.end(Outcome.PREEMPTED, PREEMPTED)
 
     def _call_cancel(self) -> Future:
         return self._cancel.call_async(Trigger.Request())

@@ -243,7 +243,7 @@ def _bandwidth(
     # A force that is inferred from a rough estimate holds that estimate's errors, which look like gusts.
     roughness = ca.logic_not(motion.felt) * motion.slip / _ROUGH_SLIP
     fastest = ca.fmax(_FASTEST / (1 + roughness), _ON_ROUGH_ESTIMATE) * restraint
-    composed = ca.fmin(ca.fmax(fastest[0] * composure, _UNDER_CHATTER), fastest[0])
+    composed = clip(fastest[0] * composure, _UNDER_CHATTER, fastest[0])
     fastest[0] = ca.if_else(motion.felt, composed, fastest[0])  # Otherwise ringing already counts as noise.
     fastest[1] = ca.fmin(fastest[1], ca.if_else(motion.felt, _FASTEST, _FASTEST_INFERRED_LIFT))
     horizontal, vertical = ca.vertsplit(ca.fmax(ca.fmin(wanted, fastest), _SLOWEST))
